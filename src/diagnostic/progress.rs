@@ -1,0 +1,53 @@
+//! How long work tells its caller where it is, and learns that it should stop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Diagnostic, Result};
+
+/// Where a run is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Loading,
+    /// `done` runs from 0 to 1.
+    Fitting {
+        done: f64,
+    },
+    Validating,
+}
+
+/// Shared by every thread of a run. The default reports to nobody and is never cancelled.
+#[derive(Clone, Default)]
+pub struct Progress {
+    listener: Option<Arc<dyn Fn(Stage) + Send + Sync>>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Progress {
+    /// Work stops at its next checkpoint once `cancelled` is set.
+    pub fn cancelled_by(cancelled: Arc<AtomicBool>) -> Self {
+        Self {
+            listener: None,
+            cancelled,
+        }
+    }
+
+    pub fn with_listener(mut self, listener: impl Fn(Stage) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Arc::new(listener));
+        self
+    }
+
+    pub fn report(&self, stage: Stage) {
+        if let Some(listener) = &self.listener {
+            listener(stage);
+        }
+    }
+
+    /// Fails once the run has been cancelled.
+    pub fn checkpoint(&self) -> Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return Diagnostic::error("cancelled", "cancelled; nothing was written").fail();
+        }
+        Ok(())
+    }
+}

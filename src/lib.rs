@@ -1,0 +1,5 @@
+//! Makes a robot's OpenUSD asset move like the real machine.
+
+mod diagnostic;
+mod model;
+mod telemetry;

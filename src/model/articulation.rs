@@ -1,0 +1,104 @@
+//! A tree of links, and what couples its joints.
+
+use std::ops::Range;
+
+use nalgebra::{Isometry3, UnitQuaternion, Vector3};
+
+use super::{Actuator, Inertia, Joint, Softness, Stepping};
+
+/// One robot, as one engine understands its asset.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Articulation {
+    /// The prim that names the robot.
+    pub path: String,
+    /// Parents come before their children.
+    pub links: Vec<Link>,
+    /// One entry per coordinate, in the order of `links`.
+    pub joints: Vec<Joint>,
+    pub mimics: Vec<Mimic>,
+    pub tendons: Vec<Tendon>,
+    /// Nothing ties the first link to the world. It is simulated as fixed all the same.
+    pub floating_base: bool,
+    /// m/s², world frame.
+    pub gravity: Vector3<f64>,
+    pub stepping: Stepping,
+}
+
+/// A rigid body and its attachment to its parent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub name: String,
+    pub path: String,
+    /// Index into the links; `None` is the world.
+    pub parent: Option<usize>,
+    /// The joint frame in the parent's frame, m.
+    pub parent_frame: Isometry3<f64>,
+    /// The joint frame in this link's frame, m.
+    pub child_frame: Isometry3<f64>,
+    /// The coordinates between the two frames, applied in order. Empty for a fixed joint.
+    pub joints: Range<usize>,
+    pub inertia: Inertia,
+    /// The share of gravity that acts on this link: 1, or less where the asset compensates it.
+    pub gravity_scale: f64,
+}
+
+/// Holds `follower = offset + ratio · leader`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mimic {
+    pub follower: usize,
+    pub leader: usize,
+    /// rad or m.
+    pub offset: f64,
+    /// The follower's unit per the leader's unit.
+    pub ratio: f64,
+    pub softness: Softness,
+}
+
+/// A length that is a weighted sum of joint positions, with a spring, a damper and an actuator.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tendon {
+    pub name: String,
+    pub path: String,
+    /// Joint index and weight.
+    pub terms: Vec<(usize, f64)>,
+    /// Effort per unit of length.
+    pub stiffness: f64,
+    /// The length at which the spring is slack.
+    pub rest_length: f64,
+    /// Effort per unit of speed.
+    pub damping: f64,
+    /// Its target is the same weighted sum of the joints' commands.
+    pub actuator: Option<Actuator>,
+}
+
+impl Articulation {
+    /// Each link's pose in the world, with the joints at `positions` (rad or m).
+    pub fn link_poses(&self, positions: &[f64]) -> Vec<Isometry3<f64>> {
+        let mut poses: Vec<Isometry3<f64>> = Vec::with_capacity(self.links.len());
+        for link in &self.links {
+            let parent = link.parent.map_or(Isometry3::identity(), |p| poses[p]);
+            let moved = link
+                .joints
+                .clone()
+                .fold(parent * link.parent_frame, |pose, j| {
+                    pose * self.joints[j].motion(positions[j])
+                });
+            poses.push(moved * link.child_frame.inverse());
+        }
+        poses
+    }
+
+    /// The base's orientation in the world, with every joint at zero.
+    pub fn base_rotation(&self) -> UnitQuaternion<f64> {
+        self.links
+            .first()
+            .map_or(UnitQuaternion::identity(), |base| {
+                (base.parent_frame * base.child_frame.inverse()).rotation
+            })
+    }
+
+    /// The mimic that makes `joint` follow another.
+    pub fn mimic_of(&self, joint: usize) -> Option<&Mimic> {
+        self.mimics.iter().find(|mimic| mimic.follower == joint)
+    }
+}

@@ -1,0 +1,15 @@
+//! The robot as physics sees it, in SI units and radians. No input or output happens here.
+
+mod actuator;
+mod articulation;
+mod engine;
+mod inertia;
+mod joint;
+mod parameter;
+
+pub use actuator::{Actuator, Clamp, Feedforward, Owner};
+pub use articulation::{Articulation, Link, Mimic, Tendon};
+pub use engine::{ActuatorRuntime, Engine, PhysxSolver, Stepping};
+pub use inertia::Inertia;
+pub use joint::{Bounds, Impedance, Joint, JointKind, LimitSpring, Softness};
+pub use parameter::{Parameter, ParameterType};
