@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 /// What was recorded of one joint. Every series is finite and as long as the recording's times.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Channels {
     /// The robot's name for the joint once matched to a robot, else the source's.
     pub name: String,
@@ -18,7 +18,7 @@ pub struct Channels {
     pub command: Option<Vec<f64>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
     /// For people: the file's name, and the part of it where there are several.
     pub name: String,
