@@ -1,0 +1,1 @@
+"""What the engines make of an asset, for the second test suite, the demo and the benchmark."""

@@ -1,0 +1,91 @@
+"""A USD stage to the MuJoCo model that Newton would run."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import newton
+import numpy as np
+import warp
+from newton.solvers import SolverMuJoCo
+from newton.usd import SchemaResolverMjc, SchemaResolverNewton, SchemaResolverPhysx
+from pxr import Sdf, Usd, UsdGeom
+
+from reference.robot import Robot, limit_force
+
+warp.config.log_level = warp.LOG_WARNING
+
+
+def open_stage(path: Path, session_layer: Path | None = None) -> Usd.Stage:
+    """Opens a stage whose edits stay in memory."""
+    session = Sdf.Layer.CreateAnonymous()
+    if session_layer is not None:
+        session.subLayerPaths.append(str(session_layer))
+    stage = Usd.Stage.Open(Sdf.Layer.FindOrOpen(str(path)), session)
+    stage.SetEditTarget(session)
+    return stage
+
+
+def newton_model(stage: Usd.Stage) -> tuple[Any, float]:
+    """Newton's model, with a floating base held fixed, and the scene's time step."""
+    _drop_empty_meshes(stage)
+    builder = newton.ModelBuilder()
+    SolverMuJoCo.register_custom_attributes(builder)
+    imported = builder.add_usd(
+        stage,
+        floating=False,
+        load_visual_shapes=False,
+        schema_resolvers=[SchemaResolverNewton(), SchemaResolverMjc(), SchemaResolverPhysx()],
+    )
+    return builder.finalize(device="cpu"), imported["physics_dt"]
+
+
+@cache
+def import_robot(path: Path, session_layer: Path | None = None) -> Robot:
+    """Cached by path, because an import takes seconds: do not change the files or the result."""
+    source, timestep = newton_model(open_stage(path, session_layer))
+    solver = SolverMuJoCo(source, use_mujoco_cpu=True, disable_contacts=True)
+    solver.mj_model.opt.timestep = timestep
+    dofs = tuple(solver.mjc_dof_to_newton_dof.numpy()[0].tolist())
+    owners = np.searchsorted(source.joint_qd_start.numpy(), dofs, side="right") - 1
+    robot = Robot(
+        model=solver.mj_model,
+        joints=tuple(_coordinate_name(source, *pair) for pair in zip(owners, dofs, strict=True)),
+        joint_paths=tuple(source.joint_label[joint] for joint in owners),
+        newton_model=source,
+        newton_dofs=dofs,
+    )
+    _move_effort_caps_to_actuators(robot)
+    return robot
+
+
+def _drop_empty_meshes(stage: Usd.Stage) -> None:
+    """Newton refuses a mesh without points, and the test assets have had theirs stripped."""
+    while instances := [prim for prim in stage.Traverse() if prim.IsInstance()]:
+        for prim in instances:
+            prim.SetInstanceable(False)
+    for mesh in [UsdGeom.Mesh(prim) for prim in stage.Traverse() if prim.IsA(UsdGeom.Mesh)]:
+        if not mesh.GetPointsAttr().Get():
+            mesh.GetPrim().SetActive(False)
+
+
+def _coordinate_name(source: Any, joint: int, dof: int) -> str:
+    name: str = source.joint_label[joint].rpartition("/")[2]
+    linear, angular = source.joint_dof_dim.numpy()[joint]
+    if linear + angular == 1:
+        return name
+    kind = "trans" if dof - source.joint_qd_start.numpy()[joint] < linear else "rot"
+    return f"{name}:{kind}{'XYZ'[np.abs(source.joint_axis.numpy()[dof]).argmax()]}"
+
+
+def _move_effort_caps_to_actuators(robot: Robot) -> None:
+    """Gives MuJoCo 3 the saturation of MuJoCo 4, which is the one that usdtune follows.
+
+    A saturated actuator's damping must leave the implicit term. Before 4.0 it did so only for
+    the actuator's own force range, and Newton puts a drive's maxForce on the joint instead.
+    """
+    model = robot.model
+    for joint, actuator in robot.joint_actuators.items():
+        if model.jnt_actfrclimited[joint]:
+            cap = model.jnt_actfrcrange[joint] / model.actuator_gear[actuator, 0]
+            limit_force(model, actuator, cap.min(), cap.max())
