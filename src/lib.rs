@@ -3,3 +3,4 @@
 mod diagnostic;
 mod model;
 mod telemetry;
+mod usd;

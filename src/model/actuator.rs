@@ -1,10 +1,13 @@
 //! What turns a command into effort.
 
+use std::sync::Arc;
+
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Bounds;
+use super::network::Network;
 
 /// Where an actuator's gains live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -64,6 +67,8 @@ pub struct Actuator {
     pub explicit: bool,
     /// The gains are per unit of inertia: a PhysX `acceleration` drive.
     pub per_inertia: bool,
+    /// Takes the place of the law, before the clamps. The gains are then zero.
+    pub network: Option<Arc<Network>>,
 }
 
 impl Actuator {
@@ -84,12 +89,13 @@ impl Actuator {
             delay_steps: 0,
             explicit: owner == Owner::NewtonActuator,
             per_inertia: false,
+            network: None,
         }
     }
 
     /// Whether a position command makes it move the joint.
     pub fn follows_position(&self) -> bool {
-        self.stiffness > 0.0 || self.integral_gain > 0.0
+        self.stiffness > 0.0 || self.integral_gain > 0.0 || self.network.is_some()
     }
 }
 

@@ -5,6 +5,7 @@ mod articulation;
 mod engine;
 mod inertia;
 mod joint;
+pub mod network;
 mod parameter;
 
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};

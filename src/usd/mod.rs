@@ -1,0 +1,3 @@
+//! The only code that knows the USD library, attribute names, stage units or degrees.
+
+mod onnx;
