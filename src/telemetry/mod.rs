@@ -1,13 +1,17 @@
 //! Files of recorded motion to [`Recording`]s.
 
+mod gains;
 mod names;
 mod native;
+mod provenance;
 mod recording;
 
 use std::path::{Path, PathBuf};
 
+pub use gains::DeclaredGains;
 pub use native::write_csv;
-pub use recording::{Channels, Recording};
+pub use provenance::Provenance;
+pub use recording::{Channels, Recording, TorqueSemantics};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Articulation;
@@ -28,6 +32,7 @@ pub struct Telemetry {
     pub findings: Vec<Diagnostic>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
+    pub provenance: Provenance,
 }
 
 pub fn load(path: &Path, options: &LoadOptions) -> Result<Telemetry> {
@@ -52,5 +57,6 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Telemetry> {
         recordings: vec![recording],
         findings: Vec::new(),
         files: vec![path.to_owned()],
+        provenance: Provenance::default(),
     })
 }

@@ -62,6 +62,7 @@ pub fn read(path: &Path) -> Result<Recording> {
         source: path.to_owned(),
         time,
         joints,
+        ..Recording::default()
     })
 }
 

@@ -3,6 +3,26 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::DeclaredGains;
+use crate::diagnostic::{Diagnostic, name_list};
+
+/// What a recorded effort means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum TorqueSemantics {
+    /// What the motor applies, including what friction and armature consume.
+    Actuator,
+    /// What the joint passes on to its link, gravity included.
+    LinkSide,
+    /// What is left after the controller has subtracted its own model of the robot.
+    External,
+}
+
 /// What was recorded of one joint. Every series is finite and as long as the recording's times.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Channels {
@@ -18,14 +38,31 @@ pub struct Channels {
     pub command: Option<Vec<f64>>,
 }
 
+/// What was recorded of one body, in the world frame.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BodyChannels {
+    pub name: String,
+    /// x, y, z in m, then the quaternion's x, y, z, w.
+    pub pose: Option<[Vec<f64>; 7]>,
+    /// The contact force's x, y, z in N.
+    pub force: Option<[Vec<f64>; 3]>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
     /// For people: the file's name, and the part of it where there are several.
     pub name: String,
     pub source: PathBuf,
-    /// s on the source's clock: at least two, strictly increasing, not always evenly spaced.
+    /// s: at least two, strictly increasing, not always evenly spaced.
     pub time: Vec<f64>,
+    /// What the source's own clock read when `time` was zero, s.
+    pub clock_origin: f64,
     pub joints: Vec<Channels>,
+    pub bodies: Vec<BodyChannels>,
+    /// In force during this recording. Where two pick a joint, the later one holds.
+    pub gains: Vec<DeclaredGains>,
+    /// What the source or its mapping says that the efforts mean.
+    pub torque_semantics: Option<TorqueSemantics>,
 }
 
 impl Recording {
@@ -48,11 +85,45 @@ impl Recording {
             effort: joint.effort.as_ref().map(cut),
             command: joint.command.as_ref().map(cut),
         });
+        let bodies = self.bodies.iter().map(|body| BodyChannels {
+            name: body.name.clone(),
+            pose: body.pose.as_ref().map(|pose| pose.each_ref().map(cut)),
+            force: body.force.as_ref().map(|force| force.each_ref().map(cut)),
+        });
         Self {
             name,
             source: self.source.clone(),
             time: cut(&self.time),
+            clock_origin: self.clock_origin,
             joints: joints.collect(),
+            bodies: bodies.collect(),
+            gains: self.gains.clone(),
+            torque_semantics: self.torque_semantics,
         }
+    }
+
+    /// Gives each joint that `needs_command` and has none its measured position as its command.
+    /// The finding, which every output must carry, names those joints.
+    pub fn let_positions_stand_in(
+        &mut self,
+        needs_command: impl Fn(&str) -> bool,
+    ) -> Option<Diagnostic> {
+        let mut names = Vec::new();
+        for joint in &mut self.joints {
+            if joint.command.is_none() && needs_command(&joint.name) {
+                joint.command = Some(joint.position.clone());
+                names.push(joint.name.as_str());
+            }
+        }
+        let message = format!(
+            "no commands were recorded for {}, so the measured positions stand in for them; \
+             the real tracking error is unknown, and gains, friction and delay cannot be trusted",
+            name_list(&names)
+        );
+        (!names.is_empty()).then(|| {
+            Diagnostic::warning("positions-as-commands", message)
+                .file(&self.source)
+                .remedy("record the commands too, or say in a mapping where they are")
+        })
     }
 }

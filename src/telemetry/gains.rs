@@ -1,0 +1,90 @@
+//! The controller gains that were in force while a recording was made.
+
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Joint;
+
+/// Gains of a position controller, for the joints that a pattern picks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeclaredGains {
+    /// A joint's name or prim path, in which `*` and `?` are wildcards.
+    #[serde(default = "every_joint")]
+    pub joints: String,
+    /// N·m/rad or N/m.
+    #[serde(alias = "kp")]
+    pub stiffness: f64,
+    /// N·m·s/rad or N·s/m.
+    #[serde(alias = "kd")]
+    pub damping: f64,
+}
+
+fn every_joint() -> String {
+    "*".to_owned()
+}
+
+impl DeclaredGains {
+    pub fn matches(&self, joint: &Joint) -> bool {
+        [&joint.name, &joint.path]
+            .iter()
+            .any(|name| super::names::glob_matches(&self.joints, name))
+    }
+
+    /// Says what is wrong with values that no controller can have.
+    pub fn validate(&self) -> Result<(), String> {
+        let possible = |gain: f64| gain.is_finite() && gain >= 0.0;
+        if possible(self.stiffness) && possible(self.damping) {
+            Ok(())
+        } else {
+            Err(format!(
+                "the gains of `{}` must be finite and not negative",
+                self.joints
+            ))
+        }
+    }
+}
+
+/// Reads `[GLOB=]KP,KD`.
+impl FromStr for DeclaredGains {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (joints, values) = text.rsplit_once('=').unwrap_or(("*", text));
+        let values: Vec<_> = values.split(',').map(|v| v.trim().parse()).collect();
+        let [Ok(stiffness), Ok(damping)] = values[..] else {
+            return Err("expected `KP,KD` or `GLOB=KP,KD`, as in `elbow*=40,1.5`".to_owned());
+        };
+        let gains = Self {
+            joints: joints.trim().to_owned(),
+            stiffness,
+            damping,
+        };
+        gains.validate().map(|()| gains)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::Vector3;
+
+    use super::*;
+    use crate::model::JointKind;
+
+    #[test]
+    fn a_pattern_picks_joints_by_name_or_path() {
+        let knee = Joint::new("/Dog/Left/knee", JointKind::Revolute, Vector3::y_axis());
+        let picks = |text: &str| text.parse::<DeclaredGains>().unwrap().matches(&knee);
+        assert!(picks("20,0.5") && picks("kn*=20, 0.5") && picks("/Dog/Left/*=1,0"));
+        assert!(!picks("hip*=20,0.5"));
+    }
+
+    #[test]
+    fn impossible_gains_are_refused() {
+        for text in ["20", "20,1,3", "a=20,x", "-1,0", "inf,1", "nan,1"] {
+            assert!(text.parse::<DeclaredGains>().is_err(), "{text}");
+        }
+    }
+}
