@@ -1,3 +1,4 @@
 //! The only code that knows the USD library, attribute names, stage units or degrees.
 
 mod onnx;
+pub mod text;
