@@ -4,3 +4,4 @@ mod diagnostic;
 mod model;
 mod telemetry;
 mod usd;
+mod writeback;

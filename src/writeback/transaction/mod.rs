@@ -1,0 +1,259 @@
+//! Changes many files at once, or none of them, whatever fails and whenever the process dies.
+
+mod disk;
+mod journal;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use disk::{Disk, draft_of};
+use journal::Pending;
+pub use journal::{Entry, decode, encode};
+
+use super::paths::{folder_of, if_present, relative, sha256, sha256_of, shown};
+use crate::diagnostic::{Diagnostic, Error, Result};
+
+/// Lies beside a stage, and holds its lock, its journal and the history of its applies.
+pub const STATE_FOLDER: &str = ".usdtune";
+
+/// One file before and after; `None` where it does not exist.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    /// Absolute and without links.
+    pub path: PathBuf,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+    /// The file whose owner and permissions a new file takes.
+    pub like: Option<PathBuf>,
+}
+
+impl Change {
+    pub fn entry(&self, folder: &Path) -> Entry {
+        Entry {
+            path: relative(&self.path, folder),
+            before: self.before.as_deref().map(sha256),
+            after: self.after.as_deref().map(sha256),
+        }
+    }
+}
+
+/// A journal can arrive with a downloaded asset, so it is trusted with layers and history only.
+fn may_change(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ["usd", "usda", "usdc"]
+        .iter()
+        .any(|known| extension == *known)
+        || is_history(&folder_of(path))
+}
+
+/// Where the applies to the stages in `folder` are remembered.
+pub fn history_in(folder: &Path) -> PathBuf {
+    folder.join(STATE_FOLDER).join("history")
+}
+
+fn is_history(folder: &Path) -> bool {
+    folder.ends_with(history_in(Path::new("")))
+}
+
+/// Finishes the undo of an interrupted apply or rollback on `stage`, or waits for a running one.
+/// Where there is none, this writes nothing.
+pub fn recover(stage: &Path) -> Result<Vec<Diagnostic>> {
+    if !Pending(&folder_of(stage)).folder().exists() {
+        return Ok(Vec::new());
+    }
+    Ok(Lock::acquire(&[stage])?.recovered)
+}
+
+/// The sole right to change some stages. The system releases it when the process ends.
+pub struct Lock {
+    /// In order; never empty.
+    folders: Vec<PathBuf>,
+    _held: Vec<File>,
+    /// One warning for each interrupted transaction that was undone on the way.
+    pub recovered: Vec<Diagnostic>,
+}
+
+fn hold(folder: &Path) -> Result<File> {
+    let state = folder.join(STATE_FOLDER);
+    let hold = || {
+        Disk::REAL.create_folder(&state)?;
+        let mut options = File::options();
+        options.create(true).write(true).truncate(false);
+        let lock = options.open(state.join("lock"))?;
+        lock.lock()?;
+        let ignore = state.join(".gitignore");
+        if !ignore.exists() {
+            Disk::REAL.write(&ignore, b"*\n", None)?;
+        }
+        Ok(lock)
+    };
+    hold().map_err(|cause| Error::io("lock the asset", &shown(&state), &cause))
+}
+
+/// Keeps out transactions on stages elsewhere that share one of these layers. It locks the
+/// layers' folders themselves, so as to leave no file there. Where the system has no such locks,
+/// and beyond a number that spares descriptors, the comparison of hashes before each rename remains.
+fn hold_layer_folders(changes: &[Change]) -> Vec<File> {
+    const MOST: usize = 128;
+    let folders: BTreeSet<PathBuf> = changes.iter().map(|c| folder_of(&c.path)).collect();
+    let hold = |folder| File::open(folder).ok().filter(|open| open.lock().is_ok());
+    let layers = folders.iter().filter(|folder| !is_history(folder));
+    layers.take(MOST).filter_map(hold).collect()
+}
+
+impl Lock {
+    /// Waits for other transactions on `stages`, of which there must be one at least.
+    pub fn acquire(stages: &[&Path]) -> Result<Self> {
+        Self::acquire_on(&Disk::REAL, stages)
+    }
+
+    fn acquire_on(disk: &Disk, stages: &[&Path]) -> Result<Self> {
+        let own: BTreeSet<PathBuf> = stages.iter().map(|stage| folder_of(stage)).collect();
+        // An interrupted batch draws in its other folders. Everyone locks in one order, so that
+        // no two wait for each other.
+        let mut all = own.clone();
+        let held = loop {
+            let held: Vec<File> = all.iter().map(|f| hold(f)).collect::<Result<_>>()?;
+            let known = all.clone();
+            for folder in &known {
+                all.extend(Pending(folder).others()?);
+            }
+            if all == known {
+                break held;
+            }
+        };
+        let mut recovered = Vec::new();
+        for folder in &all {
+            if Pending(folder).undo(disk)? {
+                let message = "an apply or rollback was interrupted; its changes are now undone";
+                recovered.push(Diagnostic::warning("recovered", message).file(shown(folder)));
+            }
+        }
+        tidy(disk, &all)?;
+        Ok(Self {
+            folders: own.into_iter().collect(),
+            _held: held,
+            recovered,
+        })
+    }
+
+    /// Makes the changes in order, then lets `check` look at the result. If anything fails,
+    /// every file is put back.
+    pub fn commit(&self, changes: &[Change], check: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.commit_on(&Disk::REAL, changes, check)
+    }
+
+    fn commit_on(
+        &self,
+        disk: &Disk,
+        changes: &[Change],
+        check: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        changes.iter().try_for_each(ensure_writable)?;
+        let _shared = hold_layer_folders(changes);
+        let pending = Pending(&self.folders[0]);
+        let journal = pending.journal();
+        let commit = || {
+            disk.unlink(&journal)
+                .map_err(|cause| Error::io("close the journal", &shown(&journal), &cause))
+        };
+        let outcome = self.write_journal(disk, changes);
+        let outcome = outcome.and_then(|()| replace_all(disk, changes));
+        let outcome = outcome.and_then(|()| check()).and_then(|()| commit());
+        if let Err(cause) = &outcome {
+            pending.undo(disk).map_err(|undo| {
+                let mut both = undo.diagnostic().clone();
+                both.message = format!("{}; then {}", cause.diagnostic().message, both.message);
+                let remedy = both.remedy.take().unwrap_or_default();
+                both.remedy(format!(
+                    "{remedy}; the next command on this asset finishes the undo"
+                ))
+            })?;
+        }
+        // The backups must outlast the journal. What cannot be tidied now will be next time.
+        if disk.sync_folder(&pending.folder()).is_ok() {
+            let _ = tidy(disk, &self.folders);
+        }
+        outcome
+    }
+
+    fn write_journal(&self, disk: &Disk, changes: &[Change]) -> Result<()> {
+        let (first, rest) = self.folders.split_at(1);
+        let pending = Pending(&first[0]);
+        pending.begin(disk, rest)?;
+        for folder in rest {
+            Pending(folder).begin(disk, first)?;
+        }
+        for (index, change) in changes.iter().enumerate() {
+            ensure_unchanged(change)?;
+            if change.before.is_some() {
+                disk.back_up(&change.path, &pending.backup(index))
+                    .map_err(|cause| Error::io("back up the file", &shown(&change.path), &cause))?;
+            }
+        }
+        let entries: Vec<Entry> = changes.iter().map(|c| c.entry(&first[0])).collect();
+        disk.sync_folder(&pending.folder())
+            .and_then(|()| disk.write(&pending.journal(), &encode(&entries), None))
+            .map_err(|cause| Error::io("write the journal", &shown(&pending.journal()), &cause))
+    }
+}
+
+fn tidy<'a>(disk: &Disk, folders: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    for folder in folders {
+        let pending = Pending(folder).folder();
+        disk.remove_folder(&pending)
+            .map_err(|cause| Error::io("remove the journal", &shown(&pending), &cause))?;
+    }
+    Ok(())
+}
+
+/// A rename would replace a read-only file, which is how some version control marks one that is
+/// not checked out.
+fn ensure_writable(change: &Change) -> Result<()> {
+    let path = &change.path;
+    if !may_change(path) {
+        return Diagnostic::error("not-a-layer", "only .usd, .usda and .usdc files are edited")
+            .file(shown(path))
+            .remedy("replace the link to this file by a copy, or use the run's tuned.usda")
+            .fail();
+    }
+    if_present(File::options().write(true).open(path))
+        .map(drop)
+        .map_err(|cause| Error::io("write the layer", &shown(path), &cause))
+}
+
+fn ensure_unchanged(change: &Change) -> Result<()> {
+    if sha256_of(&change.path)? == change.before.as_deref().map(sha256) {
+        return Ok(());
+    }
+    Diagnostic::error("stale-pin", "another program changed this file just now")
+        .file(shown(&change.path))
+        .remedy("run the command again")
+        .fail()
+}
+
+/// All drafts are written before the first rename, so that a full disk stops it early.
+fn replace_all(disk: &Disk, changes: &[Change]) -> Result<()> {
+    let failed = |change: &Change, cause| Error::io("write the file", &shown(&change.path), &cause);
+    for change in changes {
+        let Some(bytes) = &change.after else { continue };
+        let draft = || {
+            let like = if_present(fs::metadata(change.like.as_ref().unwrap_or(&change.path)))?;
+            disk.create_folder(&folder_of(&change.path))?;
+            disk.draft(&change.path, bytes, like.as_ref())
+        };
+        draft().map_err(|cause| failed(change, cause))?;
+    }
+    for change in changes {
+        ensure_unchanged(change)?;
+        match change.after {
+            Some(_) => disk.rename(&draft_of(&change.path), &change.path),
+            None => disk.remove(&change.path),
+        }
+        .map_err(|cause| failed(change, cause))?;
+    }
+    Ok(())
+}
