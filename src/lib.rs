@@ -1,6 +1,7 @@
 //! Makes a robot's OpenUSD asset move like the real machine.
 
 mod diagnostic;
+mod dynamics;
 mod model;
 mod telemetry;
 mod usd;

@@ -63,6 +63,8 @@ pub struct Actuator {
     pub clamps: Vec<Clamp>,
     /// Commands arrive this many steps late.
     pub delay_steps: u32,
+    /// The part of one more step of delay that a search is trying. An asset has none.
+    pub delay_fraction: f64,
     /// The effort is computed once a step and applied as it is, outside the integrator.
     pub explicit: bool,
     /// The gains are per unit of inertia: a PhysX `acceleration` drive.
@@ -87,6 +89,7 @@ impl Actuator {
             effort_range: Bounds::NONE,
             clamps: vec![Clamp::Range],
             delay_steps: 0,
+            delay_fraction: 0.0,
             explicit: owner == Owner::NewtonActuator,
             per_inertia: false,
             network: None,

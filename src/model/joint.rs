@@ -147,6 +147,8 @@ pub struct Joint {
     pub spring_stiffness: f64,
     /// Where the passive spring is slack, rad or m.
     pub spring_rest: f64,
+    /// What a recording's encoder reads where the position is zero, rad or m. Never in an asset.
+    pub encoder_offset: f64,
     /// The joint's one control owner.
     pub actuator: Option<Actuator>,
 }
@@ -173,6 +175,7 @@ impl Joint {
             viscous_friction: 0.0,
             spring_stiffness: 0.0,
             spring_rest: 0.0,
+            encoder_offset: 0.0,
             actuator: None,
         }
     }

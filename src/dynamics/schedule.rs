@@ -1,0 +1,199 @@
+//! A recording laid over a mechanism's grid of steps.
+
+use super::mechanism::{Firmware, Mechanism};
+use super::{Coefficients, Efforts, inverse};
+use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::model::{Articulation, Feedforward};
+use crate::telemetry::Recording;
+
+/// Steps in one replay: over a day at 1 kHz.
+const MOST_STEPS: f64 = 1e8;
+/// A time this close to a step, as a share of one, is on it: clocks are rounded when saved.
+const SNAP: f64 = 1e-3;
+
+/// The recorded value of a joint that the recording lacks: `offset + ratio · source`.
+#[derive(Clone, Copy)]
+struct Source {
+    /// Index into the recording's joints.
+    channel: usize,
+    offset: f64,
+    ratio: f64,
+}
+
+/// Where each of the robot's joints gets its motion from: its own channel, or through mimics
+/// another joint's.
+fn sources(robot: &Articulation, recording: &Recording) -> Vec<Option<Source>> {
+    let mut sources: Vec<Option<Source>> = (robot.joints.iter())
+        .map(|joint| {
+            Some(Source {
+                channel: recording.joints.iter().position(|c| c.name == joint.name)?,
+                offset: 0.0,
+                ratio: 1.0,
+            })
+        })
+        .collect();
+    let through = |source: Source, offset: f64, ratio: f64| Source {
+        offset: offset + ratio * source.offset,
+        ratio: ratio * source.ratio,
+        ..source
+    };
+    for _ in &robot.mimics {
+        for mimic in &robot.mimics {
+            let (offset, ratio) = (mimic.offset, mimic.ratio);
+            match (sources[mimic.leader], sources[mimic.follower]) {
+                (Some(leader), None) => {
+                    sources[mimic.follower] = Some(through(leader, offset, ratio));
+                }
+                (None, Some(follower)) if ratio != 0.0 => {
+                    sources[mimic.leader] = Some(through(follower, -offset / ratio, 1.0 / ratio));
+                }
+                _ => {}
+            }
+        }
+    }
+    sources
+}
+
+/// For each joint, the position at which it is held because the recording says nothing of it.
+pub fn held_positions(robot: &Articulation, recording: &Recording) -> Vec<Option<f64>> {
+    let sources = sources(robot, recording);
+    (robot.joints.iter().zip(sources))
+        .map(|(joint, source)| source.is_none().then(|| joint.resting_position()))
+        .collect()
+}
+
+/// Central differences, one-sided at the ends.
+pub fn differentiate(time: &[f64], values: &[f64]) -> Vec<f64> {
+    (0..time.len())
+        .map(|sample| {
+            let (before, after) = (sample.saturating_sub(1), (sample + 1).min(time.len() - 1));
+            (values[after] - values[before]) / (time[after] - time[before])
+        })
+        .collect()
+}
+
+/// One mechanism and what drives it. Tables have a row per sample and a column per node.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub mechanism: Mechanism,
+    /// For each node, the index of its own channel in the recording.
+    pub channels: Vec<Option<usize>>,
+    pub position: Vec<f64>,
+    /// As recorded, or else differenced from positions.
+    pub velocity: Vec<f64>,
+    pub command: Vec<f64>,
+    /// Empty unless firmware adds the effort that the commanded motion takes.
+    feedforward: Vec<f64>,
+    /// Each sample's time, in steps from the first.
+    pub(super) instants: Vec<f64>,
+    /// The sample whose command is in force in each step.
+    in_force: Vec<u32>,
+}
+
+impl Schedule {
+    /// One schedule for each independent part of the robot that the recording moves.
+    pub fn all(
+        robot: &Articulation,
+        recording: &Recording,
+        firmware: Firmware,
+    ) -> Result<Vec<Self>> {
+        let timestep = robot.stepping.timestep;
+        if recording.duration() / timestep > MOST_STEPS {
+            let message = format!(
+                "{} s at a step of {} s is more than the limit of {MOST_STEPS:e} steps",
+                rounded(recording.duration(), 4),
+                rounded(timestep, 4),
+            );
+            return Diagnostic::error("too-many-steps", message)
+                .file(&recording.source)
+                .remedy("check that time is in seconds (a mapping can give its unit), and --timestep")
+                .fail();
+        }
+        let sources = sources(robot, recording);
+        let limbs = Mechanism::limbs(robot, &held_positions(robot, recording), firmware);
+        let schedule = |mechanism| Self::new(mechanism, firmware.model, recording, &sources);
+        Ok(limbs.into_iter().map(schedule).collect())
+    }
+
+    fn new(
+        mechanism: Mechanism,
+        nominal: &Articulation,
+        recording: &Recording,
+        sources: &[Option<Source>],
+    ) -> Self {
+        let (size, time) = (mechanism.size(), &recording.time);
+        let mut tables = [(); 3].map(|()| vec![0.0; size * time.len()]);
+        let mut channels = Vec::new();
+        for (index, node) in mechanism.nodes.iter().enumerate() {
+            let Some(source) = sources[node.index] else {
+                unreachable!("a joint without a source is held");
+            };
+            let channel = &recording.joints[source.channel];
+            let own = channel.name == node.joint.name;
+            channels.push(own.then_some(source.channel));
+            let velocity = (channel.velocity.clone())
+                .unwrap_or_else(|| differentiate(time, &channel.position));
+            let actuator = node.joint.actuator.as_ref();
+            let takes_efforts = actuator.is_some_and(|a| a.command_gain != 0.0);
+            for sample in 0..time.len() {
+                let position = source.offset + source.ratio * channel.position[sample];
+                let command = match &channel.command {
+                    Some(command) if own || !takes_efforts => {
+                        source.offset + source.ratio * command[sample]
+                    }
+                    _ if takes_efforts => 0.0,
+                    _ => position,
+                };
+                let command = actuator.map_or(command, |a| a.command_range.clamp(command));
+                let values = [position, source.ratio * velocity[sample], command];
+                for (table, value) in tables.iter_mut().zip(values) {
+                    table[sample * size + index] = value;
+                }
+            }
+        }
+
+        let instants: Vec<f64> = (time.iter())
+            .map(|t| (t - time[0]) / mechanism.stepping.timestep)
+            .map(|at| Some(at.round()).filter(|on| (at - on).abs() < SNAP).unwrap_or(at))
+            .collect();
+        let mut in_force = Vec::new();
+        for (sample, pair) in instants.windows(2).enumerate() {
+            in_force.resize(pair[1].ceil() as usize, sample as u32);
+        }
+        in_force.push(time.len() as u32 - 1);
+
+        let [position, velocity, command] = tables;
+        let mut feedforward = Vec::new();
+        if mechanism.feedforward == Feedforward::InverseDynamics {
+            let motion = inverse::Motion::of_positions(time, size, command.clone());
+            let nominal = Coefficients::new(&mechanism, nominal);
+            feedforward = motion.effort_table(&mechanism, Efforts::LinkSide, &nominal);
+        }
+        Self {
+            mechanism,
+            channels,
+            position,
+            velocity,
+            command,
+            feedforward,
+            instants,
+            in_force,
+        }
+    }
+
+    pub fn samples(&self) -> usize {
+        self.instants.len()
+    }
+
+    /// s from the first sample.
+    pub fn time(&self, sample: usize) -> f64 {
+        self.instants[sample] * self.mechanism.stepping.timestep
+    }
+
+    /// A node's command and feedforward effort in a step.
+    #[inline(always)]
+    pub(super) fn input(&self, step: usize, node: usize) -> (f64, f64) {
+        let at = self.in_force[step] as usize * self.mechanism.size() + node;
+        (self.command[at], *self.feedforward.get(at).unwrap_or(&0.0))
+    }
+}

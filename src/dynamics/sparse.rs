@@ -1,0 +1,132 @@
+//! Symmetric matrices whose rows hold only a coordinate's ancestors, and their LDLᵀ factors.
+
+use std::collections::BTreeSet;
+
+use super::real::Real;
+
+/// Row `i` holds one entry per ancestor of `i`, root first, then the diagonal. An ancestor's row
+/// lines up with the start of it, so elimination needs no indices and creates no new entries.
+#[derive(Clone, Debug)]
+pub struct Sparsity {
+    /// Where each row starts, and where the last one ends.
+    starts: Vec<usize>,
+    /// Each entry's column.
+    columns: Vec<usize>,
+}
+
+impl Sparsity {
+    /// The smallest such pattern that holds the given pairs.
+    pub fn new(size: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let mut lower = vec![BTreeSet::new(); size];
+        for (a, b) in pairs.into_iter().filter(|(a, b)| a != b) {
+            lower[a.max(b)].insert(a.min(b));
+        }
+        // Eliminating a row couples its nearest column with its other ones.
+        let mut parents = vec![None; size];
+        for row in (0..size).rev() {
+            let mut coupled = std::mem::take(&mut lower[row]);
+            parents[row] = coupled.pop_last();
+            if let Some(parent) = parents[row] {
+                lower[parent].append(&mut coupled);
+            }
+        }
+        let (mut starts, mut columns) = (vec![0], Vec::new());
+        for (row, parent) in parents.into_iter().enumerate() {
+            if let Some(parent) = parent {
+                columns.extend_from_within(starts[parent]..starts[parent + 1]);
+            }
+            columns.push(row);
+            starts.push(columns.len());
+        }
+        Self { starts, columns }
+    }
+
+    pub fn entries(&self) -> usize {
+        self.columns.len()
+    }
+
+    #[inline(always)]
+    pub fn diagonal(&self, row: usize) -> usize {
+        self.starts[row + 1] - 1
+    }
+
+    /// The place of the entry of `row` and its ancestor `column`.
+    #[inline(always)]
+    pub fn entry(&self, row: usize, column: usize) -> usize {
+        self.starts[row] + self.diagonal(column) - self.starts[column]
+    }
+
+    /// Row, column and place of every entry.
+    pub fn places(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        let rows = self.starts.windows(2).enumerate();
+        rows.flat_map(|(row, ends)| (ends[0]..ends[1]).map(move |at| (row, at)))
+            .map(|(row, at)| (row, self.columns[at], at))
+    }
+
+    /// Replaces `x` by `matrix⁻¹·x`, and uses `matrix` up.
+    #[inline(always)]
+    pub fn solve<R: Real>(&self, matrix: &mut [R], x: &mut [R]) {
+        // Eliminate from the leaves to the root.
+        for row in (0..x.len()).rev() {
+            let (start, diagonal) = (self.starts[row], self.diagonal(row));
+            let (above, own) = matrix[..=diagonal].split_at_mut(start);
+            let columns = &self.columns[start..diagonal];
+            let inverse = own[columns.len()].inverse();
+            let known = x[row];
+            for (depth, &column) in columns.iter().enumerate().rev() {
+                let factor = own[depth] * inverse;
+                let target = &mut above[self.starts[column]..][..=depth];
+                for (entry, &value) in target.iter_mut().zip(own.iter()) {
+                    *entry = entry.minus_product(factor, value);
+                }
+                own[depth] = factor;
+                x[column] = x[column].minus_product(factor, known);
+            }
+            x[row] = known * inverse;
+        }
+        // Substitute from the root to the leaves.
+        for row in 1..x.len() {
+            let span = self.starts[row]..self.diagonal(row);
+            let mut value = x[row];
+            for (&factor, &column) in matrix[span.clone()].iter().zip(&self.columns[span]) {
+                value = value.minus_product(factor, x[column]);
+            }
+            x[row] = value;
+        }
+    }
+
+    /// Writes the inverse of `matrix`, dense and symmetric, using `scratch` of its size.
+    #[inline(always)]
+    pub fn invert<R: Real>(&self, matrix: &[R], scratch: &mut [R], inverse: &mut [R]) {
+        let size = self.starts.len() - 1;
+        for (index, column) in inverse.chunks_exact_mut(size).enumerate() {
+            column.fill(matrix[0].like(0.0));
+            column[index] = matrix[0].like(1.0);
+            scratch.copy_from_slice(matrix);
+            self.solve(scratch, column);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::{DMatrix, DVector};
+
+    use super::*;
+
+    #[test]
+    fn a_coupling_between_branches_is_solved_like_a_dense_matrix() {
+        let pairs = [(1, 0), (2, 1), (3, 0), (4, 3), (4, 2), (6, 5)];
+        let mut dense = DMatrix::<f64>::identity(7, 7) * 4.0;
+        for (count, (a, b)) in pairs.into_iter().enumerate() {
+            dense[(a, b)] = 0.3 + 0.1 * count as f64;
+            dense[(b, a)] = dense[(a, b)];
+        }
+        let sparsity = Sparsity::new(7, pairs);
+        let mut matrix: Vec<f64> = sparsity.places().map(|(r, c, _)| dense[(r, c)]).collect();
+        let known = DVector::from_fn(7, |i, _| 1.0 + i as f64);
+        let mut x = known.clone();
+        sparsity.solve(&mut matrix, x.as_mut_slice());
+        assert!((dense * x - known).norm() < 1e-12);
+    }
+}
