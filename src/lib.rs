@@ -1,8 +1,11 @@
 //! Makes a robot's OpenUSD asset move like the real machine.
 
+mod cli;
 mod diagnostic;
 mod dynamics;
 mod model;
 mod telemetry;
 mod usd;
 mod writeback;
+
+pub use cli::command_line;

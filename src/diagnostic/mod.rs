@@ -1,6 +1,7 @@
 //! Findings as data, the error that carries one, and progress and cancellation.
 
 mod progress;
+mod table;
 
 use std::fmt;
 use std::io;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use progress::{Progress, Stage};
+pub use table::table;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -169,7 +169,8 @@ impl<R: Real> Actuation<R> {
                     - speed.times(actuator.damping);
                 let (low, high) = (zero.like(efforts.low), zero.like(efforts.high));
                 pull += demand.within(low, high);
-                *damping += (zero.like(actuator.damping)).only(low.less(demand) & demand.less(high));
+                *damping +=
+                    (zero.like(actuator.damping)).only(low.less(demand) & demand.less(high));
             }
             for &(index, weight) in &tendon.terms {
                 effort[index] += pull.times(weight);
@@ -197,7 +198,8 @@ fn clamped<R: Real>(actuator: &Actuator, row: &Row<R>, position: R, velocity: R,
                 for pair in table.windows(2) {
                     let ((from, before), (to, after)) = (pair[0], pair[1]);
                     let along = (position - demand.like(from)).times(1.0 / (to - from).max(1e-12));
-                    limit += (along.within(demand.like(0.0), demand.like(1.0))).times(after - before);
+                    limit +=
+                        (along.within(demand.like(0.0), demand.like(1.0))).times(after - before);
                 }
                 effort.within(-limit, limit)
             }

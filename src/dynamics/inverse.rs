@@ -48,7 +48,15 @@ pub struct Motion {
 /// Applies `change` to each column of a table that has `size` of them.
 pub fn map_columns(table: &[f64], size: usize, change: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
     let columns: Vec<Vec<f64>> = (0..size)
-        .map(|node| change(&table[node..].iter().step_by(size).copied().collect::<Vec<_>>()))
+        .map(|node| {
+            change(
+                &table[node..]
+                    .iter()
+                    .step_by(size)
+                    .copied()
+                    .collect::<Vec<_>>(),
+            )
+        })
         .collect();
     (0..columns[0].len())
         .flat_map(|sample| columns.iter().map(move |column| column[sample]))
@@ -67,7 +75,12 @@ impl Motion {
     }
 
     /// The efforts of one candidate, as a table.
-    pub fn effort_table(&self, mechanism: &Mechanism, kind: Efforts, candidate: &Coefficients) -> Vec<f64> {
+    pub fn effort_table(
+        &self,
+        mechanism: &Mechanism,
+        kind: Efforts,
+        candidate: &Coefficients,
+    ) -> Vec<f64> {
         let mut table = Vec::with_capacity(self.position.len());
         let samples = 0..self.position.len() / mechanism.size();
         let candidates = std::slice::from_ref(candidate);
@@ -144,7 +157,13 @@ impl<R: Real> Inverter<R> {
             effort[mimic.leader] += effort[mimic.follower].times(mimic.ratio);
             effort[mimic.follower] = R::splat(token, 0.0);
         }
-        for (index, &command) in motion.command.iter().skip(sample * size).take(size).enumerate() {
+        for (index, &command) in motion
+            .command
+            .iter()
+            .skip(sample * size)
+            .take(size)
+            .enumerate()
+        {
             let (row, error) = (&rows[index], R::splat(token, command) - position[index]);
             effort[index] = (effort[index].minus_product(row[slot::STIFFNESS], error))
                 .plus_product(row[slot::DAMPING], velocity[index]);

@@ -141,7 +141,9 @@ impl Mechanism {
     pub fn limbs(robot: &Articulation, held: &[Option<f64>], firmware: Firmware) -> Vec<Self> {
         let seats = Seats::new(robot, held);
         let moving: Vec<usize> = (0..held.len()).filter(|&j| held[j].is_none()).collect();
-        let branches = moving.iter().filter_map(|&j| Some(vec![j, seats.parent(j)?]));
+        let branches = moving
+            .iter()
+            .filter_map(|&j| Some(vec![j, seats.parent(j)?]));
         let mimics = robot.mimics.iter().map(|m| vec![m.follower, m.leader]);
         let tendons = robot.tendons.iter();
         let tendons = tendons.map(|tendon| tendon.terms.iter().map(|term| term.0).collect());
@@ -244,7 +246,12 @@ pub fn connected(items: &[usize], couplings: impl Iterator<Item = Vec<usize>>) -
     groups
 }
 
-fn build_nodes(robot: &Articulation, nominal: &Articulation, seats: &Seats, joints: &[usize]) -> Vec<Node> {
+fn build_nodes(
+    robot: &Articulation,
+    nominal: &Articulation,
+    seats: &Seats,
+    joints: &[usize],
+) -> Vec<Node> {
     let seat = |joint: usize| seats.joints[joint].unwrap_or_default().1;
     // How far a joint's frame is turned so that its first child needs no twist.
     let spin = |joint: usize| {

@@ -55,7 +55,12 @@ pub(super) struct MujocoStep<R: Real> {
 }
 
 impl<R: Real> MujocoStep<R> {
-    pub fn new(mechanism: &Mechanism, rows: &[Row<R>], rigid: &mut Rigid<R>, timestep: f64) -> Self {
+    pub fn new(
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        rigid: &mut Rigid<R>,
+        timestep: f64,
+    ) -> Self {
         let (size, zero) = (mechanism.size(), rows[0][0].like(0.0));
         let mut matrix = rigid.mass_matrix.clone();
 
@@ -88,7 +93,10 @@ impl<R: Real> MujocoStep<R> {
                 });
             }
             if node.joint.limits.is_limited() {
-                limits.push((index, Spring::for_limit(&node.joint, mobility(index), timestep)));
+                limits.push((
+                    index,
+                    Spring::for_limit(&node.joint, mobility(index), timestep),
+                ));
             }
         }
         let mimics = mechanism.mimics.iter().map(|mimic| {
@@ -145,7 +153,8 @@ impl<R: Real> MujocoStep<R> {
         self.matrix.copy_from_slice(&rigid.mass_matrix);
         for (index, row) in rows.iter().enumerate() {
             let entry = &mut self.matrix[sparsity.diagonal(index)];
-            *entry = entry.plus_product(step, row[slot::VISCOUS] + actuation.implicit_damping[index]);
+            *entry =
+                entry.plus_product(step, row[slot::VISCOUS] + actuation.implicit_damping[index]);
         }
         for (tendon, &damping) in mechanism.tendons.iter().zip(&actuation.tendon_damping) {
             for &(place, weight) in &tendon.damping_entries {
@@ -244,7 +253,8 @@ impl<R: Real> MujocoStep<R> {
             let demand = friction.demand(velocity[node], self.acceleration[node]);
             let bound = rows[node][slot::FRICTION];
             let breaks_away = creeping & bound.times(1.0 + HYSTERESIS).less(demand.abs());
-            let is_caught = !creeping & friction.present & (demand * friction.direction).less(bound);
+            let is_caught =
+                !creeping & friction.present & (demand * friction.direction).less(bound);
             let mut wrong = breaks_away | is_caught;
             if one_at_a_time {
                 wrong = wrong & !changed;

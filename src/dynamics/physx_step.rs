@@ -107,7 +107,12 @@ impl<R: Real> PhysxStep<R> {
             if stepwise_forces {
                 force -= self.external[index];
             }
-            push(&self.response, index, force.times(step), &mut state.velocity);
+            push(
+                &self.response,
+                index,
+                force.times(step),
+                &mut state.velocity,
+            );
         }
 
         let positional = solver.position_iterations.max(1);
@@ -117,7 +122,12 @@ impl<R: Real> PhysxStep<R> {
             let restarts = stepwise_forces && corrects;
             if restarts {
                 for (index, &force) in self.external.iter().enumerate() {
-                    push(&self.response, index, force.times(span), &mut state.velocity);
+                    push(
+                        &self.response,
+                        index,
+                        force.times(span),
+                        &mut state.velocity,
+                    );
                 }
             }
             let sweep = Sweep {
@@ -161,14 +171,22 @@ impl<R: Real> PhysxStep<R> {
     ) {
         let (size, zero) = (mechanism.size(), bias[0].like(0.0));
         (mechanism.sparsity).invert(&rigid.mass_matrix, &mut self.matrix, &mut self.response);
-        rigid.linear_responses(mechanism, &self.response, &mut self.jacobian, &mut self.stopping);
+        rigid.linear_responses(
+            mechanism,
+            &self.response,
+            &mut self.jacobian,
+            &mut self.stopping,
+        );
         self.impulses.fill(Impulses::none(zero));
         self.travel.fill(zero);
         for (index, node) in mechanism.nodes.iter().enumerate() {
             let own = self.response[index * size + index];
             self.stopping[index] = (own + self.stopping[index].times(COMPLIANCE)).inverse();
             if let Some(actuator) = node.joint.actuator.as_ref().filter(|a| !a.explicit) {
-                let (low, high) = (rows[index][slot::EFFORT_LOW], rows[index][slot::EFFORT_HIGH]);
+                let (low, high) = (
+                    rows[index][slot::EFFORT_LOW],
+                    rows[index][slot::EFFORT_HIGH],
+                );
                 actuation.effort[index] = actuation.open_loop(index, actuator).within(low, high);
             }
         }
@@ -231,12 +249,21 @@ impl<R: Real> PhysxStep<R> {
 
             if joint.load_friction > 0.0 {
                 let bound = self.load_friction[index].times(span);
-                let before = if temporal { zero } else { impulses.load_friction };
-                impulses.load_friction = (before - stopping * velocity[index]).within(-bound, bound);
+                let before = if temporal {
+                    zero
+                } else {
+                    impulses.load_friction
+                };
+                impulses.load_friction =
+                    (before - stopping * velocity[index]).within(-bound, bound);
                 push(response, index, impulses.load_friction - before, velocity);
             }
 
-            if let Some(drive) = joint.actuator.as_ref().filter(|a| !a.explicit && sweep.drives) {
+            if let Some(drive) = joint
+                .actuator
+                .as_ref()
+                .filter(|a| !a.explicit && sweep.drives)
+            {
                 let stiffness = row[slot::STIFFNESS].times(span);
                 let resistance = (stiffness + row[slot::DAMPING]).times(span);
                 let relative = resistance * if drive.per_inertia { one } else { own };

@@ -352,8 +352,8 @@ impl<R: Real> Rigid<R> {
                     let mut response = R::splat(token, 0.0);
                     for &(a, lever_a) in jacobian.iter() {
                         for &(b, lever_b) in jacobian.iter() {
-                            response =
-                                response.plus_product(lever_a * lever_b, inverse_mass[a * size + b]);
+                            response = response
+                                .plus_product(lever_a * lever_b, inverse_mass[a * size + b]);
                         }
                     }
                     responses[index] = responses[index].max(response);

@@ -106,7 +106,9 @@ impl Schedule {
             );
             return Diagnostic::error("too-many-steps", message)
                 .file(&recording.source)
-                .remedy("check that time is in seconds (a mapping can give its unit), and --timestep")
+                .remedy(
+                    "check that time is in seconds (a mapping can give its unit), and --timestep",
+                )
                 .fail();
         }
         let sources = sources(robot, recording);
@@ -154,7 +156,11 @@ impl Schedule {
 
         let instants: Vec<f64> = (time.iter())
             .map(|t| (t - time[0]) / mechanism.stepping.timestep)
-            .map(|at| Some(at.round()).filter(|on| (at - on).abs() < SNAP).unwrap_or(at))
+            .map(|at| {
+                Some(at.round())
+                    .filter(|on| (at - on).abs() < SNAP)
+                    .unwrap_or(at)
+            })
             .collect();
         let mut in_force = Vec::new();
         for (sample, pair) in instants.windows(2).enumerate() {

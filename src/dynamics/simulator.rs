@@ -62,7 +62,10 @@ impl<'a, R: Real> Simulator<'a, R> {
         };
 
         // A sample between two steps is taken back to the earlier one.
-        let (first, instant) = (window.samples.start, schedule.instants[window.samples.start]);
+        let (first, instant) = (
+            window.samples.start,
+            schedule.instants[window.samples.start],
+        );
         let late = instant.fract() * stepping.timestep;
         let position = &schedule.position[first * size..][..size];
         let velocity = &schedule.velocity[first * size..][..size];
@@ -118,7 +121,9 @@ impl<'a, R: Real> Simulator<'a, R> {
             rigid.update_mass_matrix(mechanism, rows);
             let (bias, actuation) = (&self.bias[..], &mut self.actuation);
             match &mut self.solver {
-                Solver::Mujoco(step) => step.advance(mechanism, rows, rigid, bias, actuation, state),
+                Solver::Mujoco(step) => {
+                    step.advance(mechanism, rows, rigid, bias, actuation, state)
+                }
                 Solver::Physx(step) => R::scope(
                     bias[0].token(),
                     #[inline(always)]
@@ -152,7 +157,15 @@ impl<'a, R: Real> Simulator<'a, R> {
             R::scope(
                 limit.token(),
                 #[inline(always)]
-                || rigid.inverse_dynamics(mechanism, rows, velocity, Some(&self.acceleration), effort),
+                || {
+                    rigid.inverse_dynamics(
+                        mechanism,
+                        rows,
+                        velocity,
+                        Some(&self.acceleration),
+                        effort,
+                    )
+                },
             );
         }
     }

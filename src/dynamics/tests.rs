@@ -58,8 +58,10 @@ fn mass_matrix_and_efforts_follow_lagranges_equations() {
         assert!((mass_matrix(&robot, q.as_slice()) - &matrix).amax() < 1e-8);
 
         let step = 1e-3;
-        let change = kinetic_matrix(&robot, &(&q + &v * step)) - kinetic_matrix(&robot, &(&q - &v * step));
-        let lagrangian = |q| 0.5 * v.dot(&(kinetic_matrix(&robot, &q) * &v)) - potential(&robot, &q);
+        let change =
+            kinetic_matrix(&robot, &(&q + &v * step)) - kinetic_matrix(&robot, &(&q - &v * step));
+        let lagrangian =
+            |q| 0.5 * v.dot(&(kinetic_matrix(&robot, &q) * &v)) - potential(&robot, &q);
         let slope = DVector::from_fn(7, |joint, _| {
             let nudge = DVector::from_fn(7, |j, _| if j == joint { step } else { 0.0 });
             (lagrangian(&q + &nudge) - lagrangian(&q - &nudge)) / (2.0 * step)
@@ -86,7 +88,10 @@ fn mass_matrix_and_efforts_follow_lagranges_equations() {
 fn last(recording: &Recording, joint: usize) -> (f64, f64) {
     let channels = &recording.joints[joint];
     let velocity = channels.velocity.as_ref().unwrap();
-    (*channels.position.last().unwrap(), *velocity.last().unwrap())
+    (
+        *channels.position.last().unwrap(),
+        *velocity.last().unwrap(),
+    )
 }
 
 fn with_actuator(mut robot: Articulation, change: impl FnOnce(&mut Actuator)) -> Articulation {
@@ -100,7 +105,10 @@ fn with_actuator(mut robot: Articulation, change: impl FnOnce(&mut Actuator)) ->
 fn a_load_below_friction_creeps_at_mujocos_rate() {
     let mut robot = with_actuator(rotor(0.05), |a| a.constant_effort = 0.25);
     robot.joints[0].friction = 1.0;
-    let (_, speed) = last(&recorded(&robot, &commands(&robot, 500, 0.002, |_, _| 0.0)), 0);
+    let (_, speed) = last(
+        &recorded(&robot, &commands(&robot, 500, 0.002, |_, _| 0.0)),
+        0,
+    );
     let (softness, rate) = (20.0 * 0.1 / 0.9, 2.0 / (0.95 * 0.02));
     assert!((speed - 0.25 * softness / rate).abs() < 1e-12, "{speed}");
 }
@@ -112,8 +120,15 @@ fn sliding_ends_at_the_speed_where_efforts_balance_in_both_steps() {
         robot.stepping.engine = engine;
         robot.stepping.physx.temporal = false;
         let joint = &mut robot.joints[0];
-        (joint.friction, joint.static_friction, joint.viscous_friction) = (1.0, 1.0, 0.5);
-        let (_, speed) = last(&recorded(&robot, &commands(&robot, 500, 0.002, |_, _| 0.0)), 0);
+        (
+            joint.friction,
+            joint.static_friction,
+            joint.viscous_friction,
+        ) = (1.0, 1.0, 0.5);
+        let (_, speed) = last(
+            &recorded(&robot, &commands(&robot, 500, 0.002, |_, _| 0.0)),
+            0,
+        );
         assert!((speed - 4.0).abs() < 1e-3, "{engine}: {speed}");
     }
 }
@@ -137,7 +152,10 @@ fn limits_and_mimics_hold_in_both_steps() {
         let motion = recorded(&robot, &pressed);
         let (leader, follower) = (last(&motion, 1).0, last(&motion, 3).0);
         assert!((leader - 0.2).abs() < 0.01, "{engine}: {leader}");
-        assert!((follower - 0.1 + 2.0 * leader).abs() < 0.01, "{engine}: {follower}");
+        assert!(
+            (follower - 0.1 + 2.0 * leader).abs() < 0.01,
+            "{engine}: {follower}"
+        );
     }
 }
 
@@ -149,7 +167,11 @@ fn efforts(change: impl FnOnce(&mut Actuator), start: (f64, f64), targets: &[f64
     let mut recording = commands(&robot, targets.len() + 1, 0.1, |_, time| target(time));
     recording.joints[0].position.fill(start.0);
     recording.joints[0].velocity = Some(vec![start.1; targets.len() + 1]);
-    let efforts = recorded(&robot, &recording).joints.remove(0).effort.unwrap();
+    let efforts = recorded(&robot, &recording)
+        .joints
+        .remove(0)
+        .effort
+        .unwrap();
     (efforts.iter().take(targets.len()))
         .map(|effort| (effort * 1e9).round() / 1e9)
         .collect()
@@ -187,7 +209,8 @@ fn clamps_apply_in_their_order() {
         };
         efforts(change, start, &[0.0])[0]
     };
-    let alone = [0.0, 4.0, 5.0, 7.0, 20.0, -20.0].map(|v| clamped(std::slice::from_ref(&motor), (0.0, v)));
+    let alone =
+        [0.0, 4.0, 5.0, 7.0, 20.0, -20.0].map(|v| clamped(std::slice::from_ref(&motor), (0.0, v)));
     assert_eq!(alone, [6.0, 2.0, 0.0, -4.0, -6.0, 6.0]);
     assert_eq!(clamped(&[motor.clone(), Clamp::Range], (0.0, 20.0)), -2.0);
     assert_eq!(clamped(&[Clamp::Range, motor], (0.0, 20.0)), -6.0);
@@ -211,7 +234,9 @@ fn feedforward_takes_away_the_error_that_it_models() {
             feedforward,
             model: &robot,
         };
-        let motion = replay(&robot, &recording, firmware, Efforts::None).unwrap().unwrap();
+        let motion = replay(&robot, &recording, firmware, Efforts::None)
+            .unwrap()
+            .unwrap();
         let target = recording.joints[0].command.as_ref().unwrap();
         let errors = motion[0].position.iter().zip(target);
         errors.fold(0.0, |worst: f64, (q, target)| worst.max((q - target).abs()))

@@ -1,0 +1,99 @@
+//! The command line: parses arguments, runs one command, and turns its answer into an exit status.
+
+mod console;
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::diagnostic::{Diagnostic, Result};
+use console::Console;
+
+/// Makes a robot's OpenUSD asset move like the real machine.
+#[derive(Parser)]
+#[command(name = "usdtune", version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, and the answer is yes; 1 done, and the answer is no; 2 could not run.";
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+struct Global {
+    /// Threads to use; results do not depend on it [default: one per core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Seed for searches that draw random numbers [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    seed: Option<u64>,
+    /// Print no progress, notes or warnings
+    #[arg(long, short, global = true)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self, console: &Console) -> Result<Answer> {
+        match self {}
+    }
+}
+
+/// What a command that ran to its end has found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Answer {
+    Yes,
+    No,
+}
+
+impl From<bool> for Answer {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
+}
+
+/// More threads than this only cost memory.
+const MOST_THREADS: usize = 1024;
+
+/// Runs `usdtune` with the given arguments, the first being the program's name.
+pub fn command_line(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            // A closed stream leaves nobody to tell.
+            let _ = usage.print();
+            return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+        }
+    };
+    let console = Console {
+        quiet: cli.global.quiet,
+        seed: cli.global.seed,
+    };
+    let threads = cli.global.threads.map_or(0, |n| n.get().min(MOST_THREADS));
+    let answer = match rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(16 << 20)
+        .build()
+    {
+        Ok(pool) => pool.install(|| cli.command.run(&console)),
+        Err(cause) => Diagnostic::error("threads", format!("cannot start threads: {cause}"))
+            .remedy("ask for fewer with --threads")
+            .fail(),
+    };
+    match answer {
+        Ok(Answer::Yes) => ExitCode::SUCCESS,
+        Ok(Answer::No) => ExitCode::from(1),
+        Err(error) => {
+            console.fail(&error);
+            ExitCode::from(2)
+        }
+    }
+}

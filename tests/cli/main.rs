@@ -1,0 +1,4 @@
+//! The real binary, run as a user would run it.
+
+mod support;
+mod usage;
