@@ -15,6 +15,9 @@ from reference.robot import Robot, limit_force
 
 warp.config.log_level = warp.LOG_WARNING
 
+# Newton's, for a stage without a scene.
+DEFAULT_TIMESTEP = 0.001
+
 
 def open_stage(path: Path, session_layer: Path | None = None) -> Usd.Stage:
     """Opens a stage whose edits stay in memory."""
@@ -37,12 +40,12 @@ def newton_model(stage: Usd.Stage) -> tuple[Any, float]:
         load_visual_shapes=False,
         schema_resolvers=[SchemaResolverNewton(), SchemaResolverMjc(), SchemaResolverPhysx()],
     )
-    return builder.finalize(device="cpu"), imported["physics_dt"]
+    return builder.finalize(device="cpu"), imported["physics_dt"] or DEFAULT_TIMESTEP
 
 
 @cache
 def import_robot(path: Path, session_layer: Path | None = None) -> Robot:
-    """Cached by path, because an import takes seconds: do not change the files or the result."""
+    """Cached by path, because an import can take seconds: change neither files nor result."""
     source, timestep = newton_model(open_stage(path, session_layer))
     solver = SolverMuJoCo(source, use_mujoco_cpu=True, disable_contacts=True)
     solver.mj_model.opt.timestep = timestep

@@ -1,6 +1,7 @@
 """Steps MuJoCo through a recording's commands."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import mujoco
@@ -12,6 +13,9 @@ from reference.robot import Robot
 
 # A row this share of a step late still counts as on time, so rounded times do not delay it.
 CLOCK_SLACK = 1e-3
+
+# From one step's positions, velocities and commands to its explicit efforts.
+Controller = Callable[[Array, Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -37,31 +41,38 @@ def step_commands(recording: Recording, timestep: float) -> Array:
 
 
 def controls(robot: Robot, commands: Array) -> Array:
-    """MuJoCo's `ctrl` for rows of joint commands. A servo's target is measured after its gear."""
+    """MuJoCo's `ctrl` for rows of joint commands: efforts for a motor, positions for a servo."""
     model = robot.model
     ctrl = np.zeros((len(commands), model.nu))
-    for joint, actuator in robot.joint_actuators.items():
-        is_servo = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
-        ctrl[:, actuator] = commands[:, joint] * (
-            model.actuator_gear[actuator, 0] if is_servo else 1
-        )
+    for actuator, target in enumerate(model.actuator_trnid[:, 0]):
+        if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON:
+            terms = model.tendon_adr[target] + np.arange(model.tendon_num[target])
+            ctrl[:, actuator] = commands[:, model.wrap_objid[terms]] @ model.wrap_prm[terms]
+        else:
+            ctrl[:, actuator] = commands[:, target]
+        if stiffness := -model.actuator_biasprm[actuator, 1]:
+            gear, gain = model.actuator_gear[actuator, 0], model.actuator_gainprm[actuator, 0]
+            ctrl[:, actuator] *= gear * stiffness / gain
     return ctrl
 
 
-def replay(robot: Robot, recording: Recording) -> Replay:
-    """Runs freely from the first sample, and interpolates the steps at the sample times."""
+def replay(robot: Robot, recording: Recording, controller: Controller | None = None) -> Replay:
+    """Runs freely from the first sample, and interpolates the steps at the sample times.
+
+    `controller` takes the place of the asset's `NewtonActuator` prims.
+    """
     recording = recording.select(robot.joints)
     model, data = robot.model, mujoco.MjData(robot.model)
     data.qpos[:] = recording.position[0]
     data.qvel[:] = np.nan_to_num(recording.velocity[0])
-    explicit = NewtonActuators(robot)
+    controller = controller or NewtonActuators(robot).step
     commands = step_commands(recording, model.opt.timestep)
     position, velocity, effort = (np.zeros_like(commands) for _ in range(3))
     force = np.zeros((len(commands), model.nu))
     for step, ctrl in enumerate(controls(robot, commands)):
         position[step], velocity[step] = data.qpos, data.qvel
         data.ctrl[:] = ctrl
-        data.qfrc_applied[:] = explicit.step(data.qpos, data.qvel, commands[step])
+        data.qfrc_applied[:] = controller(data.qpos, data.qvel, commands[step])
         mujoco.mj_step(model, data)
         effort[step] = data.qfrc_actuator + data.qfrc_applied
         force[step] = data.actuator_force

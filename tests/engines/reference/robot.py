@@ -42,6 +42,15 @@ class Robot:
         gains = -self.model.actuator_biasprm[:, term] * self.model.actuator_gear[:, 0] ** 2
         return np.array([gains[self.joint_actuators[j]] for j in range(len(self.joints))])
 
+    def copy(self) -> Self:
+        """With a MuJoCo model that may be changed."""
+        return replace(self, model=copy.copy(self.model))
+
+    def with_timestep(self, timestep: float) -> Self:
+        changed = self.copy()
+        changed.model.opt.timestep = timestep
+        return changed
+
     def with_gains(self, stiffness: ArrayLike, damping: ArrayLike) -> Self:
         """Turns every motor into a position servo that is as strong as the motor was."""
         model = copy.copy(self.model)
