@@ -6,6 +6,7 @@ use super::real::Real;
 use super::rigid::{Rigid, Weight};
 use super::schedule::Schedule;
 use super::simulator::State;
+use crate::model::network::{Network, NetworkState};
 use crate::model::{Actuator, Clamp, Feedforward};
 
 pub(super) struct Actuation<R> {
@@ -21,6 +22,8 @@ pub(super) struct Actuation<R> {
     pub tendon_damping: Vec<R>,
     /// Each node's delay where all lanes have the same whole number of steps.
     shared_delays: Vec<Option<usize>>,
+    /// For each node, what its network remembers in each lane. Empty without a network.
+    network_states: Vec<Vec<NetworkState>>,
 }
 
 impl<R: Real> Actuation<R> {
@@ -32,7 +35,12 @@ impl<R: Real> Actuation<R> {
             let same = (0..R::LANES).all(|lane| row[slot::DELAY].lane(lane) == first);
             (same && !varying_delays).then_some(first as usize)
         };
+        let network_states = mechanism.nodes.iter().map(|node| {
+            let network = node.joint.actuator.as_ref()?.network.as_ref()?;
+            Some(vec![network.new_state(); R::LANES])
+        });
         Self {
+            network_states: network_states.map(Option::unwrap_or_default).collect(),
             command: vec![zero; rows.len()],
             feedforward: vec![zero; rows.len()],
             effort: vec![zero; rows.len()],
@@ -66,9 +74,14 @@ impl<R: Real> Actuation<R> {
             let limit = error.like(actuator.integral_limit);
             let integral = state.integral[index] + error.times(mechanism.stepping.timestep);
             state.integral[index] = integral.within(-limit, limit);
-            let demand = self
-                .demand(index, actuator, row, position, velocity)
-                .plus_product(row[slot::INTEGRAL_GAIN], state.integral[index]);
+            let demand = match &actuator.network {
+                Some(network) => {
+                    inferred(network, &mut self.network_states[index], error, velocity)
+                }
+                None => self
+                    .demand(index, actuator, row, position, velocity)
+                    .plus_product(row[slot::INTEGRAL_GAIN], state.integral[index]),
+            };
             self.effort[index] = clamped(actuator, row, position, velocity, demand);
         }
     }
@@ -179,6 +192,15 @@ impl<R: Real> Actuation<R> {
     }
 }
 
+/// A network's effort, lane by lane. Newton adds no feedforward to it. It passes through plain
+/// numbers, so it carries no derivatives.
+#[inline(never)]
+fn inferred<R: Real>(network: &Network, states: &mut [NetworkState], error: R, velocity: R) -> R {
+    R::from_lanes(error.token(), |lane| {
+        network.effort(&mut states[lane], error.lane(lane), velocity.lane(lane))
+    })
+}
+
 #[inline(always)]
 fn clamped<R: Real>(actuator: &Actuator, row: &Row<R>, position: R, velocity: R, demand: R) -> R {
     let mut effort = demand;
@@ -206,4 +228,62 @@ fn clamped<R: Real>(actuator: &Actuator, row: &Row<R>, position: R, velocity: R,
         };
     }
     effort
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::super::specimens::{multisine, rotor};
+    use super::super::{Coefficients, Efforts, Firmware, Schedule, Window};
+    use crate::model::network::{Feature, Network, Operand, Program};
+    use crate::model::{Actuator, Owner};
+
+    /// The last position of each of three candidates that share a group of lanes.
+    fn final_positions(actuator: Actuator) -> Vec<f64> {
+        let mut robot = rotor(0.1);
+        robot.joints[0].actuator = Some(actuator);
+        let recording = multisine(&robot, 1.0, 0.0);
+        let schedule = &Schedule::all(&robot, &recording, Firmware::plain(&robot)).unwrap()[0];
+        let candidates = [0.0, 0.5, 2.0].map(|friction| {
+            robot.joints[0].friction = friction;
+            Coefficients::new(&schedule.mechanism, &robot)
+        });
+        let mut positions = Vec::new();
+        Window::whole(schedule, Efforts::None).replay(&candidates, &mut |block| {
+            positions = block.values[block.values.len() - 2 * block.stride..][..3].to_vec();
+        });
+        positions
+    }
+
+    #[test]
+    fn a_network_that_computes_pid_moves_like_pid_in_every_lane() {
+        let [error, velocity, remembered] = [0, 1, 2].map(Operand::Value);
+        let mut program = Program::new(3);
+        let integral = program.dense(&[remembered, error], &[1.0, 0.002])[0];
+        let network = Network {
+            output: program.dense(&[error, velocity, integral], &[30.0, -2.0, 50.0])[0],
+            program,
+            features: vec![Feature::Error(0), Feature::Velocity(0)],
+            memory: vec![integral],
+            error_scale: 1.0,
+            velocity_scale: 1.0,
+            effort_scale: 1.0,
+        };
+        let bare = Actuator::new(Owner::NewtonActuator, "/actuator");
+        let neural = final_positions(Actuator {
+            network: Some(Arc::new(network)),
+            ..bare.clone()
+        });
+        let pid = final_positions(Actuator {
+            stiffness: 30.0,
+            damping: 2.0,
+            integral_gain: 50.0,
+            ..bare
+        });
+        assert!((pid[0] - pid[2]).abs() > 1e-3, "{pid:?}");
+        for (neural, pid) in neural.iter().zip(&pid) {
+            assert!((neural - pid).abs() < 1e-10, "{neural} and {pid}");
+        }
+    }
 }

@@ -39,14 +39,6 @@ pub struct NetworkState {
     values: Values,
 }
 
-impl NetworkState {
-    /// Forgets the past, as at the start of a replay.
-    pub fn reset(&mut self) {
-        self.history.fill((0.0, 0.0));
-        self.memory.fill(0.0);
-    }
-}
-
 impl Network {
     pub fn new_state(&self) -> NetworkState {
         let ages = self

@@ -63,8 +63,6 @@ fn load(graph: Graph, metadata: &[(&str, &str)]) -> Attempt<Network> {
 
 fn efforts(network: &Network) -> [f64; 3] {
     let mut state = network.new_state();
-    network.effort(&mut state, 9.0, 9.0);
-    state.reset();
     [(1.0, 4.0), (2.0, 5.0), (3.0, 6.0)].map(|(e, v)| network.effort(&mut state, e, v))
 }
 
