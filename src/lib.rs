@@ -2,6 +2,7 @@
 
 mod cli;
 mod diagnostic;
+mod document;
 mod dynamics;
 mod model;
 mod telemetry;

@@ -1,6 +1,7 @@
 //! The command line: parses arguments, runs one command, and turns its answer into an exit status.
 
 mod console;
+mod convert;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -39,11 +40,16 @@ struct Global {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print any supported telemetry as the native CSV
+    Convert(convert::Convert),
+}
 
 impl Command {
     fn run(self, console: &Console) -> Result<Answer> {
-        match self {}
+        match self {
+            Self::Convert(command) => command.run(console),
+        }
     }
 }
 

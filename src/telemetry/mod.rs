@@ -1,18 +1,48 @@
 //! Files of recorded motion to [`Recording`]s.
+//!
+//! A reader for each format (`table`, `bag`, `lerobot`) gives raw series under the source's own
+//! names. One shared path then names and converts them (`joints`), and puts them on one clock
+//! (`assemble`). `chunks` and `quality` work on the result.
 
+mod align;
+mod assemble;
+mod bag;
+mod budget;
+mod chunks;
 mod gains;
+mod joints;
+mod lerobot;
+mod mapping;
+mod merge;
 mod names;
-mod native;
+mod phases;
 mod provenance;
+mod quality;
+mod raw;
 mod recording;
+mod source;
+mod table;
+#[cfg(test)]
+mod tests;
+mod units;
+mod wrap;
+mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use chunks::{Chunk, Chunking, Piece, Role, hold_out_end};
 pub use gains::DeclaredGains;
-pub use native::write_csv;
+pub use mapping::Mapping;
 pub use provenance::Provenance;
+pub use quality::Quality;
 pub use recording::{Channels, Recording, TorqueSemantics};
+pub use write::{write_csv, write_joined_csv};
 
+use self::assemble::Assembler;
+use self::joints::Namer;
+use self::provenance::SourceFormat;
+use self::raw::{Log, Raw};
+use self::source::Source;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Articulation;
 
@@ -21,6 +51,10 @@ pub struct LoadOptions<'a> {
     /// The robot whose joints the channels are matched to.
     pub robot: Option<&'a Articulation>,
     pub mapping: Option<&'a Path>,
+    /// The episodes of a dataset to read, in place of the mapping's. Other sources have none.
+    pub episodes: &'a [u64],
+    /// Moves the commands later, s, to correct a log that stamps them early.
+    pub command_alignment_seconds: f64,
 }
 
 /// What one source holds.
@@ -35,28 +69,136 @@ pub struct Telemetry {
     pub provenance: Provenance,
 }
 
+/// Reads a table, a ROS 2 bag or a LeRobot dataset. Commands that were not recorded stay absent.
 pub fn load(path: &Path, options: &LoadOptions) -> Result<Telemetry> {
-    if let Some(mapping) = options.mapping {
-        return Diagnostic::error("mapping", "the native CSV takes no mapping")
-            .file(mapping)
-            .remedy("leave the mapping out")
-            .fail();
-    }
-    let mut recording = native::read(path).map_err(|error| error.in_file(path))?;
-    if let Some(robot) = options.robot {
-        let mut matched = Vec::new();
-        for mut channels in recording.joints {
-            let index = names::find_joint(robot, &channels.name).map_err(|e| e.in_file(path))?;
-            channels.name = robot.joints[index].name.clone();
-            matched.push((index, channels));
-        }
-        matched.sort_by_key(|(index, _)| *index);
-        recording.joints = matched.into_iter().map(|(_, channels)| channels).collect();
+    let mut log = Log::default();
+    let recordings = read(path, options, &mut log).map_err(|error| error.in_file(path))?;
+    log.provenance.samples = recordings
+        .iter()
+        .map(|recording| recording.time.len())
+        .sum();
+    log.provenance.command_alignment_seconds = options.command_alignment_seconds;
+    let Log {
+        mut findings,
+        files,
+        provenance,
+    } = log;
+    findings.extend(provenance.findings());
+    for finding in &mut findings {
+        finding.file.get_or_insert_with(|| path.to_owned());
     }
     Ok(Telemetry {
-        recordings: vec![recording],
-        findings: Vec::new(),
-        files: vec![path.to_owned()],
-        provenance: Provenance::default(),
+        recordings,
+        findings,
+        files,
+        provenance,
     })
+}
+
+fn read(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recording>> {
+    let (source, mapping) = source_and_mapping(path, options, log)?;
+    let mut namer = Namer {
+        robot: options.robot,
+        mapping: &mapping,
+        servos: Default::default(),
+    };
+    if let Some(file) = &mapping.calibration {
+        let file = mapping.locate(file, &mapping.folder);
+        namer.servos = units::read_calibration(&file)?;
+        log.read(&file);
+    }
+    let mut dataset = None;
+    let raws: Vec<Raw> = match &source {
+        Source::Table(file) => vec![table::read(file, &mapping, log)?],
+        Source::Bag(bag) => {
+            log.provenance.format = SourceFormat::Ros2Bag;
+            vec![bag::read(bag, &mapping, options.robot, log)?]
+        }
+        Source::Lerobot(root, only) => {
+            log.provenance.format = SourceFormat::Lerobot;
+            let episodes = if options.episodes.is_empty() {
+                &mapping.episodes
+            } else {
+                options.episodes
+            };
+            dataset.insert(lerobot::Dataset::open(root, log)?).read(
+                only.as_deref(),
+                episodes,
+                &mapping,
+                log,
+            )?
+        }
+    };
+    let mut recordings = Vec::new();
+    for mut raw in raws {
+        let joints = namer.apply(&mut raw, log)?;
+        if let Some(dataset) = &dataset {
+            dataset.check_units(&raw, &joints, &mapping)?;
+        }
+        let declared = joints.iter().filter(|known| known.has_unit);
+        log.provenance.joints_with_declared_units =
+            declared.map(|known| known.name.clone()).collect();
+        let command_shift = options.command_alignment_seconds;
+        let mut assembler = Assembler {
+            source: path,
+            mapping: &mapping,
+            command_shift,
+            log,
+        };
+        recordings.extend(assembler.assemble(raw, &joints)?);
+    }
+    if recordings.is_empty() {
+        return Diagnostic::error(
+            "sample-count",
+            "the recording has fewer than two usable samples in a row",
+        )
+        .remedy("record for longer, and check that the joints have positions")
+        .fail();
+    }
+    Ok(recordings)
+}
+
+fn source_and_mapping(
+    path: &Path,
+    options: &LoadOptions,
+    log: &mut Log,
+) -> Result<(Source, Mapping)> {
+    let mut mapping = options
+        .mapping
+        .map(Mapping::read)
+        .transpose()?
+        .unwrap_or_default();
+    let source = source::detect(path, &mapping)?;
+    let mut file = options.mapping.map(Path::to_owned);
+    if let (Source::Bag(bag), None) = (&source, &file)
+        && let Some(found) = source::topic_map_beside(bag)
+    {
+        mapping = Mapping::read(&found)?;
+        log.add(
+            Diagnostic::note("mapping", "using the topic map that was saved with the bag")
+                .file(&found),
+        );
+        file = Some(found);
+    }
+    let Some(file) = file else {
+        return Ok((source, mapping));
+    };
+    log.read(&file);
+    // A mapping that has both kinds of key serves both kinds of source.
+    let (kind, misplaced) = match (&source, mapping.column_key(), mapping.topic_key()) {
+        (Source::Bag(_), Some(key), None) => ("a bag", key),
+        (Source::Table(_), None, Some(key)) => ("a table", key),
+        (Source::Lerobot(..), None, Some(key)) => ("a LeRobot dataset", key),
+        _ => return Ok((source, mapping)),
+    };
+    Diagnostic::error(
+        "mapping",
+        format!(
+            "the mapping sets `{misplaced}`, but {} is {kind}",
+            path.display()
+        ),
+    )
+    .file(file)
+    .remedy("use `…_columns` for tables and datasets, and `…_topic` for bags")
+    .fail()
 }

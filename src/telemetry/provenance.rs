@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::diagnostic::Diagnostic;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SourceFormat {
@@ -78,6 +80,54 @@ pub struct Provenance {
     /// Places at which the source was split because samples are missing.
     pub gaps: usize,
     pub alignment: Vec<Alignment>,
+    /// The joints whose unit or scale the mapping states.
+    pub joints_with_declared_units: Vec<String>,
     /// How much later the commands were moved, s. This corrects the log; it is not a delay.
     pub command_alignment_seconds: f64,
+}
+
+impl Provenance {
+    /// What a user should hear of the samples that were lost.
+    pub(super) fn findings(&self) -> Vec<Diagnostic> {
+        let reasons = [
+            (self.dropped.bad_time, "with a missing or repeated time"),
+            (
+                self.dropped.incomplete,
+                "with a missing or non-finite value",
+            ),
+            (
+                self.dropped.before_first_command,
+                "before the first command",
+            ),
+            (self.dropped.isolated, "alone between gaps"),
+        ];
+        let counts = reasons.iter().filter(|(count, _)| *count > 0);
+        let counts: Vec<String> = counts
+            .map(|(count, reason)| format!("{count} {reason}"))
+            .collect();
+        let mut findings = Vec::new();
+        if !counts.is_empty() {
+            let message = format!(
+                "kept {} samples and dropped {}",
+                self.samples,
+                counts.join(", ")
+            );
+            findings.push(Diagnostic::warning("dropped-samples", message));
+        }
+        if self.gaps > 0 {
+            let gaps = if self.gaps == 1 {
+                "a gap".to_owned()
+            } else {
+                format!("{} gaps", self.gaps)
+            };
+            findings.push(
+                Diagnostic::warning(
+                    "gaps",
+                    format!("the recording was split at {gaps} in its times"),
+                )
+                .remedy("if nothing happened in them, raise `max_gap_seconds` in a mapping"),
+            );
+        }
+        findings
+    }
 }

@@ -1,0 +1,430 @@
+//! ROS 2 bags and MCAP files, read without ROS.
+
+mod cdr;
+mod clock;
+mod collect;
+mod definitions;
+mod fields;
+mod group;
+mod idl;
+mod mcap;
+mod roles;
+mod select;
+mod sqlite;
+mod storage;
+mod topic;
+
+use std::path::Path;
+
+use self::clock::Timebase;
+use self::collect::Topic;
+use self::group::Group;
+use self::roles::{Want, same_topic};
+use self::select::Selection;
+use self::topic::{LOG_TIME, listed_names};
+use super::mapping::Mapping;
+use super::merge::{conflict, flickers};
+use super::names::{suggest_mapping, yaml_list, yaml_name};
+use super::provenance::Clock;
+use super::raw::{
+    Column, Log, Raw, Signal, file_name, into_series, median, median_step, numbered_names,
+};
+use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::model::Articulation;
+
+/// One publisher's messages, and the signals in them that are used.
+struct Stream {
+    topic: String,
+    stamp_source: Option<(String, bool)>,
+    wants: Vec<Want>,
+    group: Group,
+}
+
+impl Stream {
+    fn columns(&self, signal: Signal) -> &[Vec<f64>] {
+        let index = self.wants.iter().position(|want| want.signal == signal);
+        index.map_or(&[], |index| &self.group.signals[index])
+    }
+}
+
+pub fn read(
+    bag: &Path,
+    mapping: &Mapping,
+    robot: Option<&Articulation>,
+    log: &mut Log,
+) -> Result<Raw> {
+    let topics = collect::topics(bag, mapping, log)?;
+    let selection = select::select(&topics, mapping, robot, log).map_err(|error| {
+        // What is missing may be missing because the file ends early.
+        let mut fault = error.diagnostic().clone();
+        if let Some(cut) = log
+            .findings
+            .iter()
+            .find(|finding| finding.code == "truncated")
+        {
+            fault.message = format!("{}; {}", cut.message, fault.message);
+        }
+        fault
+    })?;
+    let mut streams = Vec::new();
+    for (index, topic) in topics
+        .into_iter()
+        .enumerate()
+        .filter(|(_, topic)| topic.count > 0)
+    {
+        streams.extend(used_streams(index, topic, &selection, mapping, log)?);
+    }
+    streams
+        .iter_mut()
+        .for_each(|stream| stream.group.sort_by_arrival());
+    streams.iter().try_for_each(refuse_rivals)?;
+    let timebase = timebase(&streams, mapping, log)?;
+    let mut raw = Raw {
+        name: file_name(bag),
+        clock_origin: timebase.origin as f64 / 1e9,
+        ..Raw::default()
+    };
+    let names = name_joints(&streams, mapping, &mut raw, log)?;
+    for (mut stream, names) in streams.into_iter().zip(names) {
+        let is_trajectory = stream.group.ahead.iter().any(|&ahead| ahead != 0);
+        let time = timebase.times(&mut stream.group, &stream.topic, log)?;
+        if is_trajectory && median_step(&time) > 0.05 {
+            let message = format!(
+                "the waypoints of {} are {} s apart and each is held, though a controller moves smoothly between them",
+                stream.topic,
+                rounded(median_step(&time), 2)
+            );
+            log.add(Diagnostic::warning("sparse-commands", message).remedy(
+                "record the controller's state topic, whose reference is what the joints were told",
+            ));
+        }
+        let mut columns = Vec::new();
+        for (want, values) in stream.wants.iter().zip(stream.group.signals) {
+            let empty: Vec<Option<Column>> = match want.signal {
+                Signal::Body(first) => Column::of_bodies(first, values.len()).map(Some).collect(),
+                signal => names
+                    .iter()
+                    .map(|name| Some(Column::new(name.as_ref()?, signal, want.requested)))
+                    .collect(),
+            };
+            columns.extend(
+                empty
+                    .into_iter()
+                    .zip(values)
+                    .filter_map(|(column, values)| Some(Column { values, ..column? })),
+            );
+        }
+        if !columns.is_empty() {
+            raw.series
+                .extend(into_series(&stream.topic, time, columns, log)?);
+        }
+    }
+    Ok(raw)
+}
+
+/// Drops what was read of a topic only in case, and refuses it if it lacks what was asked of it.
+fn used_streams(
+    index: usize,
+    topic: Topic,
+    selection: &Selection,
+    mapping: &Mapping,
+    log: &mut Log,
+) -> Result<Vec<Stream>> {
+    let (is_state, is_command) = (
+        selection.positions.contains(&index),
+        selection.commands.contains(&index),
+    );
+    let is_mapped = roles::mapped_topics(mapping).any(|(_, name)| same_topic(name, &topic.name));
+    let name = &topic.name;
+    let reader = match topic.reader.filter(|_| is_state || is_command || is_mapped) {
+        None => return Ok(Vec::new()),
+        Some(Ok(reader)) => reader,
+        Some(Err(cause)) => {
+            let remedy = match cause.contains("definition") {
+                true => {
+                    "list the type's .msg files, or their folder, as `message_definitions` in a mapping"
+                }
+                false => {
+                    "check the topic with `ros2 bag info` or `mcap doctor`, or name another in a mapping"
+                }
+            };
+            return Diagnostic::error(
+                "decode",
+                format!("cannot decode {name} ({}): {cause}", topic.type_name),
+            )
+            .remedy(remedy)
+            .fail();
+        }
+    };
+    let mut streams = Vec::new();
+    for mut part in reader.parts {
+        for (place, want) in part.wants.iter().enumerate() {
+            let signal = want.signal;
+            let is_used = want.requested && (is_mapped || is_command)
+                || if signal == Signal::Command {
+                    is_command
+                } else {
+                    is_state
+                };
+            let is_seen = part
+                .groups
+                .groups
+                .iter()
+                .any(|group| !group.signals[place].is_empty());
+            let what = match signal {
+                Signal::Body(0) => "pose",
+                Signal::Body(_) => "force",
+                signal => signal.name(),
+            };
+            let misfits = format!(
+                "{} of the {} messages on {name} do not have one {what} for each joint",
+                part.misfits[place], topic.count
+            );
+            if !is_used {
+                part.groups
+                    .groups
+                    .iter_mut()
+                    .for_each(|group| group.signals[place].clear());
+            } else if part.misfits[place] > 0
+                && signal.is_of_joint()
+                && (signal == Signal::Command || want.requested && !is_seen)
+            {
+                return Diagnostic::error("shape", misfits)
+                    .remedy(
+                        "pick the right values in the mapping, with a field such as `data[0:6]`",
+                    )
+                    .fail();
+            } else if !is_seen && (want.requested || signal == Signal::Position) {
+                let tried = name_list(want.choices.iter().map(|paths| &paths[0]).take(6));
+                let message = format!(
+                    "no message on {name} ({}) has a {what} in {tried}; its numbers are in: {}",
+                    topic.type_name,
+                    name_list(&reader.paths)
+                );
+                return Diagnostic::error("missing-field", message).remedy("name the right one under `…_fields` in the mapping, or leave the topic out").fail();
+            } else if part.misfits[place] > 0 {
+                log.add(Diagnostic::warning(
+                    "shape",
+                    misfits + "; those values are not read",
+                ));
+            }
+        }
+        let groups =
+            part.groups.groups.into_iter().filter(|group| {
+                is_mapped || group.signals.iter().any(|columns| !columns.is_empty())
+            });
+        streams.extend(groups.map(|group| Stream {
+            topic: name.clone(),
+            stamp_source: reader.stamp_source.clone(),
+            wants: part.wants.clone(),
+            group,
+        }));
+    }
+    Ok(streams)
+}
+
+/// Two publishers of the same joints on one topic.
+fn refuse_rivals(stream: &Stream) -> Result<()> {
+    let (positions, group) = (stream.columns(Signal::Position), &stream.group);
+    let clash = group
+        .clash
+        .filter(|_| !positions.is_empty() && group.has_stamps());
+    match clash.or_else(|| positions.iter().position(|values| flickers(values))) {
+        Some(joint) => {
+            let lists = group
+                .orders
+                .iter()
+                .map(|names| format!("{} with {names}", stream.topic));
+            conflict(
+                group.names.get(joint).unwrap_or(&format!("q{}", joint + 1)),
+                lists,
+            )
+            .fail()
+        }
+        None => Ok(()),
+    }
+}
+
+fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Timebase> {
+    let longest = |test: &dyn Fn(&Stream) -> bool| {
+        streams
+            .iter()
+            .rev()
+            .filter(|stream| test(stream))
+            .max_by_key(|stream| stream.group.arrivals.len())
+    };
+    let state = longest(&|stream| !stream.columns(Signal::Position).is_empty())
+        .expect("a topic without positions was refused");
+    let clock = mapping
+        .time_topic
+        .as_ref()
+        .and_then(|name| longest(&|stream| same_topic(name, &stream.topic)))
+        .unwrap_or(state);
+    let topic = &clock.topic;
+    // Isaac Sim's maps spell out `timestamp` whether the messages have one or not.
+    let asked = mapping
+        .time_field
+        .as_deref()
+        .filter(|field| !["timestamp", LOG_TIME].contains(field));
+    if let Some(field) = asked.filter(|field| {
+        clock
+            .stamp_source
+            .as_ref()
+            .is_none_or(|(found, _)| found != field)
+    }) {
+        log.add(Diagnostic::warning(
+            "clock",
+            format!("{topic} has no time in `{field}`, the mapping's `time_field`"),
+        ));
+    }
+    let Some((field, is_number)) = clock
+        .stamp_source
+        .as_ref()
+        .filter(|_| clock.group.has_stamps())
+    else {
+        log.provenance.clock = Clock::Arrival;
+        log.add(match mapping.time_field.as_deref() {
+            Some(LOG_TIME) => Diagnostic::note("clock", "times are the recorder's log times"),
+            _ => Diagnostic::warning("clock", format!("{topic} has no stamps that advance, so times are the recorder's log times, with their jitter")),
+        });
+        return Ok(Timebase::of_arrivals(&state.group));
+    };
+    let step = median(
+        clock
+            .group
+            .stamps
+            .windows(2)
+            .map(|pair| pair[1].saturating_sub(pair[0]) as f64 / 1e9),
+    );
+    if *is_number
+        && mapping.time_unit.is_none()
+        && (step >= 1.0 || clock.group.stamps.contains(&i64::MAX))
+    {
+        return Diagnostic::error(
+            "time-unit",
+            format!("`{field}` of {topic} advances too fast to be in seconds"),
+        )
+        .remedy("set `time_unit` to ms, us or ns in a mapping, or `time_field` to log_time")
+        .fail();
+    }
+    log.provenance.clock = if field == "header.stamp" {
+        Clock::Header
+    } else {
+        Clock::Field
+    };
+    log.add(Diagnostic::note(
+        "clock",
+        format!("times are from `{field}` of {topic}"),
+    ));
+    Ok(Timebase::of_stamps(
+        &clock.group,
+        clock.topic == state.topic,
+    ))
+}
+
+/// For each stream, the name of each item; `None` for one that the mapping does not list.
+fn name_joints(
+    streams: &[Stream],
+    mapping: &Mapping,
+    raw: &mut Raw,
+    log: &mut Log,
+) -> Result<Vec<Vec<Option<String>>>> {
+    let states = || {
+        streams
+            .iter()
+            .filter(|stream| !stream.columns(Signal::Position).is_empty())
+    };
+    let mut measured: Vec<&String> = Vec::new();
+    for name in states().flat_map(|stream| &stream.group.names) {
+        measured.extend((!measured.contains(&name)).then_some(name));
+    }
+    let missing: Vec<_> = mapping
+        .joint_names
+        .iter()
+        .filter(|name| !measured.contains(name))
+        .collect();
+    if !measured.is_empty() && !missing.is_empty() {
+        let message = format!(
+            "the mapping's `joint_names` lists {}, and the messages name {}",
+            name_list(missing),
+            name_list(&measured)
+        );
+        return Diagnostic::error("joint-names", message)
+            .remedy("list the messages' names there; `joints` renames them")
+            .fail();
+    }
+    let mut all = Vec::new();
+    for stream in streams {
+        let (group, topic) = (&stream.group, &stream.topic);
+        let first = stream
+            .wants
+            .first()
+            .map(|want| want.signal)
+            .filter(|signal| signal.is_of_joint());
+        let Some(signal) = first.filter(|_| group.names.is_empty()) else {
+            let is_listed = |name: &&String| {
+                mapping.joint_names.is_empty() || mapping.joint_names.contains(name)
+            };
+            all.push(
+                group
+                    .names
+                    .iter()
+                    .map(|name| Some(name).filter(is_listed).cloned())
+                    .collect(),
+            );
+            continue;
+        };
+        let names = match listed_names(mapping, signal) {
+            [] if measured.len() == 1 && group.width == 1 => vec![measured[0].clone()],
+            [] if measured.is_empty()
+                && states().all(|state| {
+                    state.group.width == group.width
+                        && state.topic == states().next().map_or("", |s| &s.topic)
+                }) =>
+            {
+                if signal != Signal::Position {
+                    log.add(Diagnostic::note(
+                        "joint-order",
+                        format!("{topic} is taken to have the order of the positions"),
+                    ));
+                }
+                raw.unnamed = numbered_names(group.width);
+                raw.unnamed.clone()
+            }
+            listed if listed.len() == group.width => listed.to_vec(),
+            listed => {
+                let key = if signal == Signal::Command {
+                    "command_joint_names"
+                } else {
+                    "joint_names"
+                };
+                let given = if listed.is_empty() {
+                    "gives no order".to_owned()
+                } else {
+                    format!("lists {} joints", listed.len())
+                };
+                let message = format!(
+                    "{topic} holds {} values without names, and the mapping {given}",
+                    group.width
+                );
+                let mut lines: Vec<String> = states()
+                    .take(1)
+                    .map(|state| format!("position_topic: {}", yaml_name(&state.topic)))
+                    .collect();
+                lines.extend(
+                    (signal == Signal::Command)
+                        .then(|| format!("command_topic: {}", yaml_name(topic))),
+                );
+                lines.push(format!("{key}: {}", yaml_list(&measured)));
+                return Diagnostic::error("joint-order", message)
+                    .remedy(suggest_mapping(
+                        "put these names in the order of its array",
+                        lines,
+                    ))
+                    .fail();
+            }
+        };
+        all.push(names.into_iter().map(Some).collect());
+    }
+    Ok(all)
+}

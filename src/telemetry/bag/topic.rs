@@ -1,0 +1,366 @@
+//! Turns one topic's messages into rows.
+
+use serde_json::Value;
+
+use super::cdr::Decoder;
+use super::definitions::Definitions;
+use super::fields::{Fields, Pick, json_paths};
+use super::group::{Groups, Times};
+use super::roles::Want;
+use super::storage::Channel;
+use crate::diagnostic::{Error, Result};
+use crate::telemetry::mapping::Mapping;
+use crate::telemetry::raw::{POSE_PARTS, Signal};
+use crate::telemetry::units::TimeUnit;
+
+pub const LOG_TIME: &str = "log_time";
+const STAMP_FIELDS: [&str; 4] = ["header.stamp", "stamp", "timestamp", "clock"];
+const NAME_FIELDS: [&str; 3] = ["name", "joint_names", "names"];
+
+/// A time as seconds and nanoseconds, or as one number.
+struct StampField {
+    path: String,
+    whole: Pick,
+    nanoseconds: Option<Pick>,
+}
+
+/// Signals that share rows: those of the joints, or one of a body.
+pub struct Part {
+    pub wants: Vec<Want>,
+    /// For each want, its choices.
+    picks: Vec<Vec<Vec<Pick>>>,
+    /// For each want, how many messages had it but not once for each joint.
+    pub misfits: Vec<usize>,
+    pub groups: Groups,
+    /// For a body; and for arrays without names, if the mapping lists them.
+    width: Option<usize>,
+    values: Vec<Vec<f64>>,
+}
+
+pub enum Fault {
+    /// Matters only if the topic is used.
+    Message(String),
+    Fatal(Error),
+}
+
+pub struct TopicReader {
+    /// `None` for JSON.
+    decoder: Option<Decoder>,
+    fields: Fields,
+    stamp_fields: Vec<StampField>,
+    time_unit: Option<TimeUnit>,
+    name_slots: Vec<usize>,
+    /// The positions of a trajectory's points, and the seconds and nanoseconds at which they are due.
+    points: [usize; 3],
+    pub parts: Vec<Part>,
+    /// The field that gave the stamps, and whether it is a bare number.
+    pub stamp_source: Option<(String, bool)>,
+    /// Every path that leads to numbers.
+    pub paths: Vec<String>,
+}
+
+impl TopicReader {
+    /// With no wants, only the times are kept.
+    pub fn new(
+        channel: &Channel,
+        wants: Vec<Want>,
+        mapping: &Mapping,
+        supplied: &Definitions,
+    ) -> Result<Self, String> {
+        let mut fields = Fields::default();
+        let mut stamp_fields = Vec::new();
+        let paths = mapping
+            .time_field
+            .as_deref()
+            .into_iter()
+            .chain(STAMP_FIELDS)
+            .chain(wants.is_empty().then_some("data"));
+        for path in paths.take_while(|path| *path != LOG_TIME) {
+            for parts in [
+                Some(("sec", "nanosec")),
+                Some(("sec", "nsec")),
+                Some(("secs", "nsecs")),
+                None,
+            ] {
+                let whole = fields
+                    .ask(&parts.map_or(path.to_owned(), |(whole, _)| format!("{path}.{whole}")));
+                let nanoseconds = parts.map(|(_, part)| fields.ask(&format!("{path}.{part}")));
+                stamp_fields.push(StampField {
+                    path: path.to_owned(),
+                    whole,
+                    nanoseconds,
+                });
+            }
+        }
+        let siblings = wants
+            .iter()
+            .flat_map(|want| want.choices.iter().flatten())
+            .filter_map(|path| Some(format!("{}.name", path.rsplit_once('.')?.0)));
+        let name_paths = mapping
+            .name_field
+            .iter()
+            .cloned()
+            .chain(NAME_FIELDS.map(String::from))
+            .chain(siblings);
+        let mut name_slots: Vec<usize> = name_paths.map(|path| fields.ask(&path).slot).collect();
+        let points = [
+            "positions",
+            "time_from_start.sec",
+            "time_from_start.nanosec",
+        ]
+        .map(|path| fields.ask(&format!("points.{path}")).slot);
+        let (joints, bodies): (Vec<_>, Vec<_>) = wants
+            .into_iter()
+            .partition(|want| want.signal.is_of_joint());
+        let mut sets: Vec<Vec<Want>> = bodies.into_iter().map(|want| vec![want]).collect();
+        if !joints.is_empty() || sets.is_empty() {
+            sets.insert(0, joints);
+        }
+        let mut parts: Vec<Part> = sets
+            .into_iter()
+            .map(|wants| Part::new(wants, &mut fields, mapping))
+            .collect();
+        let mut decoder = match channel.encoding {
+            "json" => None,
+            "cdr" => Some(decoder(channel, supplied, &fields)?),
+            other => {
+                return Err(format!(
+                    "its messages are encoded as `{other}`, and only CDR and JSON can be read"
+                ));
+            }
+        };
+        if let Some(decoder) = &decoder {
+            stamp_fields.retain(|field| decoder.fills(field.whole.slot));
+            name_slots.retain(|&slot| decoder.fills(slot));
+            for choices in parts.iter_mut().flat_map(|part| &mut part.picks) {
+                choices.retain(|picks| picks.iter().any(|pick| decoder.fills(pick.slot)));
+            }
+        }
+        let paths = decoder
+            .as_mut()
+            .map(|decoder| std::mem::take(&mut decoder.paths))
+            .unwrap_or_default();
+        Ok(Self {
+            decoder,
+            fields,
+            stamp_fields,
+            time_unit: mapping.time_unit,
+            name_slots,
+            points,
+            parts,
+            stamp_source: None,
+            paths,
+        })
+    }
+
+    /// Gives the bytes that were kept of the message.
+    pub fn read(&mut self, arrival: i64, data: &[u8]) -> Result<usize, Fault> {
+        match &self.decoder {
+            Some(decoder) => decoder
+                .decode(data, &mut self.fields)
+                .map_err(Fault::Message)?,
+            None => {
+                let message = parse_json(data)
+                    .map_err(|error| Fault::Message(format!("it is not JSON: {error}")))?;
+                if self.paths.is_empty() {
+                    json_paths(&message, "", &mut self.paths);
+                }
+                self.fields.fill_from_json(&message);
+            }
+        }
+        let times = Times {
+            arrival,
+            stamp: self.stamp(),
+            ahead: None,
+        };
+        let names = self
+            .name_slots
+            .iter()
+            .map(|&slot| &self.fields.slots[slot].text[..])
+            .find(|text| !text.is_empty());
+        let parts = self.parts.iter_mut();
+        parts
+            .map(|part| part.read(&self.fields, names.unwrap_or_default(), times, self.points))
+            .sum()
+    }
+
+    fn stamp(&mut self) -> i64 {
+        for field in &self.stamp_fields {
+            let &[whole] = self.fields.numbers(&field.whole) else {
+                continue;
+            };
+            let stamp = match field
+                .nanoseconds
+                .as_ref()
+                .map(|pick| self.fields.numbers(pick))
+            {
+                Some(&[nanoseconds]) => (whole as i64)
+                    .saturating_mul(1_000_000_000)
+                    .saturating_add(nanoseconds as i64),
+                Some(_) => continue,
+                None => {
+                    let unit = self
+                        .time_unit
+                        .or(TimeUnit::of_unix_time(whole))
+                        .unwrap_or(TimeUnit::S);
+                    let size = 1e9 / unit.per_second();
+                    let exact = self.fields.slots[field.whole.slot]
+                        .integer
+                        .filter(|_| field.whole.is_whole());
+                    let fraction = (whole.fract() * size).round() as i64;
+                    exact
+                        .unwrap_or(whole as i64)
+                        .saturating_mul(size as i64)
+                        .saturating_add(fraction)
+                }
+            };
+            self.stamp_source
+                .get_or_insert_with(|| (field.path.clone(), field.nanoseconds.is_none()));
+            return stamp;
+        }
+        0
+    }
+}
+
+fn decoder(channel: &Channel, supplied: &Definitions, fields: &Fields) -> Result<Decoder, String> {
+    let mut definitions = supplied.clone();
+    let text = String::from_utf8_lossy(channel.definition);
+    let added = if text.trim().is_empty() {
+        Ok(())
+    } else {
+        definitions.add(channel.type_name, &text)
+    };
+    match added {
+        Ok(()) => Decoder::new(&definitions, channel.type_name, fields),
+        Err(cause) => Decoder::new(supplied, channel.type_name, fields).map_err(|_| cause),
+    }
+}
+
+/// Python writes `NaN` and `Infinity`, which JSON does not have.
+fn parse_json(data: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(data).or_else(|error| {
+        let text = String::from_utf8_lossy(data);
+        serde_json::from_str(
+            &["-Infinity", "Infinity", "NaN"]
+                .iter()
+                .fold(text.into_owned(), |text, word| text.replace(word, "null")),
+        )
+        .or(Err(error))
+    })
+}
+
+impl Part {
+    fn new(wants: Vec<Want>, fields: &mut Fields, mapping: &Mapping) -> Self {
+        let mut ask = |paths: &Vec<String>| paths.iter().map(|path| fields.ask(path)).collect();
+        let width = match wants.first().map(|want| want.signal) {
+            None => Some(0),
+            Some(Signal::Body(0)) => Some(POSE_PARTS),
+            Some(Signal::Body(_)) => Some(3),
+            Some(signal) => Some(listed_names(mapping, signal).len()).filter(|count| *count > 0),
+        };
+        Self {
+            picks: wants
+                .iter()
+                .map(|want| want.choices.iter().map(&mut ask).collect())
+                .collect(),
+            misfits: vec![0; wants.len()],
+            values: vec![Vec::new(); wants.len()],
+            groups: Groups::default(),
+            width,
+            wants,
+        }
+    }
+
+    fn read(
+        &mut self,
+        fields: &Fields,
+        names: &[u8],
+        times: Times,
+        [positions, seconds, nanoseconds]: [usize; 3],
+    ) -> Result<usize, Fault> {
+        let of_joints = self
+            .wants
+            .first()
+            .is_some_and(|want| want.signal.is_of_joint());
+        let names = if of_joints { names } else { &[] };
+        let named =
+            Some(names.iter().filter(|&&byte| byte == 0).count()).filter(|count| *count > 0);
+        let mut width = named.or(self.width);
+        let (mut bytes, mut trajectory) = (0, None);
+        for (index, (choices, values)) in self.picks.iter().zip(&mut self.values).enumerate() {
+            let length = |picks: &&Vec<Pick>| {
+                picks
+                    .iter()
+                    .map(|pick| fields.numbers(pick).len())
+                    .sum::<usize>()
+            };
+            let mut present = choices.iter().filter(|picks| length(picks) > 0);
+            let first = present.clone().next();
+            values.clear();
+            if first.is_some_and(|picks| picks[0].slot == positions && picks[0].is_whole()) {
+                trajectory = Some(index);
+                continue;
+            }
+            let chosen = match width {
+                Some(width) => present.find(|picks| length(picks) == width),
+                // Several single numbers make one vector.
+                None => present.find(|picks| length(picks) > 1).or(first),
+            };
+            // An array without names is kept whatever its length, which is judged against the mapping later.
+            match chosen.or(first.filter(|_| of_joints && named.is_none() && index == 0)) {
+                Some(picks) => {
+                    picks
+                        .iter()
+                        .for_each(|pick| values.extend_from_slice(fields.numbers(pick)));
+                    width = Some(values.len());
+                }
+                None => self.misfits[index] += usize::from(first.is_some()),
+            }
+        }
+        if let Some(index) = trajectory {
+            let points = &fields.slots[positions];
+            for (point, (start, &end)) in std::iter::once(0)
+                .chain(points.ends.iter().copied())
+                .zip(&points.ends)
+                .enumerate()
+            {
+                let due = |slot: usize| {
+                    fields.slots[slot]
+                        .numbers
+                        .get(point)
+                        .map_or(0, |&part| part as i64)
+                };
+                self.values[index].clear();
+                self.values[index].extend_from_slice(&points.numbers[start..end]);
+                if named.is_some_and(|count| count != end - start) || start == end {
+                    self.misfits[index] += 1;
+                } else {
+                    let ahead = Some(
+                        due(seconds)
+                            .saturating_mul(1_000_000_000)
+                            .saturating_add(due(nanoseconds)),
+                    );
+                    bytes += self.push(names, end - start, Times { ahead, ..times })?;
+                }
+            }
+        } else if self.wants.is_empty() || self.values.iter().any(|values| !values.is_empty()) {
+            bytes = self.push(names, width.unwrap_or(0), times)?;
+        }
+        Ok(bytes)
+    }
+
+    fn push(&mut self, names: &[u8], width: usize, times: Times) -> Result<usize, Fault> {
+        let listing = self.groups.listing(names, width).map_err(Fault::Message)?;
+        self.groups
+            .push(listing, times, &self.values)
+            .map_err(Fault::Fatal)
+    }
+}
+
+/// The mapping's names for the items of an array that carries `signal`.
+pub fn listed_names(mapping: &Mapping, signal: Signal) -> &[String] {
+    match signal {
+        Signal::Command if !mapping.command_joint_names.is_empty() => &mapping.command_joint_names,
+        _ => &mapping.joint_names,
+    }
+}

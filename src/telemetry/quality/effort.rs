@@ -1,0 +1,105 @@
+//! Efforts that are not the signed torque which they are taken for.
+
+use super::{Track, slope};
+use crate::diagnostic::{Diagnostic, rounded};
+use crate::model::Articulation;
+use crate::telemetry::raw::{extent, span};
+use crate::telemetry::{Recording, TorqueSemantics};
+
+const POSES: usize = 200;
+
+/// Some drivers report only the size of the effort.
+pub fn sign(track: &Track) -> Option<Diagnostic> {
+    let efforts = || {
+        track.parts.iter().filter_map(|(_, channels)| {
+            channels
+                .effort
+                .as_deref()
+                .filter(|_| span(&channels.position) > 0.1)
+        })
+    };
+    let is_unsigned = |effort: &[f64]| {
+        let (low, high) = extent(effort);
+        let returns = effort
+            .windows(2)
+            .filter(|pair| pair[0] > 0.05 * high && pair[1] <= 0.05 * high)
+            .count();
+        low >= 0.0 && returns >= 4
+    };
+    (efforts().next().is_some() && efforts().all(is_unsigned)).then(|| {
+        Diagnostic::warning("unsigned-effort", format!("the effort of `{}` keeps returning to zero and is never negative, as if it had lost its sign", track.joint.name))
+            .remedy("leave the efforts out, unless they have a sign")
+    })
+}
+
+/// Compares efforts with what the asset needs to hold its own weight, where they are in proportion.
+pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Diagnostic> {
+    let Some(recording) = recordings
+        .iter()
+        .max_by_key(|recording| recording.time.len())
+    else {
+        return Vec::new();
+    };
+    let channels: Vec<_> = robot
+        .joints
+        .iter()
+        .map(|joint| recording.joint(&joint.name))
+        .collect();
+    let energy = |positions: &[f64]| -> f64 {
+        let links = robot.links.iter().zip(robot.link_poses(positions));
+        links
+            .map(|(link, pose)| {
+                -link.inertia.mass
+                    * robot
+                        .gravity
+                        .dot(&(pose * nalgebra::Point3::from(link.inertia.com)).coords)
+            })
+            .sum()
+    };
+    let weight: f64 = robot
+        .links
+        .iter()
+        .map(|link| link.inertia.mass)
+        .sum::<f64>()
+        * robot.gravity.norm();
+    let judge = |(index, joint): (usize, &crate::model::Joint)| {
+        let effort = channels[index]?
+            .effort
+            .as_ref()
+            .filter(|_| recording.torque_semantics != Some(TorqueSemantics::External))?;
+        let rows = (0..effort.len()).step_by(effort.len().div_ceil(POSES));
+        let pairs = rows.map(|row| {
+            let at = |(joint, channels): (
+                &crate::model::Joint,
+                &Option<&crate::telemetry::Channels>,
+            )| channels.map_or(joint.resting_position(), |c| c.position[row]);
+            let mut positions: Vec<f64> = robot.joints.iter().zip(&channels).map(at).collect();
+            let before = energy(&positions);
+            positions[index] += 1e-6;
+            ((energy(&positions) - before) / 1e-6, effort[row])
+        });
+        let pairs: Vec<(f64, f64)> = pairs.collect();
+        // The robot's weight a centimetre off the axis.
+        let is_loaded = pairs
+            .iter()
+            .any(|(gravity, _)| gravity.abs() > 0.01 * weight);
+        let (ratio, explained) = slope(pairs).filter(|_| is_loaded)?;
+        // What is small beside gravity stays so whatever else is in it.
+        let is_small = ratio.abs() < 0.3 * explained.sqrt();
+        let cause = match ratio {
+            ..0.0 if explained > 0.8 && !is_small => "its sign may be reversed",
+            _ if explained > 0.8 && (is_small || ratio > 10.0) => {
+                "it may be a current, or in another unit"
+            }
+            _ if is_small => "gravity may have been subtracted from it",
+            _ => return None,
+        };
+        let message = format!(
+            "the effort of `{}` is {} times what the asset needs against gravity: {cause}",
+            joint.name,
+            rounded(ratio, 2)
+        );
+        Some(Diagnostic::warning("likely-effort-scale", message).prim(&joint.path).remedy("set `effort_scale` or `torque_semantics` in a mapping, or --gravity if the robot is mounted otherwise"))
+    };
+    robot.joints.iter().enumerate().filter_map(judge).collect()
+}

@@ -1,0 +1,270 @@
+//! What a reader hands to the shared path: a source's numbers under the source's names.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Provenance, TorqueSemantics};
+use crate::diagnostic::{Diagnostic, Result};
+
+/// The native CSV's suffixes for a body: its pose, then the contact force on it.
+pub const BODY_PARTS: [&str; 10] = ["x", "y", "z", "qx", "qy", "qz", "qw", "fx", "fy", "fz"];
+pub const POSE_PARTS: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Signal {
+    Position,
+    Velocity,
+    Effort,
+    Command,
+    /// An index into [`BODY_PARTS`].
+    Body(usize),
+}
+
+impl Signal {
+    pub const OF_JOINTS: [Self; 4] = [Self::Position, Self::Velocity, Self::Effort, Self::Command];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Position => "position",
+            Self::Velocity => "velocity",
+            Self::Effort => "effort",
+            Self::Command => "command",
+            Self::Body(part) => BODY_PARTS[part],
+        }
+    }
+
+    pub fn is_of_joint(self) -> bool {
+        !matches!(self, Self::Body(_))
+    }
+}
+
+/// One signal of one joint or body.
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub subject: String,
+    pub signal: Signal,
+    /// A mapping asked for it, so that doing without it is an error.
+    pub requested: bool,
+    /// The unit that the source itself states.
+    pub unit: Option<String>,
+    /// NaN where there is no value.
+    pub values: Vec<f64>,
+}
+
+impl Column {
+    pub fn new(subject: &str, signal: Signal, requested: bool) -> Self {
+        Self {
+            subject: subject.to_owned(),
+            signal,
+            requested,
+            unit: None,
+            values: Vec::new(),
+        }
+    }
+
+    /// The columns of a mapped pose (`first_part` 0) or of mapped forces, `count` values in all.
+    pub fn of_bodies(first_part: usize, count: usize) -> impl Iterator<Item = Self> {
+        let parts = if first_part == 0 { POSE_PARTS } else { 3 };
+        (0..count).map(move |index| {
+            let name = match (first_part, count > parts) {
+                (0, _) => "end_effector".to_owned(),
+                (_, false) => "contact".to_owned(),
+                (_, true) => format!("contact_{}", index / parts + 1),
+            };
+            Self::new(&name, Signal::Body(first_part + index % parts), true)
+        })
+    }
+}
+
+/// A column with its times, which strictly increase.
+#[derive(Clone, Debug)]
+pub struct Series {
+    /// The topic or file, for messages.
+    pub origin: String,
+    /// s; shared by the columns of one table.
+    pub time: Arc<Vec<f64>>,
+    pub column: Column,
+}
+
+/// Everything that was recorded on one clock: a file, a bag or an episode.
+#[derive(Clone, Debug, Default)]
+pub struct Raw {
+    pub name: String,
+    pub series: Vec<Series>,
+    /// The source's own clock at time zero, s.
+    pub clock_origin: f64,
+    /// The times are plain seconds, which the user expects to see again.
+    pub keeps_times: bool,
+    /// Joint names that the reader made up, in the source's order.
+    pub unnamed: Vec<String>,
+    pub torque_semantics: Option<TorqueSemantics>,
+}
+
+/// What reading a source has to tell its caller.
+#[derive(Debug, Default)]
+pub struct Log {
+    pub findings: Vec<Diagnostic>,
+    pub files: Vec<PathBuf>,
+    pub provenance: Provenance,
+}
+
+impl Log {
+    /// Adds a finding once, however many episodes give it.
+    pub fn add(&mut self, finding: Diagnostic) {
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    pub fn read(&mut self, file: &Path) {
+        self.files.push(file.to_owned());
+    }
+}
+
+/// `q1`, `q2`, …: names for joints that a source only counts.
+pub fn numbered_names(count: usize) -> Vec<String> {
+    (1..=count).map(|number| format!("q{number}")).collect()
+}
+
+pub fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or(path.as_os_str());
+    name.to_string_lossy().into_owned()
+}
+
+/// The median of up to some thousands of the values, taken evenly; zero if there are none.
+pub fn median(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    // An odd stride does not lock on to a source that alternates between two steps.
+    let stride = (values.len() / 8192) | 1;
+    let mut sample: Vec<f64> = values.step_by(stride).collect();
+    match sample.len() {
+        0 => 0.0,
+        count => {
+            *sample
+                .select_nth_unstable_by((count - 1) / 2, f64::total_cmp)
+                .1
+        }
+    }
+}
+
+pub fn median_step(time: &[f64]) -> f64 {
+    median(time.windows(2).map(|pair| pair[1] - pair[0]))
+}
+
+/// The least and the greatest value, NaN aside.
+pub fn extent(values: &[f64]) -> (f64, f64) {
+    values
+        .iter()
+        .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| {
+            (
+                if value < low { value } else { low },
+                if value > high { value } else { high },
+            )
+        })
+}
+
+pub fn span(values: &[f64]) -> f64 {
+    let (low, high) = extent(values);
+    (high - low).max(0.0)
+}
+
+/// Turns what a log's unwritten memory looks like into NaN, and gives the first row without a value.
+pub fn blank_garbage(values: &mut [f64], largest: f64) -> Option<usize> {
+    let (mut first, mut previous) = (None, 0.0_f64);
+    for (row, value) in values.iter_mut().enumerate() {
+        let size = value.abs();
+        // A filter that decays gets to subnormal numbers too, but gradually.
+        if size <= largest && !(value.is_subnormal() && (previous > 1e-100 || previous == 0.0)) {
+            previous = size;
+        } else {
+            *value = f64::NAN;
+            first.get_or_insert(row);
+        }
+    }
+    first
+}
+
+/// No joint or body has a value beyond this in any unit.
+pub const LARGEST_VALUE: f64 = 1e15;
+
+/// Makes series of columns whose times do not fall. Rows without a time are dropped, and rows
+/// that share one become a single row with the first measurement and the last command.
+pub fn into_series(
+    origin: &str,
+    mut time: Vec<f64>,
+    mut columns: Vec<Column>,
+    log: &mut Log,
+) -> Result<Vec<Series>> {
+    for column in &mut columns {
+        blank_garbage(&mut column.values, LARGEST_VALUE);
+    }
+    if !time.is_sorted_by(|a, b| a < b) || time.first().is_some_and(|t| t.is_nan()) {
+        let rows = time.len();
+        let mut conflicts = 0;
+        for column in &mut columns {
+            let found = collapse(&time, &mut column.values, column.signal == Signal::Command);
+            if column.signal == Signal::Position {
+                conflicts = conflicts.max(found);
+            }
+        }
+        time.retain(|t| !t.is_nan());
+        time.dedup();
+        if conflicts > 2.max(rows / 10) {
+            let message = format!(
+                "{conflicts} of the {rows} samples in {origin} repeat a time with other positions"
+            );
+            return Diagnostic::error("repeated-time", message)
+                .remedy(
+                    "if the clock is too coarse, export the times with more digits, or set `rate_hz` \
+                     (tables) or `time_field: log_time` (bags) in a mapping; if two sources are mixed, record them apart",
+                )
+                .fail();
+        }
+        log.provenance.dropped.bad_time += rows - time.len();
+    }
+    let time = Arc::new(time);
+    let series = columns.into_iter().map(|column| Series {
+        origin: origin.to_owned(),
+        time: Arc::clone(&time),
+        column,
+    });
+    Ok(series.collect())
+}
+
+/// Leaves one value for each distinct time, and counts the ones that disagreed with it.
+fn collapse(time: &[f64], values: &mut Vec<f64>, last_wins: bool) -> usize {
+    let (mut kept, mut conflicts, mut previous) = (0, 0, f64::NAN);
+    for (row, &now) in time.iter().enumerate().filter(|(_, t)| !t.is_nan()) {
+        let value = values[row];
+        if now != previous {
+            values[kept] = value;
+            kept += 1;
+        } else if !value.is_nan() {
+            let held = &mut values[kept - 1];
+            if held.is_nan() || last_wins {
+                *held = value;
+            } else if *held != value {
+                conflicts += 1;
+            }
+        }
+        previous = now;
+    }
+    values.truncate(kept);
+    conflicts
+}
+
+/// The order of rows that sorts `keys`, unless they are sorted already. Ties keep their order.
+pub fn sorting_order<T: PartialOrd>(keys: &[T]) -> Option<Vec<usize>> {
+    (!keys.is_sorted()).then(|| {
+        let mut order: Vec<usize> = (0..keys.len()).collect();
+        order.sort_by(|&a, &b| {
+            keys[a]
+                .partial_cmp(&keys[b])
+                .unwrap_or(std::cmp::Ordering::Equal)
+        });
+        order
+    })
+}
+
+pub fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
+}

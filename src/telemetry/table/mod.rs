@@ -1,0 +1,387 @@
+//! CSV and its relatives, as loggers, people and spreadsheets save them.
+
+mod cells;
+mod head;
+mod layout;
+mod rows;
+mod stamp;
+mod text;
+mod title;
+
+use std::path::Path;
+
+use self::head::Head;
+use self::layout::{Layout, Order};
+use self::rows::{Parser, Rows, Use};
+use self::stamp::{Kind, Stamps};
+use self::text::Text;
+use super::budget::Budget;
+use super::mapping::Mapping;
+use super::names::suggest_mapping;
+use super::provenance::Clock;
+use super::raw::{
+    Column, LARGEST_VALUE, Log, Raw, Series, blank_garbage, file_name, into_series, median_step,
+};
+use super::source::{folder_of, size_of};
+use super::units::{TimeUnit, parse_unit};
+use crate::diagnostic::{Diagnostic, Result, rounded};
+
+const MAX_COLUMNS: usize = 10_000;
+
+/// Where a table's clock stands at its time zero.
+#[derive(Clone, Copy)]
+struct Origin {
+    stamps: Stamps,
+    unit: TimeUnit,
+}
+
+impl Origin {
+    fn seconds(self) -> f64 {
+        self.stamps.origin as f64 / self.unit.per_second()
+    }
+
+    fn seconds_after(self, other: Self) -> f64 {
+        if self.unit == other.unit {
+            self.stamps.origin.saturating_sub(other.stamps.origin) as f64 / self.unit.per_second()
+        } else {
+            self.seconds() - other.seconds()
+        }
+    }
+}
+
+struct Table {
+    series: Vec<Series>,
+    order: Order,
+    origin: Origin,
+}
+
+pub fn read(path: &Path, mapping: &Mapping, log: &mut Log) -> Result<Raw> {
+    let mut table = read_table(path, mapping, None, log).map_err(|error| error.in_file(path))?;
+    if let Some(file) = &mapping.command_file {
+        let file = mapping.locate(file, &folder_of(path));
+        let commands =
+            read_table(&file, mapping, Some(&table), log).map_err(|error| error.in_file(&file))?;
+        table.series.extend(commands.series);
+    }
+    if mapping.rate_hz.is_some() {
+        log.provenance.clock = Clock::Synthetic;
+    }
+    let mut unnamed = if table.order.is_unnamed {
+        table.order.names
+    } else {
+        Vec::new()
+    };
+    if unnamed.iter().all(|name| {
+        name.strip_prefix('q')
+            .is_some_and(|number| number.parse::<usize>().is_ok())
+    }) {
+        unnamed.sort_by_key(|name| (name.len(), name.clone()));
+    }
+    let Origin { stamps, unit } = table.origin;
+    Ok(Raw {
+        name: file_name(path),
+        series: table.series,
+        clock_origin: table.origin.seconds(),
+        keeps_times: stamps.kind == Kind::Number && stamps.origin == 0 && unit == TimeUnit::S,
+        unnamed,
+        torque_semantics: None,
+    })
+}
+
+/// Reads the measurements or, given those, the commands that go with them.
+fn read_table(
+    path: &Path,
+    mapping: &Mapping,
+    measured: Option<&Table>,
+    log: &mut Log,
+) -> Result<Table> {
+    let mut text = Text::open(path)?;
+    log.read(path);
+    let block = text.next_block()?;
+    let head = Head::sniff(&block, mapping.decimal_mark)?;
+    if head.widths.iter().sum::<usize>() > MAX_COLUMNS {
+        return Diagnostic::error(
+            "too-large",
+            format!("a row may hold at most {MAX_COLUMNS} values"),
+        )
+        .remedy("give each sample a row of its own")
+        .fail();
+    }
+    let own_time_key = mapping
+        .command_time_column
+        .as_ref()
+        .filter(|_| measured.is_some());
+    let mut layout = Layout::new(
+        &head,
+        mapping,
+        own_time_key.or(mapping.time_column.as_ref()),
+    )?;
+    let order = match measured {
+        Some(table) => layout
+            .assign_commands(&table.order)
+            .map(|()| Order::default())?,
+        None => layout.assign_measurements(log)?,
+    };
+    let time_cell = layout.time.filter(|_| mapping.rate_hz.is_none());
+    let parser = plan(&head, &layout, time_cell)?;
+    let mut rows = parser.read(&mut text, &block, &Budget::kept(size_of(path)))?;
+    report_ending(&rows, text.is_cut_short, path, log)?;
+
+    let mut columns = take_columns(&parser, &mut layout, &mut rows, path, log);
+    let mut origin = Origin {
+        stamps: parser.stamps,
+        unit: TimeUnit::S,
+    };
+    let time = match time_cell {
+        None => (0..rows.lines.len())
+            .map(|row| row as f64 / mapping.rate_hz.unwrap_or(1.0))
+            .collect(),
+        Some(cell) => {
+            let mut time = std::mem::take(&mut rows.columns[0]);
+            if parser.stamps.kind == Kind::TimeOfDay {
+                stamp::cross_midnight(&mut time);
+            }
+            put_in_order(&mut time, &mut columns, &rows.lines, path, log)
+                .map_err(|fault| fault.column(cell + 1))?;
+            if parser.stamps.kind == Kind::Number {
+                let declared = layout.titles[cell]
+                    .unit
+                    .as_deref()
+                    .map(|unit| parse_unit(unit).ok_or(unit));
+                origin.unit = match (mapping.time_unit, declared, measured) {
+                    (Some(unit), ..) | (_, Some(Ok(unit)), _) => unit,
+                    (_, Some(Err(unit)), _) => {
+                        return Diagnostic::error(
+                            "time-unit",
+                            format!("times in `{unit}` cannot be read"),
+                        )
+                        .line(head.title_line)
+                        .remedy("use s, ms, us or ns; or give the `rate_hz` in a mapping")
+                        .fail();
+                    }
+                    (.., Some(table)) => TimeUnit::of_unix_time(parser.stamps.origin as f64)
+                        .unwrap_or(table.origin.unit),
+                    _ => infer_unit(&time, parser.stamps, &head.describe(cell), log)?,
+                };
+            }
+            let shift = measured.map_or(0.0, |table| origin.seconds_after(table.origin));
+            time.iter_mut()
+                .for_each(|time| *time = *time / origin.unit.per_second() + shift);
+            time
+        }
+    };
+    drop(rows);
+    let series = into_series(&file_name(path), time, columns, log)?;
+    Ok(Table {
+        series,
+        order,
+        origin,
+    })
+}
+
+fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result<Parser<'a>> {
+    let mut parser = Parser {
+        head,
+        uses: vec![Use::Skip; head.widths.len()],
+        outputs: 0,
+        stamps: Stamps {
+            kind: Kind::Number,
+            origin: 0,
+        },
+    };
+    if let Some(cell) = time_cell {
+        parser.uses[cell] = Use::Time { first: 0 };
+        parser.outputs = 1;
+        // A column of text is refused at its first row, with that row's line.
+        parser.stamps = Stamps::like(&head.examples[cell], head.mark).unwrap_or(parser.stamps);
+    }
+    for (place, column) in &layout.channels {
+        if Some(place.cell) == time_cell {
+            let message = format!(
+                "{} is both the time and the {} of `{}`",
+                head.describe(place.cell),
+                column.signal.name(),
+                column.subject
+            );
+            return Diagnostic::error("mapping", message)
+                .remedy("correct the mapping; indices count from 0")
+                .fail();
+        }
+        if parser.uses[place.cell] == Use::Skip {
+            let count = head.widths[place.cell];
+            parser.uses[place.cell] = Use::Values {
+                first: parser.outputs,
+                count,
+            };
+            parser.outputs += count;
+        }
+    }
+    Ok(parser)
+}
+
+fn report_ending(rows: &Rows, is_cut_short: bool, path: &Path, log: &mut Log) -> Result<()> {
+    if let Some(first) = rows.footer.first() {
+        if rows.lines.len() < 2 {
+            return first.clone().fail();
+        }
+        let message = format!(
+            "the table ends here, and the rest is not read: {}",
+            first.message
+        );
+        log.add(
+            Diagnostic::warning("truncated", message)
+                .file(path)
+                .line(first.line.unwrap_or(1)),
+        );
+    }
+    if is_cut_short {
+        let message = format!(
+            "the compressed file is cut short; its first {} rows are whole",
+            rows.lines.len()
+        );
+        log.add(Diagnostic::warning("truncated", message).file(path));
+    }
+    Ok(())
+}
+
+/// Moves the numbers to their channels, and names the first cell that has none.
+fn take_columns(
+    parser: &Parser,
+    layout: &mut Layout,
+    rows: &mut Rows,
+    path: &Path,
+    log: &mut Log,
+) -> Vec<Column> {
+    let mut columns = Vec::new();
+    let mut first_hole: Option<(usize, usize)> = None;
+    while let Some((place, mut column)) = layout.channels.pop() {
+        let Use::Values { first, .. } = parser.uses[place.cell] else {
+            continue;
+        };
+        let values = &mut rows.columns[first + place.item];
+        let is_shared = layout.channels.iter().any(|(other, _)| *other == place);
+        column.values = if is_shared {
+            values.clone()
+        } else {
+            std::mem::take(values)
+        };
+        // A column with no value at all is reported as a dead channel.
+        if let Some(row) = blank_garbage(&mut column.values, LARGEST_VALUE)
+            .filter(|_| column.values.iter().any(|v| !v.is_nan()))
+        {
+            first_hole = first_hole.into_iter().chain([(row, place.cell)]).min();
+        }
+        columns.push(column);
+    }
+    if let Some((row, cell)) = first_hole {
+        let message = format!(
+            "{} is empty, not finite or absurd here, the first such cell",
+            parser.head.describe(cell)
+        );
+        log.add(
+            Diagnostic::warning("non-finite", message).file(path).line(rows.lines[row] as usize).column(cell + 1)
+                .remedy("a row that lacks a measurement is dropped, and a missing command repeats the one before"),
+        );
+    }
+    columns.reverse();
+    columns
+}
+
+/// Makes the times rise, where it is clear how.
+fn put_in_order(
+    time: &mut [f64],
+    columns: &mut [Column],
+    lines: &[u32],
+    path: &Path,
+    log: &mut Log,
+) -> Result<(), Diagnostic> {
+    blank_garbage(time, 1e19);
+    let known = |time: &[f64]| {
+        (0..time.len())
+            .filter(|&row| !time[row].is_nan())
+            .collect::<Vec<_>>()
+    };
+    if time.is_sorted() {
+        return Ok(());
+    }
+    // A logger's buffer that was never filled ends in rows of zeros.
+    let is_blank = |row: &usize| {
+        columns
+            .iter()
+            .all(|column| column.values[*row] == 0.0 || column.values[*row].is_nan())
+    };
+    let mut rows = known(time);
+    while let [.., before, last] = rows[..]
+        && is_blank(&last)
+        && time[last] <= time[before]
+    {
+        time[last] = f64::NAN;
+        rows.pop();
+    }
+    let Some(fall) = rows.windows(2).find(|pair| time[pair[1]] < time[pair[0]]) else {
+        return Ok(());
+    };
+    if rows.len() > 2 && rows.windows(2).all(|pair| time[pair[1]] <= time[pair[0]]) {
+        time.reverse();
+        columns
+            .iter_mut()
+            .for_each(|column| column.values.reverse());
+        log.add(
+            Diagnostic::note(
+                "time-order",
+                "the newest row comes first, so the rows were reversed",
+            )
+            .file(path),
+        );
+        return Ok(());
+    }
+    let message = format!(
+        "time goes backwards here, by {}, from line {}",
+        rounded(time[fall[0]] - time[fall[1]], 6),
+        lines[fall[0]]
+    );
+    Err(Diagnostic::error("time-order", message)
+        .line(lines[fall[1]] as usize)
+        .remedy("sort the rows by time; or if a second recording starts here, give it a file of its own"))
+}
+
+/// Seconds, unless the stamps are Unix times in another unit or too far apart to be seconds.
+fn infer_unit(time: &[f64], stamps: Stamps, column: &str, log: &mut Log) -> Result<TimeUnit> {
+    let mut sample: Vec<f64> = time
+        .iter()
+        .copied()
+        .filter(|time| !time.is_nan())
+        .take(10_000)
+        .collect();
+    sample.dedup();
+    let step = median_step(&sample);
+    match TimeUnit::of_unix_time(stamps.origin as f64) {
+        Some(unit) if unit != TimeUnit::S && (1e-5..1.0).contains(&(step / unit.per_second())) => {
+            log.add(Diagnostic::note(
+                "time-unit",
+                format!("{column} is read as Unix time in {}", unit.name()),
+            ));
+            return Ok(unit);
+        }
+        // A few rows typed by hand may well be a second apart.
+        _ if step < 1.0 || step < 5.0 && sample.len() < 20 => return Ok(TimeUnit::S),
+        _ => {}
+    }
+    let likely = [TimeUnit::Ms, TimeUnit::Us]
+        .into_iter()
+        .find(|unit| step / unit.per_second() < 0.15)
+        .unwrap_or(TimeUnit::Ns);
+    let advice = "state its unit (s, ms, us or ns), or the `rate_hz` if it only counts samples";
+    Diagnostic::error(
+        "time-unit",
+        format!(
+            "{column} advances by {} from row to row, which is too much for seconds",
+            rounded(step, 4)
+        ),
+    )
+    .remedy(suggest_mapping(
+        advice,
+        [format!("time_unit: {}", likely.name())],
+    ))
+    .fail()
+}
