@@ -1,0 +1,104 @@
+//! One robot of one stage, as one engine understands it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::library::Overrides;
+use super::read;
+use super::stage::{SourceFile, Stage, Variant};
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::model::{ActuatorRuntime, Articulation, Engine};
+
+/// How to read a stage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StageOptions {
+    /// A prim of the robot, or one above it. Needed only when the stage has several robots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub robot: Option<String>,
+    /// The variant to select in each named set. `/prim/path:set` names the set of one prim.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variants: BTreeMap<String, String>,
+    /// Seconds. By default that of an earlier tuning for this engine, or else the scene's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timestep: Option<f64>,
+    /// Physics steps within one step; 1 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub substeps: Option<u32>,
+    /// By default that of an earlier tuning; else `physx` if the asset has only PhysX's
+    /// schemas; else `newton`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
+    pub actuator_runtime: ActuatorRuntime,
+}
+
+#[derive(Clone, Debug)]
+pub struct Asset {
+    pub robot: Articulation,
+    /// Errors first. With an error the robot cannot be simulated. A warning or note that holds
+    /// for many prims appears once.
+    pub findings: Vec<Diagnostic>,
+    /// Every file that the stage is composed from, the root first.
+    pub files: Vec<SourceFile>,
+    /// Every variant set of the stage, with the selection in force.
+    pub variants: Vec<Variant>,
+    /// The record that an earlier tuning left in the asset.
+    pub provenance: Option<serde_json::Value>,
+    pub stage: Arc<Stage>,
+}
+
+pub fn load(path: &Path, options: &StageOptions) -> Result<Asset> {
+    load_with(path, options, Overrides::new())
+}
+
+/// Loads a stage as it would be if some files had other contents.
+pub fn load_with(path: &Path, options: &StageOptions, overrides: Overrides) -> Result<Asset> {
+    let stage = Stage::open(path, &options.variants, overrides)?;
+    let (robot, findings) = read::one_robot(&stage, options).map_err(|e| e.in_file(&stage.root))?;
+    Ok(Asset {
+        robot,
+        findings: condensed(findings),
+        files: stage.files.clone(),
+        variants: stage.variants.clone(),
+        provenance: stage.provenance().cloned(),
+        stage: Arc::new(stage),
+    })
+}
+
+impl Asset {
+    /// The robot, unless it has something that cannot be simulated.
+    pub fn simulable(&self) -> Result<&Articulation> {
+        let is_error = |finding: &&Diagnostic| finding.severity == Severity::Error;
+        match self.findings.iter().find(is_error) {
+            Some(error) => error.clone().fail(),
+            None => Ok(&self.robot),
+        }
+    }
+}
+
+/// Sorts by severity, and merges the warnings and notes that differ only in their prim.
+pub(super) fn condensed(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut merged: Vec<(Diagnostic, usize)> = Vec::new();
+    for finding in findings {
+        let same =
+            |known: &Diagnostic| known.code == finding.code && known.message == finding.message;
+        match merged.iter_mut().find(|(known, _)| same(known)) {
+            Some((_, others)) if finding.severity != Severity::Error => *others += 1,
+            _ => merged.push((finding, 0)),
+        }
+    }
+    merged.sort_by_key(|(finding, _)| std::cmp::Reverse(finding.severity));
+    let counted = |(mut finding, others): (Diagnostic, usize)| {
+        match others {
+            0 => {}
+            1 => finding.message += " (also on 1 other prim)",
+            _ => finding.message += &format!(" (also on {others} other prims)"),
+        }
+        finding
+    };
+    merged.into_iter().map(counted).collect()
+}

@@ -1,0 +1,156 @@
+//! Writes a `NewtonActuator`: the joint's own, or a new one that takes over from its old owner.
+
+use super::writer::{Writer, same, unwritable};
+use crate::diagnostic::Result;
+use crate::model::{Actuator, Bounds, Clamp, Engine, Joint, Owner};
+use crate::usd::attributes::Quantity;
+use crate::usd::read::mjc;
+use crate::usd::read::newton::{self, Term};
+
+impl Writer<'_> {
+    pub(super) fn explicit(
+        &mut self,
+        joint: &Joint,
+        before: Option<&Actuator>,
+        actuator: &Actuator,
+    ) -> Result<()> {
+        if self.engine == Engine::Mujoco {
+            let remedy = "tune for newton or physx, or without --promote";
+            return unwritable(&joint.path, "mujoco ignores NewtonActuator prims", remedy);
+        }
+        if self.also.contains(&Engine::Mujoco) {
+            self.cannot_hold(&joint.path, Engine::Mujoco, "a NewtonActuator");
+        }
+        if before == Some(actuator) {
+            return Ok(());
+        }
+        let existing = self
+            .aimed_at(joint, newton::TYPE, newton::TARGETS)
+            .first()
+            .copied();
+        let path = match existing {
+            Some(prim) => prim.path.clone(),
+            None => self.define(joint, "actuator", newton::TYPE, newton::TARGETS)?,
+        };
+        if before.is_none_or(|old| old.owner != Owner::NewtonActuator) {
+            self.silence_implicit(joint)?;
+        }
+        let Bounds { low, high } = actuator.effort_range;
+        if actuator.command_range.is_limited() {
+            self.cannot_hold(
+                &joint.path,
+                self.engine,
+                "a command range in a NewtonActuator",
+            );
+        }
+        if !same(high, -low) {
+            self.cannot_hold(
+                &joint.path,
+                self.engine,
+                "an uneven range in a NewtonActuator",
+            );
+        }
+
+        let mut terms = Vec::new();
+        if actuator.network.is_none() {
+            if actuator.integral_gain != 0.0 && self.will_have(&path, newton::PD_API) {
+                self.edits
+                    .prim(&path)
+                    .removed_schemas
+                    .push(newton::PD_API.to_owned());
+            }
+            let integrates =
+                actuator.integral_gain != 0.0 || self.will_have(&path, newton::PID_API);
+            self.apply(
+                &path,
+                if integrates {
+                    newton::PID_API
+                } else {
+                    newton::PD_API
+                },
+            );
+            terms.extend([
+                (newton::KP, actuator.stiffness),
+                (newton::KD, actuator.damping),
+            ]);
+            if integrates {
+                terms.push((newton::KI, actuator.integral_gain));
+                terms.push((newton::INTEGRAL_MAX, actuator.integral_limit));
+            }
+            if existing.is_none() {
+                terms.push((newton::CONSTANT, actuator.constant_effort));
+            }
+        }
+        if actuator.delay_steps > 0 || self.will_have(&path, newton::DELAY_API) {
+            self.apply(&path, newton::DELAY_API);
+            self.set(
+                &path,
+                newton::DELAY.name,
+                "int",
+                &[actuator.delay_steps.into()],
+            )?;
+        }
+        self.clamps(&path, actuator, &mut terms);
+        for (term, value) in terms {
+            let value = value / self.units.si(term.unit, joint.kind);
+            let old = existing.and_then(|prim| prim.number(term.name));
+            if !same(old.unwrap_or(term.default), value) {
+                self.set(&path, term.name, "float", &[value])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the clamps' terms. A new clamp has them all listed, because their order matters.
+    fn clamps(&mut self, path: &str, actuator: &Actuator, terms: &mut Vec<(Term, f64)>) {
+        let cap = actuator.effort_range.high.max(-actuator.effort_range.low);
+        let mut schemas = Vec::new();
+        for clamp in &actuator.clamps {
+            match *clamp {
+                Clamp::Range if cap.is_finite() || self.will_have(path, newton::MAX_EFFORT_API) => {
+                    schemas.push(newton::MAX_EFFORT_API);
+                    terms.push((newton::MAX_EFFORT, cap));
+                }
+                Clamp::DcMotor {
+                    stall_effort,
+                    free_speed,
+                    max_effort,
+                } => {
+                    let spelling = newton::MOTOR_APIS
+                        .into_iter()
+                        .find(|name| self.will_have(path, name));
+                    schemas.push(spelling.unwrap_or(newton::MOTOR_APIS[0]));
+                    terms.push((newton::STALL_EFFORT, stall_effort));
+                    terms.push((newton::FREE_SPEED, free_speed));
+                    terms.push((newton::MOTOR_EFFORT, max_effort));
+                }
+                Clamp::ByPosition(_) => schemas.push(newton::BY_POSITION_API),
+                Clamp::Range => {}
+            }
+        }
+        if !schemas.iter().all(|schema| self.will_have(path, schema)) {
+            self.edits
+                .prim(path)
+                .schemas
+                .extend(schemas.into_iter().map(str::to_owned));
+        }
+    }
+
+    /// Zeroes the gains of the joint's drive and servo, and deactivates its motor.
+    fn silence_implicit(&mut self, joint: &Joint) -> Result<()> {
+        for quantity in [Quantity::DriveStiffness, Quantity::DriveDamping] {
+            if self.held(joint, quantity)?.is_some_and(|gain| gain != 0.0) {
+                self.drive_term(joint, quantity, 0.0)?;
+            }
+        }
+        for old in self.aimed_at(joint, mjc::TYPE, mjc::TARGET) {
+            if mjc::is_servo(old) {
+                let idle = Actuator::new(Owner::MjcServo, &old.path);
+                self.servo(&old.path, joint.kind, &idle, false)?;
+            } else {
+                self.deactivate(old);
+            }
+        }
+        Ok(())
+    }
+}

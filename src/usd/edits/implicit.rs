@@ -1,0 +1,282 @@
+//! Writes drives and `MjcActuator` prims, which act inside the integrator.
+
+use super::writer::{Writer, same, unwritable};
+use crate::diagnostic::Result;
+use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, Joint, JointKind, Owner};
+use crate::usd::attributes::Quantity;
+use crate::usd::read::mjc::{self, Transmission};
+use crate::usd::stage::Prim;
+use crate::usd::units::Unit;
+
+/// The part of an actuator that only a `NewtonActuator` can hold, if it has one.
+fn explicit_feature(actuator: &Actuator) -> Option<&'static str> {
+    let has_curve = actuator.clamps.iter().any(|clamp| *clamp != Clamp::Range);
+    let features = [
+        (actuator.integral_gain != 0.0, "an integral gain"),
+        (actuator.delay_steps > 0, "a command delay"),
+        (has_curve, "a motor's effort curve"),
+    ];
+    features
+        .into_iter()
+        .find_map(|(present, name)| present.then_some(name))
+}
+
+impl Writer<'_> {
+    pub(super) fn actuators(&mut self, untuned: &Articulation, tuned: &Articulation) -> Result<()> {
+        for (before, joint) in untuned.joints.iter().zip(&tuned.joints) {
+            let (before, Some(actuator)) = (before.actuator.as_ref(), &joint.actuator) else {
+                continue;
+            };
+            if before == Some(actuator) && self.also.is_empty() {
+                continue;
+            }
+            let new_range = before.is_none_or(|old| old.effort_range != actuator.effort_range);
+            match (actuator.owner, explicit_feature(actuator)) {
+                (Owner::NewtonActuator, _) => self.explicit(joint, before, actuator)?,
+                (_, Some(feature)) => {
+                    let message = format!("only a NewtonActuator can hold {feature}");
+                    return unwritable(&joint.path, message, "add --promote to give the joint one");
+                }
+                (Owner::MjcMotor, None) => self.motor(joint, actuator, new_range)?,
+                (_, None) => self.drive_and_servo(joint, actuator, new_range)?,
+            }
+        }
+        for (before, tendon) in untuned.tendons.iter().zip(&tuned.tendons) {
+            if let Some(servo) = tendon
+                .actuator
+                .as_ref()
+                .filter(|_| before.actuator != tendon.actuator)
+            {
+                self.servo(&servo.path, JointKind::Revolute, servo, true)?;
+            }
+            if self.also.contains(&Engine::Physx) {
+                self.cannot_hold(&tendon.path, Engine::Physx, "a MuJoCo tendon");
+            }
+        }
+        Ok(())
+    }
+
+    fn motor(&mut self, joint: &Joint, motor: &Actuator, new_range: bool) -> Result<()> {
+        if self.also.contains(&Engine::Physx) {
+            self.cannot_hold(
+                &joint.path,
+                Engine::Physx,
+                "a motor whose commands are efforts",
+            );
+        }
+        if new_range {
+            let transmission =
+                Transmission::of(Some(self.prim(&motor.path)?), joint.kind, self.units);
+            self.force_range(&motor.path, motor.effort_range, transmission)?;
+            self.joint_cap(joint, motor.effort_range)?;
+            if self.held(joint, Quantity::DriveMaxEffort)?.is_some() {
+                self.drive_cap(joint, motor.effort_range)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the joint's drive holds now.
+    pub(super) fn held(&self, joint: &Joint, quantity: Quantity) -> Result<Option<f64>> {
+        Ok(quantity.read(self.prim(&joint.path)?, joint, Engine::Newton, self.units))
+    }
+
+    /// Each engine gets the form that it reads, and a form that the asset has is kept in step.
+    fn drive_and_servo(
+        &mut self,
+        joint: &Joint,
+        actuator: &Actuator,
+        new_range: bool,
+    ) -> Result<()> {
+        let (for_newton, for_mujoco, for_physx) = (
+            self.writes_for(Engine::Newton),
+            self.writes_for(Engine::Mujoco),
+            self.writes_for(Engine::Physx),
+        );
+        let (servos, motors): (Vec<&Prim>, Vec<&Prim>) =
+            (self.aimed_at(joint, mjc::TYPE, mjc::TARGET).into_iter())
+                .partition(|prim| mjc::is_servo(prim));
+        for motor in motors.into_iter().filter(|_| for_newton || for_mujoco) {
+            self.deactivate(motor);
+        }
+        let mut servos: Vec<String> = servos.iter().map(|prim| prim.path.clone()).collect();
+        if servos.is_empty() && for_mujoco {
+            servos.push(self.define(joint, "servo", mjc::TYPE, mjc::TARGET)?);
+        }
+        // An engine that was not the fit's may have seen another range.
+        let with_range = new_range || !self.also.is_empty();
+        for path in &servos {
+            self.servo(path, joint.kind, actuator, with_range)?;
+        }
+        if new_range {
+            self.joint_cap(joint, actuator.effort_range)?;
+        }
+
+        let gains = [
+            (Quantity::DriveStiffness, actuator.stiffness),
+            (Quantity::DriveDamping, actuator.damping),
+        ];
+        let held = [self.held(joint, gains[0].0)?, self.held(joint, gains[1].0)?];
+        let had_gains = held.iter().flatten().any(|&gain| gain > 0.0);
+        let has_gains = had_gains || for_physx || for_newton && servos.is_empty();
+        for ((quantity, gain), held) in gains.into_iter().zip(held) {
+            if has_gains && !same(held.unwrap_or(0.0), gain) {
+                self.drive_term(joint, quantity, gain)?;
+            }
+        }
+        let is_capped = self.held(joint, Quantity::DriveMaxEffort)?.is_some();
+        if has_gains && !had_gains || with_range && (has_gains || is_capped) {
+            self.drive_cap(joint, actuator.effort_range)?;
+        }
+        // PhysX must take the gains for what they were fitted as.
+        let kind = format!("drive:{}:physics:type", joint.axis_name);
+        if for_physx && !actuator.per_inertia && self.prim(&joint.path)?.text(&kind).is_some() {
+            self.set_token(&joint.path, &kind, "force");
+        }
+        self.note_actuator_losses(joint, actuator, servos.is_empty());
+        Ok(())
+    }
+
+    fn note_actuator_losses(&mut self, joint: &Joint, actuator: &Actuator, only_drive: bool) {
+        let Bounds { low, high } = actuator.effort_range;
+        for engine in [self.engine].into_iter().chain(self.also.clone()) {
+            let in_drive = only_drive || engine == Engine::Physx;
+            let losses = [
+                (
+                    engine != Engine::Physx && actuator.per_inertia,
+                    "an acceleration drive",
+                ),
+                (
+                    in_drive && !same(high, -low),
+                    "an uneven effort range in a drive",
+                ),
+                (
+                    in_drive && actuator.command_range.is_limited(),
+                    "a command range in a drive",
+                ),
+                (
+                    in_drive && actuator.constant_effort != 0.0,
+                    "a constant effort in a drive",
+                ),
+            ];
+            for (_, what) in losses.into_iter().filter(|(lost, _)| *lost) {
+                self.cannot_hold(&joint.path, engine, what);
+            }
+        }
+    }
+
+    pub(super) fn drive_term(
+        &mut self,
+        joint: &Joint,
+        quantity: Quantity,
+        value: f64,
+    ) -> Result<()> {
+        quantity
+            .homes(joint)
+            .try_for_each(|home| self.put(joint, home, value))
+    }
+
+    fn drive_cap(&mut self, joint: &Joint, range: Bounds) -> Result<()> {
+        let held = self
+            .held(joint, Quantity::DriveMaxEffort)?
+            .filter(|&cap| cap < 1e30);
+        let cap = range.high.max(-range.low);
+        if same(held.unwrap_or(f64::INFINITY), cap) {
+            return Ok(());
+        }
+        self.drive_term(joint, Quantity::DriveMaxEffort, cap)
+    }
+
+    pub(super) fn servo(
+        &mut self,
+        path: &str,
+        kind: JointKind,
+        actuator: &Actuator,
+        with_range: bool,
+    ) -> Result<()> {
+        let prim = self.stage.prim(path);
+        let transmission = Transmission::of(prim, kind, self.units);
+        let (old_gain, old_bias) = prim.map_or((0.0, [0.0; 3]), mjc::law);
+        // Arithmetic must not disturb a number that stays as it is.
+        let kept = |old: f64, new: f64| {
+            if (old - new).abs() <= 1e-12 * old.abs() {
+                old
+            } else {
+                new
+            }
+        };
+        let bias = [
+            kept(old_bias[0], actuator.constant_effort / transmission.effort),
+            kept(old_bias[1], -actuator.stiffness / transmission.gain()),
+            kept(old_bias[2], -actuator.damping / transmission.gain()),
+        ];
+        // The control keeps its scale.
+        let scale = if old_bias[1] < 0.0 {
+            old_gain / old_bias[1]
+        } else {
+            -1.0
+        };
+        let gain = kept(old_gain, bias[1] * scale);
+        for (name, head) in [(mjc::GAIN, &[gain][..]), (mjc::BIAS, &bias)] {
+            let mut entries = prim
+                .and_then(|prim| prim.numbers(name))
+                .unwrap_or(&[0.0; 10])
+                .to_vec();
+            entries.resize(entries.len().max(head.len()), 0.0);
+            entries[..head.len()].copy_from_slice(head);
+            self.set(path, name, "uniform double[]", &entries)?;
+        }
+        self.set_token(path, mjc::BIAS_TYPE, "affine");
+        if with_range || prim.is_none() {
+            self.force_range(path, actuator.effort_range, transmission)?;
+        }
+        if prim.is_none() {
+            let controls = actuator.command_range.scaled(1.0 / transmission.position);
+            self.range(path, mjc::CONTROL_RANGE, mjc::CONTROL_LIMITED, controls)?;
+        }
+        Ok(())
+    }
+
+    fn force_range(
+        &mut self,
+        path: &str,
+        efforts: Bounds,
+        transmission: Transmission,
+    ) -> Result<()> {
+        let forces = efforts.scaled(1.0 / transmission.effort);
+        self.range(path, mjc::FORCE_RANGE, mjc::FORCE_LIMITED, forces)
+    }
+
+    /// Keeps a cap that the joint itself has in step with its actuator's.
+    fn joint_cap(&mut self, joint: &Joint, range: Bounds) -> Result<()> {
+        let has_cap = mjc::joint_cap(self.prim(&joint.path)?, joint.kind, self.units).is_limited();
+        if !has_cap || !range.is_limited() && self.engine != Engine::Mujoco {
+            return Ok(());
+        }
+        let efforts = range.scaled(1.0 / self.units.si(Unit::Effort, joint.kind));
+        self.range(&joint.path, mjc::JOINT_RANGE, mjc::JOINT_LIMITED, efforts)
+    }
+
+    /// One of MuJoCo's ranges, in its own unit.
+    fn range(&mut self, path: &str, name: &str, switch: &str, range: Bounds) -> Result<()> {
+        let prim = self.stage.prim(path);
+        let old = prim.map_or(Bounds::NONE, |prim| mjc::range(prim, name, switch));
+        if same(old.low, range.low) && same(old.high, range.high) {
+            return Ok(());
+        }
+        if !range.is_limited() {
+            self.set_token(path, switch, "false");
+            return Ok(());
+        }
+        if prim.and_then(|prim| prim.text(switch)) == Some("false") {
+            self.set_token(path, switch, "true");
+        }
+        self.set(path, &format!("{name}:min"), "uniform double", &[range.low])?;
+        self.set(
+            path,
+            &format!("{name}:max"),
+            "uniform double",
+            &[range.high],
+        )
+    }
+}

@@ -1,0 +1,88 @@
+//! Writes a link's mass properties, so that together they always describe one body.
+
+use nalgebra::{Matrix3, Rotation3, UnitQuaternion, Vector3};
+
+use super::writer::{Writer, unwritable};
+use crate::diagnostic::Result;
+use crate::model::{Engine, Link};
+use crate::usd::read::mass_is_incomplete;
+use crate::usd::transform::Placement;
+
+/// The moments, and the rotation R for which the tensor is R·diag·Rᵀ.
+fn principal(tensor: &Matrix3<f64>) -> (Vector3<f64>, UnitQuaternion<f64>) {
+    if *tensor == Matrix3::from_diagonal(&tensor.diagonal()) {
+        return (tensor.diagonal(), UnitQuaternion::identity());
+    }
+    let eigen = tensor.symmetric_eigen();
+    let axes = eigen.eigenvectors * eigen.eigenvectors.determinant().signum();
+    let rotation = *UnitQuaternion::from(Rotation3::from_matrix_unchecked(axes));
+    (
+        eigen.eigenvalues,
+        UnitQuaternion::new_normalize(rotation * rotation.w.signum()),
+    )
+}
+
+impl Writer<'_> {
+    pub(super) fn link(&mut self, before: &Link, link: &Link) -> Result<()> {
+        let (path, inertia) = (link.path.as_str(), link.inertia);
+        let prim = self.prim(path)?;
+        for engine in self.also.clone() {
+            if link.gravity_scale != 1.0
+                && (engine == Engine::Physx) != (self.engine == Engine::Physx)
+            {
+                self.cannot_hold(path, engine, "gravity compensation in this form");
+            }
+        }
+        // Engines fill in what is missing in different ways.
+        let unportable = !self.also.is_empty() && inertia.mass > 0.0 && mass_is_incomplete(prim);
+        if inertia == before.inertia && !unportable {
+            return Ok(());
+        }
+
+        let placement =
+            (self.stage.index_of(path)).and_then(|index| Placement::of(self.stage, index));
+        let sound =
+            inertia.mass > 0.0 && inertia.tensor.norm().is_normal() && inertia.is_possible();
+        let Some(to_authored) = placement
+            .and_then(|p| p.stretch.try_inverse())
+            .filter(|_| sound)
+        else {
+            let message = "no body has these mass properties";
+            return unwritable(path, message, "leave this link out of --select");
+        };
+        self.apply(path, "PhysicsMassAPI");
+        self.set(
+            path,
+            "physics:mass",
+            "float",
+            &[inertia.mass / self.units.mass],
+        )?;
+        if inertia.com != before.inertia.com || mass_is_incomplete(prim) {
+            let com = to_authored * inertia.com;
+            self.set(path, "physics:centerOfMass", "point3f", com.as_slice())?;
+        }
+        if inertia.tensor != before.inertia.tensor || mass_is_incomplete(prim) {
+            let (moments, axes) = principal(&(inertia.tensor / self.units.inertia()));
+            self.set(
+                path,
+                "physics:diagonalInertia",
+                "float3",
+                moments.as_slice(),
+            )?;
+            self.set(
+                path,
+                "physics:principalAxes",
+                "quatf",
+                &[axes.w, axes.i, axes.j, axes.k],
+            )?;
+            if prim
+                .numbers("newton:inertia")
+                .is_some_and(|entries| !entries.is_empty())
+            {
+                let type_name = &prim.attributes["newton:inertia"].type_name;
+                self.set_text(path, "newton:inertia", type_name, "None".to_owned());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,409 @@
+//! Serves layers to the library: each file is read once, hashed, and never fetched.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use openusd::ar::{self, ResolvedPath};
+use openusd::usda::parser::Parser;
+use openusd::usdc::MAGIC;
+use sha2::{Digest, Sha256};
+use zip::ZipArchive;
+
+use super::limits::{MAX_FILE_BYTES, MAX_LAYERS, MAX_STAGE_BYTES, beyond_limit};
+use super::normalize::normalize;
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::usd::stage::{LayerFormat, SourceFile};
+
+/// The identifier of the layer that holds the stage options. No file can have it.
+pub const SESSION: &str = "usdtune://session.usda";
+
+/// Contents to use instead of what is on disk, by absolute path. The file need not exist.
+pub type Overrides = BTreeMap<PathBuf, Vec<u8>>;
+
+type Bytes = Arc<Vec<u8>>;
+
+#[derive(Clone)]
+pub struct Loaded {
+    /// What the library parses.
+    served: Bytes,
+    /// A text layer as it was authored.
+    pub text: Option<Bytes>,
+}
+
+#[derive(Default)]
+struct State {
+    overrides: Overrides,
+    session: String,
+    files: BTreeMap<PathBuf, Bytes>,
+    layers: BTreeMap<String, Result<Loaded>>,
+    total_bytes: u64,
+    /// The identifiers of what was read besides layers.
+    dependencies: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Files(Rc<RefCell<State>>);
+
+/// Makes a path absolute and removes `.` and `..` by name, as USD does. Links are not followed,
+/// so that a layer that is a link finds its neighbours beside the link.
+pub fn absolute(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    for part in whole.components() {
+        if part == Component::ParentDir {
+            clean.pop();
+        } else {
+            clean.push(part);
+        }
+    }
+    clean
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    let digest = Sha256::digest(bytes);
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Splits `robot.usdz[inner.usda]`.
+fn split_package(identifier: &str) -> (&str, Option<&str>) {
+    match identifier.to_ascii_lowercase().find(".usdz[") {
+        Some(at) if identifier.ends_with(']') => {
+            let (package, inner) = identifier.split_at(at + ".usdz".len());
+            (package, Some(&inner[1..inner.len() - 1]))
+        }
+        _ => (identifier, None),
+    }
+}
+
+/// The file on disk that holds a layer.
+pub fn file_of(identifier: &str) -> &Path {
+    Path::new(split_package(identifier).0)
+}
+
+fn has_extension(name: &str, extensions: &[&str]) -> bool {
+    let (_, extension) = name.rsplit_once('.').unwrap_or_default();
+    extensions.iter().any(|e| e.eq_ignore_ascii_case(extension))
+}
+
+fn is_remote(asset: &str) -> bool {
+    // A single letter is a Windows drive.
+    asset.split_once(":/").is_some_and(|(scheme, _)| {
+        scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    })
+}
+
+impl State {
+    fn read_limited(&mut self, reader: impl Read, size: u64, file: &Path) -> Result<Bytes> {
+        self.total_bytes = self.total_bytes.saturating_add(size);
+        if size > MAX_FILE_BYTES {
+            let limit = format!("{} MiB in one file", MAX_FILE_BYTES >> 20);
+            return beyond_limit(&limit).file(file).fail();
+        }
+        if self.total_bytes > MAX_STAGE_BYTES {
+            let limit = format!("{} GiB in all its files", MAX_STAGE_BYTES >> 30);
+            return beyond_limit(&limit).file(file).fail();
+        }
+        let mut bytes = Vec::new();
+        let reserved = bytes.try_reserve_exact(size as usize);
+        (reserved.map_err(io::Error::from))
+            .and_then(|()| reader.take(size).read_to_end(&mut bytes))
+            .map_err(|cause| Error::io("read the layer", file, &cause))?;
+        Ok(Arc::new(bytes))
+    }
+
+    fn file(&mut self, path: &Path) -> Result<Bytes> {
+        if let Some(bytes) = self.files.get(path) {
+            return Ok(bytes.clone());
+        }
+        let bytes = match self.overrides.remove(path) {
+            Some(bytes) => Arc::new(bytes),
+            None => {
+                let failed = |cause: io::Error| match cause.kind() {
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+                        missing(path.display()).file(path).into()
+                    }
+                    _ => Error::io("read the layer", path, &cause),
+                };
+                // Opening a pipe would wait forever.
+                let found = fs::metadata(path).map_err(failed)?;
+                if !found.is_file() {
+                    return Diagnostic::error("io", "this is not a regular file")
+                        .file(path)
+                        .remedy("name the robot's root layer: a .usd, .usda, .usdc or .usdz file")
+                        .fail();
+                }
+                self.read_limited(File::open(path).map_err(failed)?, found.len(), path)?
+            }
+        };
+        if bytes.starts_with(b"version https://git-lfs") {
+            let message = format!("{} is a Git LFS pointer, not the layer", path.display());
+            return Diagnostic::error("lfs-pointer", message)
+                .file(path)
+                .remedy("run `git lfs pull`; in CI, check out with LFS enabled")
+                .fail();
+        }
+        self.files.insert(path.to_owned(), bytes.clone());
+        Ok(bytes)
+    }
+
+    fn archive(&mut self, path: &Path) -> Result<ZipArchive<Shared>> {
+        ZipArchive::new(Shared::new(self.file(path)?))
+            .map_err(|cause| damaged(&cause.to_string()).file(path).into())
+    }
+
+    /// The identifier of the layer that an archive stands for, or else the same identifier.
+    fn first_layer(&mut self, identifier: &str) -> Result<String> {
+        if is_remote(identifier) || !has_extension(identifier, &["usdz"]) {
+            return Ok(identifier.to_owned());
+        }
+        let archive = self.archive(Path::new(identifier))?;
+        let mut names = archive.file_names();
+        match names.find(|name| has_extension(name, &["usd", "usda", "usdc"])) {
+            Some(name) => Ok(format!("{identifier}[{name}]")),
+            None => damaged("the archive holds no layer")
+                .file(identifier)
+                .fail(),
+        }
+    }
+
+    fn bytes(&mut self, identifier: &str) -> Result<Bytes> {
+        if is_remote(identifier) {
+            let message = format!("{identifier} is remote, and nothing is fetched from a network");
+            return Diagnostic::error("remote-layer", message)
+                .remedy("collect the asset into a local folder and refer to it by a relative path")
+                .fail();
+        }
+        let file = file_of(identifier);
+        let Some(inner) = split_package(identifier).1 else {
+            return self.file(file);
+        };
+        let mut archive = self.archive(file)?;
+        let entry = (archive.by_name(inner)).map_err(|_| missing(identifier).file(file))?;
+        let size = entry.size();
+        self.read_limited(entry, size, file)
+    }
+
+    fn load(&mut self, identifier: &str) -> Result<Loaded> {
+        let (outer, inner) = split_package(identifier);
+        let file = Path::new(outer);
+        if self.layers.len() >= MAX_LAYERS {
+            let limit = format!("{MAX_LAYERS} layers");
+            return beyond_limit(&limit).file(file).fail();
+        }
+        let bytes = self.bytes(identifier)?;
+
+        let name = inner.unwrap_or(outer);
+        let binary = bytes.starts_with(MAGIC);
+        if !has_extension(name, &["usd", if binary { "usdc" } else { "usda" }]) {
+            let message = format!("{name} is not a layer of the kind that its name says");
+            return Diagnostic::error("unreadable-layer", message)
+                .file(file)
+                .remedy("layers are .usda (text), .usdc (binary), .usd (either) or .usdz; convert other formats first")
+                .fail();
+        }
+        if binary {
+            super::binary::check(&bytes).map_err(|cause| damaged(cause).file(file))?;
+            return Ok(Loaded {
+                served: bytes,
+                text: None,
+            });
+        }
+        let normal = normalize(&bytes).map_err(|error| error.in_file(file))?;
+        Ok(Loaded {
+            served: Arc::new(normal.into_bytes()),
+            text: Some(bytes),
+        })
+    }
+}
+
+fn missing(layer: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("missing-layer", format!("{layer} does not exist"))
+        .remedy("restore the file, or correct the path")
+}
+
+pub fn damaged(cause: &str) -> Diagnostic {
+    Diagnostic::error("usd-damaged", format!("the file is damaged: {cause}"))
+        .remedy("restore it, or export it again")
+}
+
+impl Files {
+    pub fn new(overrides: Overrides) -> Self {
+        Self(Rc::new(RefCell::new(State {
+            overrides,
+            ..State::default()
+        })))
+    }
+
+    pub fn set_session(&self, text: String) {
+        let mut state = self.0.borrow_mut();
+        state.session = text;
+        state.dependencies.clear();
+    }
+
+    /// Reads a file that the stage depends on and that is not a layer.
+    pub fn dependency(&self, identifier: &str) -> Result<Bytes> {
+        let mut state = self.0.borrow_mut();
+        state.dependencies.push(identifier.to_owned());
+        state.bytes(identifier)
+    }
+
+    pub fn layer(&self, identifier: &str) -> Result<Loaded> {
+        let mut state = self.0.borrow_mut();
+        let identifier = state.first_layer(identifier)?;
+        if let Some(known) = state.layers.get(&identifier) {
+            return known.clone();
+        }
+        let loaded = state.load(&identifier);
+        state.layers.insert(identifier, loaded.clone());
+        loaded
+    }
+
+    pub fn format(&self, identifier: &str) -> LayerFormat {
+        let file = file_of(identifier).to_string_lossy();
+        match self.layer(identifier) {
+            _ if has_extension(&file, &["usdz"]) => LayerFormat::Packaged,
+            Ok(Loaded { text: Some(_), .. }) => LayerFormat::Text,
+            _ => LayerFormat::Binary,
+        }
+    }
+
+    /// The identifier of `asset` as named in the layer `anchor`.
+    pub fn identifier(&self, asset: &str, anchor: Option<&str>) -> String {
+        if asset.is_empty() || is_remote(asset) {
+            return asset.to_owned();
+        }
+        let Some(anchor) = anchor.filter(|_| Path::new(asset).is_relative()) else {
+            return absolute(Path::new(asset)).to_string_lossy().into_owned();
+        };
+        let asset = asset.replace('\\', "/");
+        let first = self.0.borrow_mut().first_layer(anchor);
+        let anchor = first.unwrap_or_else(|_| anchor.to_owned());
+        let beside = |layer: &Path| absolute(&layer.with_file_name("").join(&asset));
+        match split_package(&anchor) {
+            (file, None) => beside(Path::new(file)).to_string_lossy().into_owned(),
+            (package, Some(inner)) => {
+                let entry = beside(&Path::new("/").join(inner));
+                let parts: Vec<_> = entry.iter().skip(1).map(|p| p.to_string_lossy()).collect();
+                format!("{package}[{}]", parts.join("/"))
+            }
+        }
+    }
+
+    /// Why the library could not open a layer; `reason` is its own word, which has no position.
+    pub fn failure(&self, identifier: &str, reason: &str) -> Diagnostic {
+        let loaded = match self.layer(identifier) {
+            Ok(loaded) => loaded,
+            Err(error) => return error.diagnostic().clone(),
+        };
+        let file = file_of(identifier);
+        if loaded.text.is_none() {
+            return damaged(reason).file(file);
+        }
+        let text = String::from_utf8_lossy(&loaded.served);
+        let mut parser = Parser::new(&text);
+        let Err(error) = parser.parse() else {
+            return damaged(reason).file(file);
+        };
+        let cause: String = error.root_cause().to_string().chars().take(200).collect();
+        let finding = Diagnostic::error("usd-syntax", format!("cannot parse the layer: {cause}"))
+            .file(file)
+            .remedy("correct the text at this place");
+        match parser.last_error_highlight() {
+            Some(place) => finding.line(place.line).column(place.column),
+            None => finding,
+        }
+    }
+
+    /// The files that hold `layers` and the other dependencies, with `root` first.
+    pub fn sources(&self, root: &Path, layers: &[String]) -> Vec<SourceFile> {
+        let state = self.0.borrow();
+        let used = layers.iter().chain(&state.dependencies);
+        let mut paths: Vec<&Path> = used.map(|layer| file_of(layer)).collect();
+        paths.sort_by_key(|&path| (path != root, path));
+        paths.dedup();
+        let source = |path: &Path| {
+            Some(SourceFile {
+                path: path.to_owned(),
+                sha256: sha256(state.files.get(path)?),
+            })
+        };
+        paths.into_iter().filter_map(source).collect()
+    }
+}
+
+impl ar::Resolver for Files {
+    fn create_identifier(&self, asset: &str, anchor: Option<&ResolvedPath>) -> String {
+        self.identifier(asset, anchor.and_then(|path| path.to_str()))
+    }
+
+    fn resolve(&self, identifier: &str) -> Option<ResolvedPath> {
+        if identifier == SESSION {
+            return Some(ResolvedPath::new(SESSION));
+        }
+        self.layer(identifier).ok()?;
+        let layer = self.0.borrow_mut().first_layer(identifier).ok()?;
+        Some(ResolvedPath::new(layer))
+    }
+
+    fn resolve_for_new_asset(&self, _: &str) -> Option<ResolvedPath> {
+        None
+    }
+
+    fn open_asset(&self, path: &ResolvedPath) -> io::Result<Box<dyn ar::Asset>> {
+        let identifier = path.to_string_lossy();
+        let bytes = if identifier == SESSION {
+            Arc::new(self.0.borrow().session.clone().into_bytes())
+        } else {
+            self.layer(&identifier).map_err(io::Error::other)?.served
+        };
+        Ok(Box::new(Shared::new(bytes)))
+    }
+}
+
+struct SharedBytes(Bytes);
+
+impl AsRef<[u8]> for SharedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// A reader of bytes that stay in the cache.
+struct Shared(Cursor<SharedBytes>);
+
+impl Shared {
+    fn new(bytes: Bytes) -> Self {
+        Self(Cursor::new(SharedBytes(bytes)))
+    }
+}
+
+impl Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl Seek for Shared {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
+    }
+}
+
+impl ar::Asset for Shared {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.0.get_ref().0.len() as u64)
+    }
+
+    fn read_all(&mut self) -> io::Result<Vec<u8>> {
+        let bytes = self.0.get_ref().as_ref();
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(bytes.len())?;
+        copy.extend_from_slice(bytes);
+        Ok(copy)
+    }
+}

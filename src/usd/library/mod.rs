@@ -1,0 +1,231 @@
+//! The only code that knows the `openusd` crate, and the cover for its gaps.
+//! `docs/usd-library.md` lists them.
+
+mod binary;
+mod files;
+mod limits;
+mod normalize;
+mod values;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Once;
+use std::{panic, thread};
+
+use openusd::{pcp, usd};
+
+use self::files::{Files, SESSION, file_of};
+pub use self::files::{Overrides, absolute, sha256};
+use self::walk::Walk;
+use super::edits::{PrimEdits, prims_text};
+use super::stage::{Absence, Stage};
+use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+
+const THREAD: &str = "usd-composition";
+/// The library recurses once for each sublayer, arc and level of nesting.
+const STACK_BYTES: usize = 128 << 20;
+
+impl Stage {
+    /// Composes the stage whose root layer is `path`. A key of `variants` is the name of a
+    /// variant set, for every prim that has it, or `/prim/path:set` for one prim.
+    pub fn open(
+        path: &Path,
+        variants: &BTreeMap<String, String>,
+        overrides: Overrides,
+    ) -> Result<Self> {
+        silence_library_panics();
+        let root = absolute(path);
+        let builder = thread::Builder::new().name(THREAD.to_owned());
+        let outcome = thread::scope(|scope| {
+            let task = || compose(&root, variants, &Files::new(overrides));
+            let running = builder.stack_size(STACK_BYTES).spawn_scoped(scope, task);
+            running.map(thread::ScopedJoinHandle::join)
+        });
+        match outcome.map_err(|cause| Error::io("start reading", path, &cause))? {
+            Ok(stage) => stage.map_err(|error| error.in_file(&root)),
+            Err(panic) => {
+                let cause = (panic.downcast_ref::<String>().map(String::as_str))
+                    .or(panic.downcast_ref::<&str>().copied());
+                Err(unreadable(cause.unwrap_or("unknown cause")).in_file(&root))
+            }
+        }
+    }
+}
+
+/// The library panics on some damaged files. That becomes an error, so it must not be printed.
+fn silence_library_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if thread::current().name() != Some(THREAD) {
+                previous(info);
+            }
+        }));
+    });
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Diagnostic::error(
+        "usd-damaged",
+        format!("cannot compose the stage: {cause:#}"),
+    )
+    .remedy("check its layers with usdchecker; restore or export again the one that is damaged")
+    .into()
+}
+
+/// Composes in passes. Each finds the variants to select and the instances to open up, and the
+/// next has those in its session layer.
+fn compose(root: &Path, variants: &BTreeMap<String, String>, files: &Files) -> Result<Stage> {
+    let Some(identifier) = root.to_str() else {
+        return Diagnostic::error("io", "the path is not valid Unicode, which USD requires")
+            .remedy("rename the file or its folder")
+            .fail();
+    };
+    files.layer(identifier)?;
+    let mut session = PrimEdits::default();
+    loop {
+        files.set_session(format!("#usda 1.0\n{}", prims_text(&session)));
+        let composed = usd::Stage::builder()
+            .resolver(files.clone())
+            .session_layer(SESSION)
+            .open(identifier)
+            .map_err(|cause| files.failure(identifier, &format!("{cause:#}")))?;
+        let Some(mut stage) = Walk::new(&composed, files, variants, &mut session).run()? else {
+            continue;
+        };
+        for error in composed.composition_errors() {
+            let Some(absence) = explain(&error, files)? else {
+                continue;
+            };
+            // A prim is not missing from a layer that is missing itself.
+            stage.absences.retain(|known| {
+                known.asset != absence.asset || known.finding.prim != absence.finding.prim
+            });
+            stage.absences.push(absence);
+        }
+        stage.files = files.sources(root, &composed.layer_identifiers());
+        stage.root = root.to_owned();
+        check_requests(&stage, variants)?;
+        return Ok(stage);
+    }
+}
+
+/// Whether a key of the requested variants names this set of this prim.
+fn names_set(key: &str, prim: &str, set: &str) -> bool {
+    key == set || key.rsplit_once(':') == Some((prim, set))
+}
+
+fn check_requests(stage: &Stage, variants: &BTreeMap<String, String>) -> Result<()> {
+    for (key, wanted) in variants {
+        let mut named = (stage.variants.iter()).filter(|v| names_set(key, &v.prim, &v.set));
+        if !named.any(|variant| variant.choices.contains(wanted)) {
+            let mut known: Vec<String> = (stage.variants.iter())
+                .map(|variant| format!("{}={}", variant.set, variant.choices.join("|")))
+                .collect();
+            known.sort();
+            known.dedup();
+            let remedy = match known.as_slice() {
+                [] => "the stage has no variant sets: leave out --variant".to_owned(),
+                _ => format!("choose from {}", name_list(known)),
+            };
+            let message = format!("the stage has no variant {key}={wanted}");
+            return Diagnostic::error("unknown-variant", message)
+                .remedy(remedy)
+                .fail();
+        }
+    }
+    Ok(())
+}
+
+/// Sorts a composition error: fatal, something absent that the robot may not need, or harmless.
+fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
+    use pcp::Error as E;
+    let (asset, layer, prim) = match error {
+        E::UnresolvedSublayer {
+            asset_path,
+            introduced_by,
+        }
+        | E::MalformedSublayer {
+            asset_path,
+            introduced_by,
+            ..
+        } => (asset_path, introduced_by, None),
+        E::UnresolvedLayer {
+            asset_path,
+            introduced_by,
+            site_path,
+            ..
+        }
+        | E::MalformedLayer {
+            asset_path,
+            introduced_by,
+            site_path,
+            ..
+        } => (asset_path, introduced_by, Some(site_path)),
+        E::MissingDefaultPrim {
+            layer_id,
+            site_path,
+            ..
+        }
+        | E::InvalidDefaultPrim {
+            layer_id,
+            site_path,
+            ..
+        } => {
+            let message = format!("{layer_id} has no usable defaultPrim to refer to");
+            let finding = Diagnostic::error("missing-layer", message)
+                .file(file_of(layer_id))
+                .prim(site_path.strip_all_variant_selections().as_str())
+                .remedy("set that layer's defaultPrim, or name a prim in the reference");
+            let asset = layer_id.clone();
+            return Ok(Some(Absence { asset, finding }));
+        }
+        E::ArcCycle(chain) => {
+            return Diagnostic::error("usd-cycle", "references or other arcs form a cycle")
+                .file(file_of(
+                    chain
+                        .hops
+                        .last()
+                        .map_or(&chain.root_layer, |hop| &hop.layer),
+                ))
+                .prim(chain.composing.as_str())
+                .remedy("remove the arc that leads back to this prim")
+                .fail();
+        }
+        E::SublayerCycle {
+            root_layer,
+            seen_layer,
+        } => {
+            let message = format!("sublayers form a cycle through {seen_layer}");
+            return Diagnostic::error("usd-cycle", message)
+                .file(file_of(root_layer))
+                .remedy("remove the sublayer that leads back")
+                .fail();
+        }
+        // The walk finds the first itself. USD ignores the opinions behind the others, as we do.
+        E::UnresolvedPrimPath { .. }
+        | E::InconsistentPropertyType { .. }
+        | E::InvalidExternalTargetPath { .. }
+        | E::InvalidInstanceTargetPath { .. }
+        | E::OpinionAtRelocationSource { .. } => return Ok(None),
+        other => return Err(unreadable(other)),
+    };
+
+    let identifier = files.identifier(asset, Some(layer));
+    let mut finding = files.failure(&identifier, &error.to_string());
+    let absent = [
+        "missing-layer",
+        "remote-layer",
+        "lfs-pointer",
+        "unreadable-layer",
+    ];
+    if !absent.contains(&finding.code.as_str()) {
+        return finding.fail();
+    }
+    finding.file = Some(file_of(layer).to_owned());
+    finding.prim = prim.map(|path| path.strip_all_variant_selections().as_str().to_owned());
+    let asset = asset.clone();
+    Ok(Some(Absence { asset, finding }))
+}

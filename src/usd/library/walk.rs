@@ -1,0 +1,447 @@
+//! Copies a composed stage out of the library. It supplies each prim's specs in order of
+//! strength; values and list operations are resolved here.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use openusd::{pcp, sdf, usd};
+
+use super::files::{Files, SESSION, file_of};
+use super::limits::{MAX_NESTING, MAX_PRIMS, beyond_limit};
+use super::normalize::{OPERATION_MARK, elided_numbers};
+use super::values::{apply, convert, to_json};
+use super::{names_set, unreadable};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::network::Network;
+use crate::usd::edits::PrimEdits;
+use crate::usd::onnx;
+use crate::usd::read::mass_needs_colliders;
+use crate::usd::solid::Solid;
+use crate::usd::stage::{Absence, Layer, Prim, Site, Stage, Value, Variant, bears_on_physics};
+
+const STAGE_METADATA: [&str; 8] = [
+    "defaultPrim",
+    "endTimeCode",
+    "framesPerSecond",
+    "kilogramsPerUnit",
+    "metersPerUnit",
+    "startTimeCode",
+    "timeCodesPerSecond",
+    "upAxis",
+];
+
+/// One layer's part of a prim.
+struct Spec<'a> {
+    layer: String,
+    node: &'a pcp::Node,
+}
+
+pub struct Walk<'a> {
+    composed: &'a usd::Stage,
+    files: &'a Files,
+    requests: &'a BTreeMap<String, String>,
+    session: &'a mut PrimEdits,
+    /// The session layer has grown, so this pass is only good for finding more to put in it.
+    stale: bool,
+    stage: Stage,
+    /// One for each of the stage's layers.
+    identifiers: Vec<String>,
+    /// By the layer and path of their points, for meshes that are used many times.
+    solids: HashMap<(String, sdf::Path), Option<Solid>>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        composed: &'a usd::Stage,
+        files: &'a Files,
+        requests: &'a BTreeMap<String, String>,
+        session: &'a mut PrimEdits,
+    ) -> Self {
+        Self {
+            composed,
+            files,
+            requests,
+            session,
+            stale: false,
+            stage: Stage::default(),
+            identifiers: Vec::new(),
+            solids: HashMap::new(),
+        }
+    }
+
+    /// `None` when the stage has to be composed again, with the session layer as it is now.
+    pub fn run(mut self) -> Result<Option<Stage>> {
+        let local = self.composed.layer_stack();
+        for identifier in local.iter().filter(|&layer| layer != SESSION) {
+            let index = self.layer_index(identifier)?;
+            self.stage.layers[index].local = true;
+        }
+        let root = self.composed.root_layer().identifier().to_owned();
+        for key in STAGE_METADATA {
+            let value = self.field(&root, &sdf::Path::abs_root(), key)?;
+            (self.stage.metadata).extend(value.as_ref().and_then(convert).map(|v| (key, v)));
+        }
+        for name in self.composed.root_prims().map_err(unreadable)? {
+            self.visit(format!("/{name}"), None, None)?;
+        }
+        Ok((!self.stale).then_some(self.stage))
+    }
+
+    fn field(&self, layer: &str, path: &sdf::Path, name: &str) -> Result<Option<sdf::Value>> {
+        let Some(opened) = self.composed.layer(layer) else {
+            return Ok(None);
+        };
+        match opened.data().try_field(path, name) {
+            Ok(value) => Ok(value.map(|value| value.into_owned())),
+            Err(cause) => Err(unreadable(cause).in_file(file_of(layer))),
+        }
+    }
+
+    /// Each spec's opinion on a field of the prim, strongest first.
+    fn opinions(&self, specs: &[Spec], name: &str) -> Result<Vec<sdf::Value>> {
+        let opinion = |spec: &Spec| self.field(&spec.layer, spec.node.path(), name).transpose();
+        specs.iter().filter_map(opinion).collect()
+    }
+
+    fn names(&self, layer: &str, path: &sdf::Path, field: &str) -> Result<Vec<String>> {
+        match self.field(layer, path, field)?.as_ref().and_then(convert) {
+            Some(Value::Texts(names)) => Ok(names),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The result of the list operations on a field that holds names.
+    fn folded(&self, specs: &[Spec], name: &str) -> Result<Vec<String>> {
+        let mut list = Vec::new();
+        for opinion in self.opinions(specs, name)?.iter().rev() {
+            match opinion {
+                sdf::Value::TokenListOp(op) => apply(&mut list, op, |x| Some(x.to_string())),
+                sdf::Value::StringListOp(op) => apply(&mut list, op, |x| Some(x.clone())),
+                _ => {}
+            }
+        }
+        Ok(list)
+    }
+
+    fn layer_index(&mut self, identifier: &str) -> Result<usize> {
+        if let Some(index) = self
+            .identifiers
+            .iter()
+            .position(|known| known == identifier)
+        {
+            return Ok(index);
+        }
+        let is_text = self.files.layer(identifier)?.text.is_some();
+        let provenance = match self.field(identifier, &sdf::Path::abs_root(), "customLayerData")? {
+            Some(sdf::Value::Dictionary(data)) => data.get("usdtune").map(|v| to_json(v, is_text)),
+            _ => None,
+        };
+        self.identifiers.push(identifier.to_owned());
+        self.stage.layers.push(Layer {
+            file: file_of(identifier).to_owned(),
+            format: self.files.format(identifier),
+            local: false,
+            provenance,
+        });
+        Ok(self.identifiers.len() - 1)
+    }
+
+    fn site(&mut self, spec: &Spec) -> Result<Site> {
+        Ok(Site {
+            layer: self.layer_index(&spec.layer)?,
+            path: spec.node.path().as_str().to_owned(),
+        })
+    }
+
+    fn specs<'g>(&self, graph: &'g pcp::PrimIndex) -> Vec<Spec<'g>> {
+        let mut specs = Vec::new();
+        for node in graph.nodes().filter(|n| n.has_specs() && !n.is_inert()) {
+            for (id, _) in self.composed.node_layer_stack(node) {
+                let layer = self.composed.layer_identifier(id).unwrap_or_default();
+                let opened = self.composed.layer(&layer).filter(|_| layer != SESSION);
+                if opened.is_some_and(|opened| opened.data().has_spec(node.path())) {
+                    specs.push(Spec { layer, node });
+                }
+            }
+        }
+        specs
+    }
+
+    /// `below_instance` counts the levels up to the nearest instance.
+    fn visit(
+        &mut self,
+        path: String,
+        parent: Option<usize>,
+        below_instance: Option<usize>,
+    ) -> Result<()> {
+        if self.stage.paths.len() >= MAX_PRIMS {
+            return beyond_limit(&format!("{MAX_PRIMS} prims")).fail();
+        }
+        if path.matches('/').count() > MAX_NESTING {
+            return beyond_limit(&format!("{MAX_NESTING} levels of prims")).fail();
+        }
+        self.stage.paths.insert(path.clone(), None);
+        let handle = self
+            .composed
+            .prim(sdf::Path::new(&path).map_err(unreadable)?);
+        let graph = handle.prim_index().graph().map_err(unreadable)?;
+        let (specs, void): (Vec<Spec>, Vec<Spec>) = (self.specs(&graph).into_iter())
+            .partition(|spec| below_instance.is_none_or(|n| is_shared(&graph, spec.node, n)));
+
+        // A variant can be what defines or activates its prim.
+        if self.select_variants(&handle, &specs)? {
+            return Ok(());
+        }
+        let over = sdf::Value::Specifier(sdf::Specifier::Over);
+        let specifiers = self.opinions(&specs, "specifier")?;
+        let defines = |spec: &&sdf::Value| **spec != over;
+        let is_class = |value| value == &sdf::Value::Specifier(sdf::Specifier::Class);
+        let inherited = graph
+            .nodes()
+            .any(|node| node.arc() == pcp::ArcType::Inherit);
+        let defined = match specifiers.iter().find(defines) {
+            // An `over` does not become a class by inheriting from one.
+            Some(first) if is_class(first) => inherited && specifiers[0] == over,
+            first => first.is_some(),
+        };
+        if !defined || self.opinions(&specs, "active")?.first() == Some(&false.into()) {
+            return Ok(());
+        }
+
+        // The library loses prims within nested instances, so each is opened up instead.
+        let is_instance = self.opinions(&specs, "instanceable")?.first() == Some(&true.into())
+            && graph.nodes().any(|node| is_shared(&graph, node, 0));
+        if self.opinions(&specs, "instanceable")?.first() == Some(&true.into())
+            && !self.session.prim(&path).deinstance
+        {
+            self.session.prim(&path).deinstance = true;
+            self.stale = true;
+            return Ok(());
+        }
+
+        let types = self.opinions(&specs, "typeName")?;
+        let type_name = types.iter().find_map(|name| match convert(name) {
+            Some(Value::Text(name)) if !name.is_empty() => Some(name),
+            _ => None,
+        });
+        let mut prim = Prim {
+            path: path.clone(),
+            parent,
+            type_name: type_name.unwrap_or_default(),
+            schemas: self.folded(&specs, "apiSchemas")?,
+            is_instance,
+            ..Prim::default()
+        };
+        for spec in specs.iter().rev() {
+            prim.sites.insert(0, self.site(spec)?);
+            self.read_properties(spec, &mut prim)?;
+        }
+        for spec in &void {
+            let names = self.names(&spec.layer, spec.node.path(), "propertyChildren")?;
+            if names.iter().any(|name| bears_on_physics(name)) {
+                prim.void_sites.push(self.site(spec)?);
+            }
+        }
+        self.check_references(&path, &specs)?;
+        prim.network = self.network(&prim);
+
+        let index = self.stage.prims.len();
+        let has_only_shaders = prim.type_name == "Material";
+        let is_mesh = prim.type_name == "Mesh";
+        self.stage.prims.push(prim);
+        self.stage.paths.insert(path.clone(), Some(index));
+        if is_mesh && !self.stale && mass_needs_colliders(&self.stage, index) {
+            self.stage.prims[index].solid = self.solid(&specs)?;
+        }
+        if !has_only_shaders {
+            let below = if is_instance { Some(0) } else { below_instance };
+            for name in handle.child_names().map_err(unreadable)? {
+                self.visit(format!("{path}/{name}"), Some(index), below.map(|n| n + 1))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records the prim's variant sets, and returns whether one has yet to be selected.
+    fn select_variants(&mut self, handle: &usd::Prim, specs: &[Spec]) -> Result<bool> {
+        let path = handle.path().as_str();
+        let mut pending = false;
+        for set in self.folded(specs, "variantSetNames")? {
+            let mut choices = Vec::new();
+            for spec in specs {
+                let at = spec.node.path().append_variant_selection(&set, "");
+                choices.extend(self.names(&spec.layer, &at, "variantChildren")?);
+            }
+            choices.sort();
+            choices.dedup();
+            // Keys that name a prim start with a slash, so they sort first and win.
+            let request = (self.requests.iter())
+                .find(|(key, wanted)| names_set(key, path, &set) && choices.contains(wanted));
+            if let Some((_, wanted)) = request {
+                let selected = &mut self.session.prim(path).variants;
+                pending |= selected.insert(set.clone(), wanted.clone()).is_none();
+            }
+            let selections = handle.variant_sets().get_all_variant_selections();
+            let selection = (selections.map_err(unreadable)?.into_iter())
+                .find(|(name, chosen)| *name == set && choices.contains(chosen));
+            self.stage.variants.push(Variant {
+                prim: path.to_owned(),
+                set,
+                selection: selection.map(|(_, chosen)| chosen),
+                choices,
+                requested: request.is_some(),
+            });
+        }
+        self.stale |= pending;
+        Ok(pending)
+    }
+
+    /// Lays one spec's properties over those of the weaker ones.
+    fn read_properties(&mut self, spec: &Spec, prim: &mut Prim) -> Result<()> {
+        let mut names = self.names(&spec.layer, spec.node.path(), "propertyChildren")?;
+        names.retain(|name| bears_on_physics(name));
+        names.sort_by_key(|name| {
+            let operation = name
+                .split_once(OPERATION_MARK)
+                .map(|(_, operation)| operation);
+            ["delete", "add", "prepend", "append"]
+                .iter()
+                .position(|&o| Some(o) == operation)
+        });
+        for name in names {
+            let at = spec
+                .node
+                .path()
+                .append_property(name.as_str())
+                .map_err(unreadable)?;
+            let field = |field| self.field(&spec.layer, &at, field);
+            if let Some(sdf::Value::PathListOp(operation)) = field("targetPaths")? {
+                let name = name.split(OPERATION_MARK).next().unwrap_or_default();
+                let targets = prim.relationships.entry(name.to_owned()).or_default();
+                apply(targets, &operation, |target| {
+                    let target = target.strip_all_variant_selections();
+                    let mapped = spec.node.map_to_root().map_source_to_target(&target);
+                    // A target outside its reference must not read as none, which is the world.
+                    Some(match mapped {
+                        Some(path) => path.strip_all_variant_selections().as_str().to_owned(),
+                        None => format!("{target} (outside what is referenced)"),
+                    })
+                });
+            } else if let Some(Value::Text(type_name)) =
+                field("typeName")?.as_ref().and_then(convert)
+            {
+                let (value, samples) = (field("default")?, field("timeSamples")?);
+                let site = self.site(spec)?;
+                let attribute = prim.attributes.entry(name).or_default();
+                attribute.type_name = type_name;
+                attribute.animated |= samples.is_some();
+                if let Some(value) = value {
+                    attribute.value = convert(&value);
+                    attribute.sites.insert(0, site);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The library says nothing of a reference to a prim that does not exist.
+    fn check_references(&mut self, path: &str, specs: &[Spec]) -> Result<()> {
+        let (mut references, mut payloads) = (Vec::new(), Vec::new());
+        for spec in specs.iter().rev() {
+            let field = |name| self.field(&spec.layer, spec.node.path(), name);
+            if let Some(sdf::Value::ReferenceListOp(op)) = field("references")? {
+                apply(&mut references, &op, |r| {
+                    Some((r.asset_path.clone(), r.prim_path.clone()))
+                });
+            }
+            if let Some(sdf::Value::PayloadListOp(op)) = field("payload")? {
+                apply(&mut payloads, &op, |p| {
+                    Some((p.asset_path.clone(), p.prim_path.clone()))
+                });
+            }
+        }
+        for (asset, target) in references.into_iter().chain(payloads) {
+            let reached = specs.iter().any(|spec| {
+                spec.node.arc() != pcp::ArcType::Root
+                    && spec.node.path().strip_all_variant_selections() == target
+            });
+            if !reached && !target.is_empty() {
+                let message = format!("the reference to @{asset}@<{target}> finds no such prim");
+                let finding = Diagnostic::error("missing-layer", message)
+                    .file(file_of(&specs[0].layer))
+                    .prim(path)
+                    .remedy("correct the prim path in the reference, or remove it");
+                self.stage.absences.push(Absence { asset, finding });
+            }
+        }
+        Ok(())
+    }
+
+    fn network(&self, prim: &Prim) -> Option<Result<Arc<Network>>> {
+        const MODEL_PATH: &str = "newton:modelPath";
+        let asset = prim.text(MODEL_PATH).filter(|asset| !asset.is_empty())?;
+        let layer = &self.identifiers[prim.attributes[MODEL_PATH].sites.first()?.layer];
+        let checkpoint = self.files.identifier(asset, Some(layer));
+        let mut read_beside = |name: &str| {
+            let weights = self.files.identifier(name, Some(&checkpoint));
+            let bytes = self.files.dependency(&weights);
+            (bytes.map(|bytes| bytes.to_vec())).map_err(|error| error.diagnostic().message.clone())
+        };
+        let bytes = self.files.dependency(&checkpoint);
+        Some(bytes.and_then(|bytes| onnx::decode(&bytes, &mut read_beside).map(Arc::new)))
+    }
+
+    /// The strongest spec that gives an attribute a value: its layer and the attribute's path.
+    fn holder(&self, specs: &[Spec], name: &str) -> Option<(String, sdf::Path)> {
+        specs.iter().find_map(|spec| {
+            let at = spec.node.path().append_property(name).ok()?;
+            let layer = self.composed.layer(&spec.layer)?;
+            (layer.data().has_field(&at, "default")).then(|| (spec.layer.clone(), at))
+        })
+    }
+
+    fn array(&self, specs: &[Spec], name: &str) -> Result<Vec<f64>> {
+        let Some((layer, at)) = self.holder(specs, name) else {
+            return Ok(Vec::new());
+        };
+        let numbers = match self
+            .field(&layer, &at, "default")?
+            .as_ref()
+            .and_then(convert)
+        {
+            Some(Value::Numbers(numbers)) => Some(numbers),
+            Some(Value::Text(range)) => {
+                (self.files.layer(&layer)?.text).and_then(|text| elided_numbers(&text, &range))
+            }
+            _ => None,
+        };
+        Ok(numbers.unwrap_or_default())
+    }
+
+    fn solid(&mut self, specs: &[Spec]) -> Result<Option<Solid>> {
+        let Some(key) = self.holder(specs, "points") else {
+            return Ok(None);
+        };
+        if let Some(known) = self.solids.get(&key) {
+            return Ok(*known);
+        }
+        let solid = Solid::mesh(
+            &self.array(specs, "points")?,
+            &self.array(specs, "faceVertexCounts")?,
+            &self.array(specs, "faceVertexIndices")?,
+        );
+        self.solids.insert(key, solid);
+        Ok(solid)
+    }
+}
+
+/// Whether a node comes through an arc authored at most `levels` above its prim. Only such
+/// nodes count within an instance that many levels up.
+fn is_shared(graph: &pcp::PrimIndex, node: &pcp::Node, levels: usize) -> bool {
+    node.parent().is_some_and(|parent| {
+        let parent = graph.node(parent);
+        let depth = parent.path().prim_element_count();
+        depth.saturating_sub(node.namespace_depth().into()) <= levels
+            || is_shared(graph, parent, levels)
+    })
+}

@@ -1,0 +1,240 @@
+//! Gives each joint its one control owner.
+
+use super::couplings::coordinate;
+use super::robots::is_joint;
+use super::{Reader, mjc, newton};
+use crate::diagnostic::{Diagnostic, rounded};
+use crate::model::{
+    Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Joint, JointKind, Owner,
+};
+use crate::usd::attributes::Quantity;
+use crate::usd::stage::Prim;
+
+/// Whether two values are the same but for rounding, as when one is written per degree.
+pub fn agree(a: f64, b: f64) -> bool {
+    a == b || (a - b).abs() <= 1e-3 * a.abs().min(b.abs())
+}
+
+fn exerts_effort(actuator: &Actuator) -> bool {
+    actuator.follows_position()
+        || actuator.damping > 0.0
+        || actuator.command_gain != 0.0
+        || actuator.constant_effort != 0.0
+}
+
+impl Reader<'_> {
+    pub(super) fn actuators(&mut self, robot: &mut Articulation) {
+        let mut claims: Vec<Vec<Actuator>> = vec![Vec::new(); robot.joints.len()];
+        let mut refused = vec![false; robot.joints.len()];
+        for prim in self.of_type(mjc::TYPE).chain(self.of_type(newton::TYPE)) {
+            if let Some((joint, actuator)) = self.actuator_prim(robot, prim) {
+                refused[joint] |= actuator.is_none();
+                claims[joint].extend(actuator);
+            }
+        }
+        for (index, claims) in claims.into_iter().enumerate() {
+            let is_coupled = robot.mimic_of(index).is_some();
+            let joint = &mut robot.joints[index];
+            let prim = self.prim(&joint.path);
+            let drive = self.drive(prim, joint);
+            joint.actuator = self.owner(prim, drive, claims);
+            let Some(actuator) = &mut joint.actuator else {
+                continue;
+            };
+            actuator.explicit |= self.runtime == ActuatorRuntime::NewtonExplicit;
+            if self.engine == Engine::Mujoco && prim.has("MjcJointAPI") {
+                let cap = mjc::joint_cap(prim, joint.kind, self.units);
+                actuator.effort_range = actuator.effort_range.intersect(cap);
+            }
+            if !exerts_effort(actuator) && !is_coupled && !refused[index] {
+                let finding =
+                    Diagnostic::note("zero-gains", "its gains are zero: commands do nothing")
+                        .remedy("if a controller outside the asset has them, give --gains KP,KD");
+                self.report(prim, finding);
+            }
+        }
+    }
+
+    /// Whether an actuator whose target is none of this robot's coordinates is meant for it.
+    fn is_meant_for_us(&self, actuator: &Prim, target: &str) -> bool {
+        match self.stage.index_of(target) {
+            Some(index) if is_joint(&self.stage.prims[index]) => {
+                self.prims.members().any(|member| member == index)
+            }
+            Some(index) => self.is_near(&self.stage.prims[index]),
+            None => self.is_near(actuator),
+        }
+    }
+
+    /// The joint that an actuator prim drives, and the actuator unless it is refused. One on a
+    /// tendon is put there.
+    fn actuator_prim(
+        &mut self,
+        robot: &mut Articulation,
+        prim: &Prim,
+    ) -> Option<(usize, Option<Actuator>)> {
+        let is_mjc = prim.type_name == mjc::TYPE;
+        let relationship = if is_mjc { mjc::TARGET } else { newton::TARGETS };
+        let targets = prim.targets(relationship);
+        let target = targets.first().map_or("nothing", String::as_str);
+        let joint = coordinate(&robot.joints, target, "");
+        let tendon = robot
+            .tendons
+            .iter_mut()
+            .find(|tendon| is_mjc && tendon.path == target);
+        if joint.is_none() && tendon.is_none() && !self.is_meant_for_us(prim, target) {
+            return None;
+        }
+
+        if self.engine
+            == if is_mjc {
+                Engine::Physx
+            } else {
+                Engine::Mujoco
+            }
+        {
+            let has_drive =
+                joint.is_some() && self.prim(target).instances("PhysicsDriveAPI").count() > 0;
+            if !(is_mjc && has_drive) {
+                let message = format!("{} ignores {} prims", self.engine, prim.type_name);
+                let remedy = "choose the --engine that the asset was made for, or give --gains";
+                self.warn(prim, "ignored-by-engine", message, remedy);
+            }
+            return None;
+        }
+        if !is_mjc && self.runtime == ActuatorRuntime::ImplicitDrive {
+            self.assume(
+                prim,
+                "the actuator runtime implicit_drive leaves this actuator out",
+            );
+            return None;
+        }
+        if targets.len() > 1 {
+            let message = format!("`{relationship}` names several prims; only the first is driven");
+            self.warn(
+                prim,
+                "bad-actuator-target",
+                message,
+                "give each joint its own actuator",
+            );
+        }
+
+        if let Some(tendon) = tendon {
+            if let Some(earlier) = &tendon.actuator {
+                self.two_owners(
+                    prim,
+                    format!("it drives the same tendon as {}", earlier.path),
+                );
+            }
+            tendon.actuator = self.mjc_actuator(prim, JointKind::Revolute, Bounds::NONE);
+            return None;
+        }
+        let Some(index) = joint else {
+            let or_tendon = if is_mjc { ", or a fixed tendon" } else { "" };
+            let message = format!(
+                "`{relationship}` names {target}, not a revolute or prismatic joint{or_tendon}"
+            );
+            let remedy = "correct the target, or deactivate the actuator";
+            self.refuse(prim, "bad-actuator-target", message, remedy);
+            return None;
+        };
+        let Joint { kind, limits, .. } = robot.joints[index];
+        if is_mjc {
+            return Some((index, self.mjc_actuator(prim, kind, limits)));
+        }
+        let actuator = newton::actuator(prim, kind, self.units);
+        let actuator = actuator.map_err(|error| self.report(prim, error.diagnostic().clone()));
+        Some((index, actuator.ok()))
+    }
+
+    fn mjc_actuator(&mut self, prim: &Prim, kind: JointKind, limits: Bounds) -> Option<Actuator> {
+        let remedy = "make it a position servo or a motor, or deactivate it";
+        let actuator = mjc::actuator(prim, kind, limits, self.units);
+        actuator
+            .map_err(|what| self.unsupported(prim, &what, remedy))
+            .ok()
+    }
+
+    fn drive(&mut self, prim: &Prim, joint: &Joint) -> Option<Actuator> {
+        let axis = joint.axis_name;
+        if self.engine == Engine::Mujoco || !prim.has(&format!("PhysicsDriveAPI:{axis}")) {
+            return None;
+        }
+        let name = |attribute| format!("drive:{axis}:physics:{attribute}");
+        let mut drive = Actuator::new(Owner::Drive, &prim.path);
+        drive.stiffness = self.amount(prim, joint, Quantity::DriveStiffness);
+        drive.damping = self.amount(prim, joint, Quantity::DriveDamping);
+        match self.quantity(prim, joint, Quantity::DriveMaxEffort) {
+            Some(..0.0) => self.invalid(prim, format!("`{}` is negative", name("maxForce"))),
+            // Exporters write the largest float for "no limit".
+            Some(cap @ ..1e30) => drive.effort_range = Bounds::symmetric(cap),
+            _ => {}
+        }
+
+        let kind = name("type");
+        if prim.text(&kind) == Some("acceleration") {
+            drive.per_inertia = self.engine == Engine::Physx;
+            if !drive.per_inertia && exerts_effort(&drive) {
+                let message = format!("`{kind}` is acceleration, and newton takes it for force");
+                let remedy = "use --engine physx, or make it a force drive with gains to match";
+                self.warn(prim, "ignored-by-engine", message, remedy);
+            }
+        }
+        let velocity = name("targetVelocity");
+        if drive.damping > 0.0 && prim.number(&velocity).is_some_and(|target| target != 0.0) {
+            let message = format!("`{velocity}` is not simulated: commands are positions");
+            self.warn(prim, "not-simulated", message, "set it to 0");
+        }
+        Some(drive)
+    }
+
+    fn two_owners(&mut self, prim: &Prim, message: String) {
+        let remedy = "zero the gains of one, or deactivate it; between a drive and a \
+                      NewtonActuator, --actuator-runtime can choose";
+        self.refuse(prim, "two-owners", message, remedy);
+    }
+
+    fn owner(
+        &mut self,
+        prim: &Prim,
+        drive: Option<Actuator>,
+        mut claims: Vec<Actuator>,
+    ) -> Option<Actuator> {
+        let is_explicit = |actuator: &Actuator| actuator.owner == Owner::NewtonActuator;
+        let cap = drive
+            .as_ref()
+            .map_or(Bounds::NONE, |drive| drive.effort_range);
+        claims.extend(drive);
+        if self.runtime != ActuatorRuntime::Auto && claims.iter().any(is_explicit) {
+            claims.retain(is_explicit);
+        }
+        // One without gains yields to any other, and a servo comes before its twin drive.
+        claims.sort_by_key(|claim| (!exerts_effort(claim), !is_explicit(claim)));
+        let mut claims = claims.into_iter();
+        let mut owner = claims.next()?;
+        if !is_explicit(&owner) {
+            owner.effort_range = owner.effort_range.intersect(cap);
+        }
+        for other in claims.filter(exerts_effort) {
+            let twins = (owner.owner, other.owner) == (Owner::MjcServo, Owner::Drive)
+                && agree(owner.stiffness, other.stiffness)
+                && agree(owner.damping, other.damping);
+            if !twins {
+                let [first, second] = [&owner, &other].map(|claim| {
+                    let name = if claim.owner == Owner::Drive {
+                        "its drive"
+                    } else {
+                        &claim.path
+                    };
+                    let [kp, kd] = [claim.stiffness, claim.damping].map(|gain| rounded(gain, 4));
+                    format!("{name} (kp {kp}, kd {kd})")
+                });
+                self.two_owners(
+                    prim,
+                    format!("both {first} and {second} control this joint"),
+                );
+            }
+        }
+        Some(owner)
+    }
+}
