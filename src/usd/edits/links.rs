@@ -41,8 +41,9 @@ impl Writer<'_> {
 
         let placement =
             (self.stage.index_of(path)).and_then(|index| Placement::of(self.stage, index));
-        let sound =
-            inertia.mass > 0.0 && inertia.tensor.norm().is_normal() && inertia.is_possible();
+        let sound = inertia.mass > 0.0
+            && inertia.tensor.norm().is_normal()
+            && (inertia.is_possible() || inertia.tensor == before.inertia.tensor);
         let Some(to_authored) = placement
             .and_then(|p| p.stretch.try_inverse())
             .filter(|_| sound)

@@ -125,19 +125,38 @@ impl Reader<'_> {
                 self.invalid(body, "its mass properties are too large to compute with");
                 link.inertia = Inertia::default();
             } else if !link.inertia.is_possible() {
-                let moments = link
-                    .inertia
-                    .principal_moments()
-                    .map(|moment| rounded(moment, 4));
-                let name =
-                    full_tensor(body).map_or("physics:diagonalInertia", |_| "newton:inertia");
-                let moments = moments.join(", ");
-                let message = format!("`{name}` has moments of {moments} kg·m², which no body has");
-                let remedy = "correct them: none can be negative, or above the sum of the others";
-                self.refuse(body, "impossible-inertia", message, remedy);
+                self.impossible(body, &mut link.inertia);
             }
         }
         self.check_moved_mass(robot);
+    }
+
+    /// Does what the engine does with moments that no body has, and says so.
+    fn impossible(&mut self, body: &Prim, inertia: &mut Inertia) {
+        let moments = inertia.principal_moments();
+        let name = full_tensor(body).map_or("physics:diagonalInertia", |_| "newton:inertia");
+        let shown = moments.map(|moment| rounded(moment, 4)).join(", ");
+        let message = format!("`{name}` has moments of {shown} kg·m², which no body has");
+        let remedy = "correct them: none can be negative, or above the sum of the others";
+        let [small, middle, large] = moments;
+        let outcome = match self.engine {
+            Engine::Newton if small > 0.0 => {
+                let deficit = large - small - middle;
+                inertia.tensor += Matrix3::identity() * deficit;
+                format!(
+                    "newton adds {} to each, which is simulated",
+                    rounded(deficit, 4)
+                )
+            }
+            Engine::Physx if small > 0.0 => "physx takes them as they are".to_owned(),
+            _ => return self.refuse(body, "impossible-inertia", message, remedy),
+        };
+        self.warn(
+            body,
+            "impossible-inertia",
+            format!("{message}; {outcome}"),
+            remedy,
+        );
     }
 
     /// A massless link is fine as a frame or between two axes, but a joint has to move something.
