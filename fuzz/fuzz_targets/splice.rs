@@ -27,6 +27,8 @@ fn patch() -> Patch {
             value: value.into(),
         }));
     }
+    patch.spec("/a").removed_schemas.push("A".into());
+    patch.spec("/a/b").deactivate = true;
     patch.spec("/c/d").define = Some("T".into());
     patch
 }
@@ -48,7 +50,7 @@ libfuzzer_sys::fuzz_target!(|layer: &[u8]| {
     for (path, old) in overrides(layer).expect("it was spliced") {
         let same_prim = || after.iter().filter(|(p, _)| *p == path).map(|(_, new)| new);
         for schema in &old.schemas {
-            assert!(same_prim().any(|new| new.schemas.contains(schema)));
+            assert!(schema == "A" || same_prim().any(|new| new.schemas.contains(schema)));
         }
         for property in &old.properties {
             let is_set = PROPERTIES.iter().any(|[_, name, _]| *name == property.name);

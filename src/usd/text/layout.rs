@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::lexer::{Span, comment_end, line_start};
+use super::lexer::{Span, comment_end, in_word, line_start};
+use super::scan::Block;
 
 /// The indentation of the lines handed to [`Layout`], for each level.
-pub const LEVEL: &str = "    ";
+const LEVEL: &str = "    ";
 
 /// Lines that go in at one place.
 struct Insertion {
@@ -20,6 +21,13 @@ pub struct Layout<'a> {
     unit: &'a [u8],
     replacements: Vec<(Span, Vec<u8>)>,
     insertions: BTreeMap<usize, Insertion>,
+}
+
+/// `opening`, then the lines one level in, then `closing`.
+pub fn enclose(opening: &str, lines: &[String], closing: &str) -> Vec<String> {
+    let inside = lines.iter().map(|line| format!("{LEVEL}{line}"));
+    let lines = std::iter::once(opening.to_owned()).chain(inside);
+    lines.chain([closing.to_owned()]).collect()
 }
 
 fn leading_blanks(line: &[u8]) -> &[u8] {
@@ -60,7 +68,13 @@ impl<'a> Layout<'a> {
     }
 
     pub fn replace(&mut self, span: Span, new: impl Into<Vec<u8>>) {
-        self.replacements.push((span, new.into()));
+        let mut new = new.into();
+        // `int[]x` needs no blank, but `float x` does.
+        let neighbours = [new.last(), self.text.get(span.end)];
+        if neighbours.iter().all(|b| b.is_some_and(|&b| in_word(b))) {
+            new.push(b' ');
+        }
+        self.replacements.push((span, new));
     }
 
     /// Replaces `span` by lines, the first of which goes on where the span starts.
@@ -78,6 +92,12 @@ impl<'a> Layout<'a> {
             lines: Vec::new(),
         });
         insertion.lines.extend(lines);
+    }
+
+    pub fn append_to(&mut self, block: &Block, lines: Vec<String>) {
+        let first = block.statements.first().map(|first| first.span.start);
+        let indent = self.indent_inside(block.start, first);
+        self.add_lines(block.last_end(), indent, lines);
     }
 
     /// Skips the semicolons and comments that stay with what ends at `offset`.

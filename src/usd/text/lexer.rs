@@ -65,7 +65,7 @@ pub struct Lexer<'a> {
 
 const MARKS: &[u8] = b"()[]{}=,;";
 
-fn in_word(byte: u8) -> bool {
+pub fn in_word(byte: u8) -> bool {
     byte > b' ' && !MARKS.contains(&byte) && !b"\"'@<>#/".contains(&byte)
 }
 

@@ -6,6 +6,7 @@
 
 mod layout;
 mod lexer;
+mod metadata;
 mod patch;
 mod read;
 mod scan;

@@ -24,6 +24,10 @@ pub struct SpecPatch {
     pub define: Option<String>,
     /// API schemas to apply, after those that the spec applies already.
     pub schemas: Vec<String>,
+    /// API schemas to take off, whichever layer applies them.
+    pub removed_schemas: Vec<String>,
+    /// Sets `active = false`.
+    pub deactivate: bool,
     pub properties: Vec<Property>,
     pub(super) children: Vec<(Step, SpecPatch)>,
 }

@@ -1,41 +1,11 @@
 //! What a layer says about its prims, in the form that the splicer takes.
 
-use super::lexer::{Kind, Span, TextError, Token, content, tokens};
+use super::lexer::{Span, TextError, content, tokens};
+use super::metadata::{is_deactivated, schemas_of};
 use super::patch::{Property, SpecPatch, Step};
-use super::scan::{Block, Spec, Statement, scan};
+use super::scan::{Spec, Statement, scan};
 
-/// The `apiSchemas` statements that count. An explicit list cancels all statements before it,
-/// any later operation cancels an explicit list, and an operation replaces its like.
-pub fn schema_lists(metadata: &Block) -> Vec<&Statement> {
-    let mut lists: Vec<&Statement> = Vec::new();
-    for list in metadata
-        .statements
-        .iter()
-        .filter(|s| s.name == "apiSchemas")
-    {
-        lists.retain(|earlier| {
-            list.operation.is_some()
-                && earlier.operation.is_some()
-                && earlier.operation != list.operation
-        });
-        lists.push(list);
-    }
-    lists.retain(|list| !matches!(list.operation, Some("delete" | "reorder")));
-    lists
-}
-
-pub fn listed_names(text: &[u8], list: &Statement) -> Vec<Token> {
-    let all = tokens(text, list.value.clone().unwrap_or(0..0));
-    all.filter(|token| token.kind == Kind::String).collect()
-}
-
-pub fn applied_schemas(text: &[u8], spec: &Spec) -> Vec<String> {
-    let lists = spec.metadata.iter().flat_map(schema_lists);
-    let names = lists.flat_map(|list| listed_names(text, list));
-    names.map(|name| content(text, &name)).collect()
-}
-
-/// The path of each prim that a layer of overrides defines or gives schemas or default values,
+/// The path of each prim that a layer of overrides defines, deactivates or gives schemas or defaults,
 /// with those opinions. Parents come before their children; variants are not entered.
 pub fn overrides(text: &[u8]) -> Result<Vec<(String, SpecPatch)>, TextError> {
     let mut found = Vec::new();
@@ -59,9 +29,12 @@ fn collect(text: &[u8], parent: &Spec, path: &str, found: &mut Vec<(String, Spec
         let mut heading = tokens(text, spec.heading.clone()).map(|word| content(text, &word));
         let is_defined = heading.next().is_some_and(|specifier| specifier == "def");
         let statements = spec.properties.statements.iter();
+        let [schemas, removed_schemas] = schemas_of(text, spec);
         let opinions = SpecPatch {
             define: heading.next().filter(|_| is_defined),
-            schemas: applied_schemas(text, spec),
+            schemas,
+            removed_schemas,
+            deactivate: is_deactivated(text, spec),
             properties: statements.filter_map(property).collect(),
             children: Vec::new(),
         };

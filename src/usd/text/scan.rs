@@ -200,6 +200,9 @@ fn item(lexer: &mut Lexer) -> Result<Statement> {
     };
     let name_end = lexer.offset;
     let value = assignment(lexer)?;
+    if value.is_none() && !name.is_empty() {
+        return lexer.fail(name_end, "expected `=`");
+    }
     Ok(Statement {
         span: start..lexer.offset,
         operation,

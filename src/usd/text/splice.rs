@@ -1,9 +1,9 @@
 //! Makes the changes of a [`Patch`] to a layer's text, and leaves every other byte alone.
 
-use super::layout::{LEVEL, Layout};
+use super::layout::{Layout, enclose};
 use super::lexer::{Kind, Span, TextError, Token, content, tokens};
+use super::metadata::{metadata_lines, patch_metadata};
 use super::patch::{Patch, Property, SpecPatch, Step};
-use super::read::{applied_schemas, listed_names, schema_lists};
 use super::scan::{Block, Spec, Statement, dictionary, scan};
 
 type Result<T> = std::result::Result<T, TextError>;
@@ -20,18 +20,6 @@ pub fn splice(text: &[u8], patch: &Patch) -> Result<Vec<u8>> {
     Ok(layout.finish())
 }
 
-fn enclose(opening: &str, lines: &[String], closing: &str) -> Vec<String> {
-    let inside = lines.iter().map(|line| format!("{LEVEL}{line}"));
-    let lines = std::iter::once(opening.to_owned()).chain(inside);
-    lines.chain([closing.to_owned()]).collect()
-}
-
-fn append_to(layout: &mut Layout, block: &Block, lines: Vec<String>) {
-    let first = block.statements.first().map(|first| first.span.start);
-    let indent = layout.indent_inside(block.start, first);
-    layout.add_lines(block.last_end(), indent, lines);
-}
-
 fn set_layer_data(layout: &mut Layout, layer: &Spec, key: &str, entries: &[String]) -> Result<()> {
     let entry = enclose(&format!("dictionary {key} = {{"), entries, "}");
     let whole = enclose("customLayerData = {", &entry, "}");
@@ -41,7 +29,7 @@ fn set_layer_data(layout: &mut Layout, layer: &Spec, key: &str, entries: &[Strin
     };
     let data = metadata.last_named("customLayerData");
     let Some(value) = data.and_then(|data| data.value.as_ref()) else {
-        append_to(layout, metadata, whole);
+        layout.append_to(metadata, whole);
         return Ok(());
     };
     let data = dictionary(layout.text, value.start)?;
@@ -51,7 +39,7 @@ fn set_layer_data(layout: &mut Layout, layer: &Spec, key: &str, entries: &[Strin
             let indent = layout.indent_at(old.span.start);
             layout.replace_by_lines(old.span.clone(), &indent, &entry);
         }
-        None => append_to(layout, &data, entry),
+        None => layout.append_to(&data, entry),
     }
     Ok(())
 }
@@ -90,7 +78,7 @@ fn patch_spec(layout: &mut Layout, spec: &Spec, patch: &SpecPatch) -> Result<()>
     if let Some(type_name) = patch.define.as_ref().filter(|_| !spec.heading.is_empty()) {
         set_value(layout, &spec.heading, &format!("def {type_name}"));
     }
-    add_schemas(layout, spec, &patch.schemas)?;
+    patch_metadata(layout, spec, patch)?;
 
     let prims = spec.children.iter().map(|(_, child)| &child.heading);
     let properties = spec.properties.statements.iter().map(|s| &s.span);
@@ -111,25 +99,15 @@ fn in_order(properties: &[Property]) -> Vec<&Property> {
     sorted
 }
 
-fn quoted_list(names: &[impl AsRef<str>]) -> String {
-    let quoted = names.iter().map(|name| format!("\"{}\"", name.as_ref()));
-    quoted.collect::<Vec<_>>().join(", ")
-}
-
-fn schema_line(names: &[impl AsRef<str>]) -> Vec<String> {
-    vec![format!("prepend apiSchemas = [{}]", quoted_list(names))]
-}
-
 fn new_spec(step: &Step, patch: &SpecPatch) -> Vec<String> {
     let heading = match (step, &patch.define) {
         (Step::Prim(name), Some(type_name)) => format!("def {type_name} \"{name}\""),
         (Step::Prim(name), None) => format!("over \"{name}\""),
         (Step::Variant { name, .. }, _) => format!("\"{name}\""),
     };
-    let mut lines = if patch.schemas.is_empty() {
-        vec![heading]
-    } else {
-        enclose(&format!("{heading} ("), &schema_line(&patch.schemas), ")")
+    let mut lines = match metadata_lines(patch) {
+        items if items.is_empty() => vec![heading],
+        items => enclose(&format!("{heading} ("), &items, ")"),
     };
     let line = |p: &Property| format!("{} {} = {}", p.declaration, p.name, p.value);
     let mut body: Vec<String> = in_order(&patch.properties).into_iter().map(line).collect();
@@ -144,42 +122,6 @@ fn new_spec(step: &Step, patch: &SpecPatch) -> Vec<String> {
         Step::Prim(_) => lines,
         Step::Variant { set, .. } => enclose(&format!("variantSet \"{set}\" = {{"), &lines, "}"),
     }
-}
-
-fn add_schemas(layout: &mut Layout, spec: &Spec, schemas: &[String]) -> Result<()> {
-    let text = layout.text;
-    let applied = applied_schemas(text, spec);
-    let missing: Vec<&String> = schemas.iter().filter(|s| !applied.contains(s)).collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let Some(metadata) = &spec.metadata else {
-        let lines = enclose(" (", &schema_line(&missing), ")");
-        let indent = layout.indent_at(spec.start);
-        layout.replace_by_lines(spec.name_end..spec.name_end, &indent, &lines);
-        return Ok(());
-    };
-    // New names go last, since an actuator's clamps apply in this order.
-    let position = |list: &&Statement| match list.operation {
-        Some("append") => 2,
-        Some("prepend") => 1,
-        _ => 0,
-    };
-    let Some(list) = schema_lists(metadata).into_iter().max_by_key(position) else {
-        append_to(layout, metadata, schema_line(&missing));
-        return Ok(());
-    };
-    let added = quoted_list(&missing);
-    let value = list.value.clone().unwrap_or(0..0);
-    match (&text[value.clone()], listed_names(text, list).last()) {
-        ([b'[', ..], Some(last)) => {
-            layout.replace(last.span.end..last.span.end, format!(", {added}"));
-        }
-        ([b'[', ..], None) => layout.replace(value.start + 1..value.start + 1, added),
-        (b"None", _) => layout.replace(value, format!("[{added}]")),
-        _ => return Err(TextError::at(text, list.name_end, "expected a list")),
-    }
-    Ok(())
 }
 
 /// A type without its role and precision: `point3f` and `double3` hold the same text.
@@ -242,12 +184,7 @@ fn set_property(layout: &mut Layout, block: &Block, property: &Property, indent:
 
 fn set_value(layout: &mut Layout, old: &Span, new: &str) {
     if !replace_tokens(layout, old, new) {
-        // `x =(1, 2)` needs no blank, but a word in its place may need one after it.
-        let touches = layout
-            .text
-            .get(old.end)
-            .is_some_and(|byte| !byte.is_ascii_whitespace() && !b";(){}".contains(byte));
-        layout.replace(old.clone(), [new, if touches { " " } else { "" }].concat());
+        layout.replace(old.clone(), new);
     }
 }
 

@@ -101,6 +101,7 @@ fn a_declaration_gets_a_value_and_a_type_that_holds_it() {
     for (before, after) in [
         ("float x (doc = \"d\")", "float x = 2.5 (doc = \"d\")"),
         ("custom int x = 1", "custom float x = 2.5"),
+        ("int[]x=[1]", "float x=2.5"),
         ("double x = None", "double x = 2.5"),
         ("float x = 1; float x = 3", "float x = 1; float x = 2.5"),
     ] {
@@ -139,6 +140,26 @@ fn a_schema_joins_the_list_that_counts() {
     ] {
         let prim = |line| format!("def \"a\" (\n  {line}\n) {{}}\n");
         assert_eq!(spliced(&prim(before), &applying("/a", "S")), prim(after));
+    }
+}
+
+#[test]
+fn a_schema_is_taken_off_and_a_prim_switched_off() {
+    let mut patch = Patch::default();
+    patch.spec("/a").removed_schemas.push("R".to_owned());
+    patch.spec("/a").deactivate = true;
+    for (before, after) in [
+        (
+            "apiSchemas = ['R', 'A']",
+            "apiSchemas = ['A']\n  active = false",
+        ),
+        (
+            "active = true; prepend apiSchemas = ['R']",
+            "active = false; prepend apiSchemas = []\n  delete apiSchemas = [\"R\"]",
+        ),
+    ] {
+        let prim = |line| format!("def \"a\" (\n  {line}\n) {{}}\n");
+        assert_eq!(spliced(&prim(before), &patch), prim(after));
     }
 }
 
