@@ -1,11 +1,14 @@
 //! A stage becomes an articulation, and changed values become layer text. No other module knows
 //! attribute names, stage units or degrees.
 
+pub mod agreement;
 mod asset;
 mod attributes;
 mod edits;
 mod library;
 mod onnx;
+mod origin;
+pub mod placement;
 mod read;
 mod solid;
 mod stage;
@@ -14,6 +17,12 @@ mod transform;
 mod units;
 
 pub use asset::{Asset, StageOptions, load, load_with};
-pub use edits::{AttributeEdit, Edits, PrimEdit, RelationshipEdit, dictionary_lines};
+pub use edits::{
+    AttributeEdit, Edits, PrimEdit, RelationshipEdit, dictionary_lines, stand_in_text,
+};
 pub use library::{Overrides, absolute, sha256};
+pub use origin::origin;
 pub use stage::{Layer, LayerFormat, Site, SourceFile, Stage, Variant};
+
+/// The key of `customLayerData` under which a layer records its tuning.
+pub const PROVENANCE_KEY: &str = "usdtune";

@@ -1,8 +1,17 @@
 //! Moves a run's edits into the asset, and proves later what was moved.
 
+mod apply;
+pub mod diff;
+mod draft;
 mod history;
 pub mod paths;
+pub mod pins;
+mod state;
 mod transaction;
 
+pub use apply::{Applied, Target, apply};
+pub use draft::unified_diff;
 pub use history::rollback;
+pub use pins::{Pins, stale_pins};
+pub use state::{Standing, State, TUNED_LAYER, Tuning};
 pub use transaction::{Change, recover};

@@ -1,9 +1,14 @@
 //! Edits as the text of a new layer.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use super::provenance::{dictionary_lines, quoted};
 use super::{Edits, PrimEdit, PrimEdits, number_text};
+use crate::diagnostic::Result;
 use crate::usd::asset::Asset;
-use crate::usd::stage::{Value, is_within};
+use crate::usd::library::Overrides;
+use crate::usd::stage::{Stage, Value, is_within};
 
 /// `opening`, then the lines one level in, then `closing`.
 fn block(opening: &str, lines: impl IntoIterator<Item = String>, closing: &str) -> Vec<String> {
@@ -29,25 +34,7 @@ impl Edits {
         provenance: &serde_json::Value,
     ) -> String {
         let mut header = provenance_lines(provenance);
-        header.extend(
-            asset
-                .stage
-                .metadata
-                .iter()
-                .filter_map(|(key, value)| match value {
-                    Value::Number(number) => {
-                        Some(format!("{key} = {}", number_text(*number, "double")))
-                    }
-                    Value::Text(text) => Some(format!("{key} = {}", quoted(text))),
-                    _ => None,
-                }),
-        );
-        let fence = if sublayer.contains('@') { "@@@" } else { "@" };
-        header.extend(block(
-            "subLayers = [",
-            [format!("{fence}{sublayer}{fence}")],
-            "]",
-        ));
+        header.extend(over(&asset.stage, sublayer));
         self.text(asset, header, true)
     }
 
@@ -88,6 +75,38 @@ impl Edits {
             prims_text(&edits)
         )
     }
+}
+
+/// The metadata of a layer that has `stage` as its sublayer and opens as that stage does.
+fn over(stage: &Stage, sublayer: &str) -> Vec<String> {
+    let mut header = Vec::new();
+    header.extend(
+        stage
+            .metadata
+            .iter()
+            .filter_map(|(key, value)| match value {
+                Value::Number(number) => {
+                    Some(format!("{key} = {}", number_text(*number, "double")))
+                }
+                Value::Text(text) => Some(format!("{key} = {}", quoted(text))),
+                _ => None,
+            }),
+    );
+    let fence = if sublayer.contains('@') { "@@@" } else { "@" };
+    header.extend(block(
+        "subLayers = [",
+        [format!("{fence}{sublayer}{fence}")],
+        "]",
+    ));
+    header
+}
+
+/// A text layer to put in the place of `layer`, once that is moved to `original` beside it.
+pub fn stand_in_text(layer: &Path, original: &Path) -> Result<String> {
+    let stage = Stage::open(layer, &BTreeMap::new(), Overrides::new())?;
+    let name = original.file_name().unwrap_or_default().to_string_lossy();
+    let header = block("(", over(&stage, &format!("./{name}")), ")");
+    Ok(format!("#usda 1.0\n{}\n", header.join("\n")))
 }
 
 fn provenance_lines(provenance: &serde_json::Value) -> Vec<String> {

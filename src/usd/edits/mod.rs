@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::layer::prims_text;
+pub use self::layer::{prims_text, stand_in_text};
 pub use self::provenance::dictionary_lines;
 use self::writer::Writer;
 use super::asset::{Asset, condensed};

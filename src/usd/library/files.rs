@@ -16,14 +16,12 @@ use zip::ZipArchive;
 
 use super::limits::{MAX_FILE_BYTES, MAX_LAYERS, MAX_STAGE_BYTES, beyond_limit};
 use super::normalize::normalize;
+use super::overrides::Overrides;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::usd::stage::{LayerFormat, SourceFile};
 
 /// The identifier of the layer that holds the stage options. No file can have it.
 pub const SESSION: &str = "usdtune://session.usda";
-
-/// Contents to use instead of what is on disk, by absolute path. The file need not exist.
-pub type Overrides = BTreeMap<PathBuf, Vec<u8>>;
 
 type Bytes = Arc<Vec<u8>>;
 
@@ -120,8 +118,12 @@ impl State {
         if let Some(bytes) = self.files.get(path) {
             return Ok(bytes.clone());
         }
-        let bytes = match self.overrides.remove(path) {
-            Some(bytes) => Arc::new(bytes),
+        let bytes = match self.overrides.take(path) {
+            Some(Ok(bytes)) => Arc::new(bytes),
+            Some(Err(cause)) if cause.kind() == io::ErrorKind::NotFound => {
+                return missing(path.display()).file(path).fail();
+            }
+            Some(Err(cause)) => return Err(Error::io("read the layer", path, &cause)),
             None => {
                 let failed = |cause: io::Error| match cause.kind() {
                     io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {

@@ -5,6 +5,7 @@ mod binary;
 mod files;
 mod limits;
 mod normalize;
+mod overrides;
 mod values;
 mod walk;
 
@@ -16,7 +17,8 @@ use std::{panic, thread};
 use openusd::{pcp, usd};
 
 use self::files::{Files, SESSION, file_of};
-pub use self::files::{Overrides, absolute, sha256};
+pub use self::files::{absolute, sha256};
+pub use self::overrides::Overrides;
 use self::walk::Walk;
 use super::edits::{PrimEdits, prims_text};
 use super::stage::{Absence, Stage};

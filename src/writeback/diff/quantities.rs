@@ -1,0 +1,353 @@
+//! A robot as a list of things with named values, in a form that does not depend on how it was
+//! authored: tensors rather than principal axes, axes as lines rather than frames.
+
+use nalgebra::{Isometry3, Matrix3, Vector3};
+use serde::Serialize;
+
+use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, JointKind, Owner, Softness};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Scene,
+    Link,
+    Joint,
+    Actuator,
+    Mimic,
+    Tendon,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Number(f64),
+    /// Compared as a whole, by the length of the difference.
+    Vector(Vec<f64>),
+    /// Compared number by number.
+    List(Vec<f64>),
+    Text(String),
+    /// The name of another link or joint.
+    Reference(Kind, String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Quantity {
+    pub name: &'static str,
+    pub unit: &'static str,
+    pub value: Value,
+    /// Where the value depends on the choice of a link's frame: the same in the base's frame,
+    /// with every joint at zero. If all of these agree for a thing, only its frame differs.
+    pub in_base: Option<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Element {
+    pub kind: Kind,
+    /// An actuator or a mimic goes by the name of what it drives.
+    pub name: String,
+    /// The prim that stands for it when two robots are matched.
+    pub anchor: String,
+    /// The prim that holds its values.
+    pub prim: String,
+    /// An actuator that exerts nothing, and so equals none.
+    pub is_idle: bool,
+    pub quantities: Vec<Quantity>,
+}
+
+impl Element {
+    fn new(kind: Kind, name: &str, prim: &str) -> Self {
+        Self {
+            kind,
+            name: name.to_owned(),
+            anchor: prim.to_owned(),
+            prim: prim.to_owned(),
+            is_idle: false,
+            quantities: Vec::new(),
+        }
+    }
+
+    fn with(self, name: &'static str, unit: &'static str, value: Value) -> Self {
+        self.placed(name, unit, value, None)
+    }
+
+    fn placed(
+        mut self,
+        name: &'static str,
+        unit: &'static str,
+        value: Value,
+        in_base: impl Into<Option<Value>>,
+    ) -> Self {
+        let in_base = in_base.into();
+        self.quantities.push(Quantity {
+            name,
+            unit,
+            value,
+            in_base,
+        });
+        self
+    }
+
+    fn number(self, name: &'static str, unit: &'static str, value: f64) -> Self {
+        self.with(name, unit, Value::Number(value))
+    }
+
+    fn text(self, name: &'static str, text: impl ToString) -> Self {
+        self.with(name, "", Value::Text(text.to_string()))
+    }
+}
+
+fn vector(vector: Vector3<f64>) -> Value {
+    Value::Vector(vector.as_slice().to_vec())
+}
+
+/// xx, yy, zz, xy, xz, yz.
+fn tensor(t: &Matrix3<f64>) -> Value {
+    Value::Vector(vec![t.m11, t.m22, t.m33, t.m12, t.m13, t.m23])
+}
+
+fn range(bounds: Bounds) -> Value {
+    Value::List(vec![bounds.low, bounds.high])
+}
+
+fn softness(softness: &Softness) -> Value {
+    let ([a, b], i) = (softness.reference, softness.impedance);
+    let power = f64::from(i.power);
+    Value::List(vec![a, b, i.initial, i.full, i.width, i.midpoint, power])
+}
+
+pub fn elements(robot: &Articulation) -> Vec<Element> {
+    let world = robot.link_poses(&vec![0.0; robot.joints.len()]);
+    let base = world.first().map_or(Isometry3::identity(), |b| b.inverse());
+    let poses: Vec<Isometry3<f64>> = world.iter().map(|pose| base * pose).collect();
+
+    let mut all = vec![scene(robot)];
+    all.extend((0..robot.links.len()).map(|index| link(robot, index, &poses)));
+    for (child, link) in robot.links.iter().enumerate() {
+        for index in link.joints.clone() {
+            let joint = joint(robot, child, index, &poses);
+            let driven = &robot.joints[index];
+            let actuator = driven.actuator.as_ref();
+            let actuator = actuator.map(|a| self::actuator(a, &joint, driven.kind));
+            all.push(joint);
+            all.extend(actuator);
+        }
+    }
+    all.extend(robot.mimics.iter().map(|mimic| {
+        let follower = &robot.joints[mimic.follower];
+        let leader = robot.joints[mimic.leader].name.clone();
+        Element::new(Kind::Mimic, &follower.name, &follower.path)
+            .with("leader", "", Value::Reference(Kind::Joint, leader))
+            .number("ratio", "", mimic.ratio)
+            .number("offset", follower.kind.pick("rad", "m"), mimic.offset)
+            .with("softness", "", softness(&mimic.softness))
+    }));
+    for tendon in &robot.tendons {
+        let mut terms = tendon.terms.clone();
+        terms.sort_by_key(|&(joint, _)| &robot.joints[joint].name);
+        let names: Vec<&str> = terms.iter().map(|t| &*robot.joints[t.0].name).collect();
+        let weights = terms.iter().map(|&(_, weight)| weight).collect();
+        let element = Element::new(Kind::Tendon, &tendon.name, &tendon.path)
+            .text("joints", names.join(", "))
+            .with("weights", "", Value::List(weights))
+            .number("spring_stiffness", "N/m", tendon.stiffness)
+            .number("spring_rest", "m", tendon.rest_length)
+            .number("viscous_friction", "N·s/m", tendon.damping);
+        let driver = tendon.actuator.as_ref();
+        let driver = driver.map(|a| actuator(a, &element, JointKind::Prismatic));
+        all.push(element);
+        all.extend(driver);
+    }
+    all
+}
+
+fn scene(robot: &Articulation) -> Element {
+    let gravity = robot.base_rotation().inverse() * robot.gravity;
+    let physx = robot.stepping.physx;
+    let iterations = [physx.position_iterations, physx.velocity_iterations];
+    let scene = Element::new(Kind::Scene, "", &robot.path)
+        .with("gravity", "m/s²", vector(gravity))
+        .text(
+            "base",
+            if robot.floating_base {
+                "floating"
+            } else {
+                "fixed"
+            },
+        )
+        .number("timestep", "s", robot.stepping.timestep);
+    if robot.stepping.engine != Engine::Physx {
+        return scene;
+    }
+    scene
+        .text("solver", if physx.temporal { "TGS" } else { "PGS" })
+        .with(
+            "iterations",
+            "",
+            Value::List(iterations.map(f64::from).into()),
+        )
+}
+
+fn link(robot: &Articulation, index: usize, poses: &[Isometry3<f64>]) -> Element {
+    let link = &robot.links[index];
+    let (own, in_base) = (link.inertia, link.inertia.transformed(&poses[index]));
+    let parent = link.parent.map(|parent| robot.links[parent].name.clone());
+    let parent = Value::Reference(Kind::Link, parent.unwrap_or_default());
+    let mut element = Element::new(Kind::Link, &link.name, &link.path)
+        .with("parent", "", parent)
+        .number("mass", "kg", own.mass)
+        .number("gravity_scale", "", link.gravity_scale);
+    if own.mass > 0.0 {
+        element = element
+            .placed("com", "m", vector(own.com), vector(in_base.com))
+            .placed(
+                "inertia",
+                "kg·m²",
+                tensor(&own.tensor),
+                tensor(&in_base.tensor),
+            );
+    }
+    if link.parent.is_none() {
+        return element;
+    }
+    let pose = link.parent_frame * link.child_frame.inverse();
+    let rotation = pose.rotation.to_rotation_matrix().matrix().transpose();
+    let rotation = Value::Vector(rotation.as_slice().to_vec());
+    let position = vector(pose.translation.vector);
+    element
+        .placed("position", "m", position, vector(in_base.com))
+        .placed("rotation", "", rotation, tensor(&in_base.tensor))
+}
+
+fn joint(robot: &Articulation, child: usize, index: usize, poses: &[Isometry3<f64>]) -> Element {
+    let (link, joint) = (&robot.links[child], &robot.joints[index]);
+    let line = |frame: Isometry3<f64>| {
+        let axis = frame.rotation * joint.axis.into_inner();
+        let origin = frame.translation.vector;
+        // Only the line matters, and for a slider only its direction.
+        let nearest = joint
+            .kind
+            .pick(origin - axis * axis.dot(&origin), Vector3::zeros());
+        (vector(axis), vector(nearest))
+    };
+    let (own, in_base) = (
+        line(link.child_frame),
+        line(poses[child] * link.child_frame),
+    );
+    let unit = |revolute, prismatic| joint.kind.pick(revolute, prismatic);
+    let mut element = Element::new(Kind::Joint, &joint.name, &joint.path)
+        .text("type", unit("revolute", "prismatic"))
+        .with("child", "", Value::Reference(Kind::Link, link.name.clone()))
+        .placed("axis", "", own.0, in_base.0)
+        .placed("pivot", "m", own.1, in_base.1)
+        .with("limits", unit("rad", "m"), range(joint.limits))
+        .number("velocity_limit", unit("rad/s", "m/s"), joint.velocity_limit)
+        .number("armature", unit("kg·m²", "kg"), joint.armature)
+        .number("friction", unit("N·m", "N"), joint.friction)
+        .number("load_friction", "", joint.load_friction)
+        .number(
+            "viscous_friction",
+            unit("N·m·s/rad", "N·s/m"),
+            joint.viscous_friction,
+        )
+        .number(
+            "spring_stiffness",
+            unit("N·m/rad", "N/m"),
+            joint.spring_stiffness,
+        );
+    if robot.stepping.engine == Engine::Physx {
+        element = element.number("static_friction", unit("N·m", "N"), joint.static_friction);
+    }
+    // What has no effect is left out, and so never compared.
+    if joint.friction > 0.0 {
+        element = element.with("friction_softness", "", softness(&joint.friction_softness));
+    }
+    if joint.spring_stiffness != 0.0 {
+        element = element.number("spring_rest", unit("rad", "m"), joint.spring_rest);
+    }
+    if joint.limits.is_limited() {
+        let spring = joint.limit_spring.map(|s| vec![s.stiffness, s.damping]);
+        element = element
+            .number("limit_margin", unit("rad", "m"), joint.limit_margin)
+            .with("limit_softness", "", softness(&joint.limit_softness))
+            .with("limit_spring", "", Value::List(spring.unwrap_or_default()));
+    }
+    element
+}
+
+fn actuator(actuator: &Actuator, driven: &Element, kind: JointKind) -> Element {
+    let unit = |revolute, prismatic| kind.pick(revolute, prismatic);
+    let (mut order, mut motor, mut table) = (Vec::new(), Vec::new(), Vec::new());
+    for clamp in &actuator.clamps {
+        match clamp {
+            Clamp::Range if actuator.effort_range.is_limited() => order.push("range"),
+            Clamp::Range => {}
+            Clamp::DcMotor {
+                stall_effort,
+                free_speed,
+                max_effort,
+            } => {
+                order.push("dc_motor");
+                motor.extend([stall_effort, free_speed, max_effort]);
+            }
+            Clamp::ByPosition(rows) => {
+                order.push("by_position");
+                table.extend(
+                    rows.iter()
+                        .flat_map(|&(position, effort)| [position, effort]),
+                );
+            }
+        }
+    }
+    let effort = unit("N·m", "N");
+    let network = actuator.network.as_ref().map(|network| {
+        let hash = crate::writeback::paths::sha256(format!("{network:?}").as_bytes());
+        format!("weights {}", &hash[..12])
+    });
+    let mut element = Element::new(Kind::Actuator, &driven.name, &actuator.path)
+        .number("stiffness", unit("N·m/rad", "N/m"), actuator.stiffness)
+        .number("damping", unit("N·m·s/rad", "N·s/m"), actuator.damping)
+        .number(
+            "integral_gain",
+            unit("N·m/(rad·s)", "N/(m·s)"),
+            actuator.integral_gain,
+        )
+        .number("constant_effort", effort, actuator.constant_effort)
+        .number("command_gain", effort, actuator.command_gain)
+        .with("command_range", "", range(actuator.command_range))
+        .with("effort_range", effort, range(actuator.effort_range))
+        .with("dc_motor", "", Value::List(motor))
+        .with("effort_by_position", "", Value::List(table))
+        .number("delay_steps", "", f64::from(actuator.delay_steps))
+        .text("network", network.as_deref().unwrap_or("none"))
+        .text(
+            "runtime",
+            if actuator.explicit {
+                "explicit"
+            } else {
+                "implicit"
+            },
+        )
+        .text(
+            "drive_type",
+            if actuator.per_inertia {
+                "acceleration"
+            } else {
+                "force"
+            },
+        );
+    if actuator.integral_gain != 0.0 {
+        element = element.number(
+            "integral_limit",
+            unit("rad·s", "m·s"),
+            actuator.integral_limit,
+        );
+    }
+    if order.len() > 1 {
+        element = element.text("clamp_order", order.join(", "));
+    }
+    element.anchor = driven.anchor.clone();
+    element.is_idle = !actuator.follows_position()
+        && actuator.owner != Owner::MjcMotor
+        && actuator.damping == 0.0
+        && actuator.constant_effort == 0.0;
+    element
+}

@@ -1,0 +1,125 @@
+//! Loads the two things to compare, and names the layer behind each value.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::git::Revision;
+use super::render::{Diff, Subject};
+use super::{Side, Tolerance, differences};
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::model::Engine;
+use crate::usd::{self, Asset, Overrides, StageOptions};
+use crate::writeback::paths::{folder_of, shown};
+use crate::writeback::pins::Pins;
+
+/// A stage, and the files to read in place of those on disk.
+pub struct Version<'a> {
+    label: String,
+    stage: &'a Path,
+    overrides: Overrides,
+}
+
+impl<'a> Version<'a> {
+    pub fn on_disk(stage: &'a Path) -> Self {
+        Self {
+            label: stage.display().to_string(),
+            stage,
+            overrides: Overrides::new(),
+        }
+    }
+
+    pub fn at_revision(stage: &'a Path, name: &str) -> Result<Self> {
+        let revision = Revision::find(stage, name)?;
+        Ok(Self {
+            label: format!("{} at {name}", stage.display()),
+            stage,
+            overrides: Overrides::from_source(Arc::new(move |path| revision.read(path))),
+        })
+    }
+
+    fn load(&self, options: &StageOptions) -> Result<Asset> {
+        usd::load_with(self.stage, options, self.overrides.clone()).map_err(|error| {
+            let mut finding = error.diagnostic().clone();
+            finding.message = format!("{}: {}", self.label, finding.message);
+            finding.into()
+        })
+    }
+}
+
+/// The stage that a run's `tuned.usda` or `edits.usda` overrides, and the stage that it makes.
+pub fn around_layer(layer: &Path) -> Result<[PathBuf; 2]> {
+    let stage = usd::Stage::open(layer, &Default::default(), Overrides::new())?;
+    let pins = Pins::in_provenance(stage.layers.first().and_then(|l| l.provenance.as_ref()));
+    let Some(pins) = pins.filter(|pins| pins.this_layer.is_none()) else {
+        return Diagnostic::error("nothing-to-compare", "this is not a layer that a fit wrote")
+            .file(layer)
+            .remedy("name a second stage, or a revision with --git")
+            .fail();
+    };
+    let tuned = match stage.files.len() {
+        1 => layer.with_file_name(crate::writeback::TUNED_LAYER),
+        _ => layer.to_owned(),
+    };
+    Ok([shown(&folder_of(layer).join(pins.root)), tuned])
+}
+
+fn tuned_for(asset: &Asset) -> Option<Engine> {
+    asset
+        .provenance
+        .as_ref()
+        .map(|_| asset.robot.stepping.engine)
+}
+
+/// Also returns what cannot be simulated in either, since that is not compared.
+pub fn compare(
+    [old, new]: [&Version; 2],
+    options: &StageOptions,
+    tolerance: Tolerance,
+) -> Result<(Diff, Vec<Diagnostic>)> {
+    // A tuned stage and its original are both read by the engine that it was tuned for.
+    let mut options = options.clone();
+    let mut after = new.load(&options)?;
+    options.engine = options.engine.or(tuned_for(&after));
+    let before = old.load(&options)?;
+    if options.engine.is_none() && tuned_for(&before).is_some() {
+        options.engine = tuned_for(&before);
+        after = new.load(&options)?;
+    }
+
+    let mut found = differences(&before.robot, &after.robot, tolerance);
+    for difference in &mut found {
+        let (name, quantity) = (&difference.name, difference.quantity);
+        let trace = |side: &mut Side, asset: &Asset| {
+            let layer = side
+                .prim
+                .as_ref()
+                .and_then(|prim| usd::origin(asset, prim, name, quantity));
+            side.layer = layer.map(|layer| shown(layer).display().to_string());
+        };
+        trace(&mut difference.old, &before);
+        trace(&mut difference.new, &after);
+    }
+    let subject = |version: &Version, asset: &Asset| Subject {
+        stage: version.label.clone(),
+        engine: asset.robot.stepping.engine,
+    };
+    let diff = Diff {
+        schema_version: Diff::VERSION,
+        old: subject(old, &before),
+        new: subject(new, &after),
+        tolerance,
+        differences: found,
+    };
+    let mut uncompared: Vec<Diagnostic> = Vec::new();
+    for finding in before.findings.iter().chain(&after.findings) {
+        let warning = Diagnostic {
+            severity: Severity::Warning,
+            message: format!("not compared: {}", finding.message),
+            ..finding.clone()
+        };
+        if finding.severity == Severity::Error && !uncompared.contains(&warning) {
+            uncompared.push(warning);
+        }
+    }
+    Ok((diff, uncompared))
+}

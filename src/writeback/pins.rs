@@ -1,0 +1,214 @@
+//! The hashes of everything that a run depends on, and the check that they still hold.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::history::read;
+use super::paths::{folder_of, real, relative, sha256, sha256_of, shown};
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::usd::text::{Patch, splice};
+use crate::usd::{Asset, PROVENANCE_KEY};
+
+/// SHA-256 by path. Paths are relative to the file that holds the pins.
+pub type Hashes = BTreeMap<String, String>;
+
+/// What a run was made from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Pins {
+    /// Of this record's format.
+    pub version: u32,
+    pub tool_version: String,
+    /// Identifies the run by its inputs and its edits, wherever they lie.
+    pub run: String,
+    /// The stage's root layer.
+    pub root: String,
+    /// Every file that the stage is composed from. In an applied asset, as the apply left them.
+    pub stage: Hashes,
+    /// The recordings, the holdout among them.
+    #[serde(skip_serializing_if = "Hashes::is_empty")]
+    pub telemetry: Hashes,
+    #[serde(skip_serializing_if = "Hashes::is_empty")]
+    pub mapping: Hashes,
+    /// Empty for a built-in recipe, which the tool's version pins.
+    #[serde(skip_serializing_if = "Hashes::is_empty")]
+    pub recipe: Hashes,
+    /// The selection in force in each variant set, by `/prim:set`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variants: BTreeMap<String, String>,
+    /// Only in a report: the layers that the run wrote.
+    #[serde(skip_serializing_if = "Hashes::is_empty")]
+    pub layers: Hashes,
+    /// Only in an applied asset: the files that the apply changed, as they were before.
+    #[serde(skip_serializing_if = "Hashes::is_empty")]
+    pub before_apply: Hashes,
+    /// Only in an applied asset: the layer that holds this record, with the record left empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub this_layer: Option<String>,
+}
+
+pub fn hashes<'a>(files: impl IntoIterator<Item = &'a PathBuf>, folder: &Path) -> Result<Hashes> {
+    let pin = |file: &PathBuf| {
+        let missing = || Error::io("read the file", file, &std::io::ErrorKind::NotFound.into());
+        Ok((
+            relative(file, folder),
+            sha256_of(file)?.ok_or_else(missing)?,
+        ))
+    };
+    files.into_iter().map(pin).collect()
+}
+
+/// The hashes of the very bytes that were parsed.
+pub fn stage_hashes(asset: &Asset, folder: &Path) -> Hashes {
+    let files = asset.files.iter();
+    files
+        .map(|file| (relative(&file.path, folder), file.sha256.clone()))
+        .collect()
+}
+
+pub fn rebased(hashes: &Hashes, from: &Path, to: &Path) -> Hashes {
+    let moved = |(path, hash): (&String, &String)| (relative(&from.join(path), to), hash.clone());
+    hashes.iter().map(moved).collect()
+}
+
+impl Pins {
+    const VERSION: u32 = 1;
+
+    /// The pins of a stage, for a file in `folder`. The caller adds the other inputs.
+    pub fn of(asset: &Asset, folder: &Path) -> Self {
+        let selections = asset.variants.iter().filter_map(|variant| {
+            Some((
+                format!("{}:{}", variant.prim, variant.set),
+                variant.selection.clone()?,
+            ))
+        });
+        Self {
+            version: Self::VERSION,
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            root: relative(&asset.stage.root, folder),
+            stage: stage_hashes(asset, folder),
+            variants: selections.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Sets [`Self::run`], given the text of the run's edits.
+    pub fn identify(&mut self, edits: &str) {
+        let inputs = [&self.stage].into_iter().chain(self.inputs());
+        let mut parts: Vec<&str> = inputs
+            .flat_map(|all| all.values().map(String::as_str))
+            .collect();
+        parts.sort_unstable();
+        parts.push(edits);
+        self.run = sha256(parts.join("\n").as_bytes())[..32].to_owned();
+    }
+
+    /// The run's inputs other than the stage.
+    pub fn inputs(&self) -> [&Hashes; 3] {
+        [&self.telemetry, &self.mapping, &self.recipe]
+    }
+
+    /// The pins in a layer's provenance; none if a later version of usdtune wrote them.
+    pub fn in_provenance(provenance: Option<&serde_json::Value>) -> Option<Self> {
+        let pins = Self::deserialize(provenance?.get("pins")?).ok()?;
+        (pins.version == Self::VERSION).then_some(pins)
+    }
+
+    /// The record of the last apply to a stage, which its root layer holds.
+    pub fn applied_to(asset: &Asset) -> Option<Self> {
+        let pins = Self::in_provenance(asset.stage.layers.first()?.provenance.as_ref())?;
+        pins.this_layer.is_some().then_some(pins)
+    }
+}
+
+/// What [`Pins::this_layer`] holds. A file cannot hold its own hash, so the record is left out.
+pub fn hash_without_record(layer: &[u8]) -> Option<String> {
+    let mut patch = Patch::default();
+    patch.layer_data = Some((PROVENANCE_KEY.to_owned(), Vec::new()));
+    Some(sha256(&splice(layer, &patch).ok()?))
+}
+
+fn stale_pin(path: &Path, what: &str) -> Diagnostic {
+    Diagnostic::error("stale-pin", format!("this file {what}"))
+        .file(shown(path))
+        .remedy("restore the file, or fit again")
+}
+
+/// Whether `path` has the pinned contents but for its line ends, as git's autocrlf leaves it.
+fn only_line_ends_differ(path: &Path, pinned: &str) -> bool {
+    let Ok(text) = std::fs::read_to_string(path) else {
+        return false;
+    };
+    let unix = text.replace("\r\n", "\n");
+    [&unix, &unix.replace('\n', "\r\n")]
+        .iter()
+        .any(|text| sha256(text.as_bytes()) == pinned)
+}
+
+/// A finding for each file that is not as pinned. `folder` is where the paths start.
+pub fn stale<'a>(
+    hashes: impl IntoIterator<Item = (&'a String, &'a String)>,
+    folder: &Path,
+) -> Result<Vec<Diagnostic>> {
+    let mut findings = Vec::new();
+    for (path, pinned) in hashes {
+        let path = folder.join(path);
+        // Reading a pipe or a device might never end.
+        let found = if path.is_file() {
+            sha256_of(&path)?
+        } else {
+            None
+        };
+        findings.extend(match found {
+            Some(hash) if hash.eq_ignore_ascii_case(pinned) => None,
+            Some(_) if only_line_ends_differ(&path, pinned) => Some(
+                stale_pin(&path, "has other line ends than when it was pinned")
+                    .remedy("mark it `-text` in .gitattributes, and check it out again"),
+            ),
+            Some(_) => Some(stale_pin(&path, "has changed since it was pinned")),
+            None => Some(stale_pin(&path, "is pinned, but missing")),
+        });
+    }
+    Ok(findings)
+}
+
+/// A finding for each file of the stage that has no pin: a layer that was missing before, say.
+pub fn unpinned(asset: &Asset, hashes: &Hashes, folder: &Path) -> Vec<Diagnostic> {
+    let pinned: Vec<PathBuf> = hashes.keys().map(|path| real(&folder.join(path))).collect();
+    let files = asset.files.iter().map(|file| &file.path);
+    let extra = files.filter(|path| !pinned.contains(&real(path)));
+    extra
+        .map(|path| stale_pin(path, "is now part of the stage, but was not pinned"))
+        .collect()
+}
+
+/// The files that have changed since the stage's latest tuning was written or applied.
+pub fn stale_pins(asset: &Asset) -> Result<Vec<Diagnostic>> {
+    let layers = asset.stage.layers.iter();
+    let mut records = layers
+        .filter_map(|layer| Some((&layer.file, Pins::in_provenance(layer.provenance.as_ref())?)));
+    let Some(latest) = records.next() else {
+        return Ok(Vec::new());
+    };
+    // A layer of edits over an asset that has since taken those edits is as fresh as that asset.
+    let applied = records.find(|(_, pins)| pins.this_layer.is_some() && pins.run == latest.1.run);
+    let (file, pins) = applied.unwrap_or(latest);
+
+    // A layer that was only moved or renamed still has its hash.
+    let is_in_use = |hash: &String| asset.files.iter().any(|file| file.sha256 == *hash);
+    let others = pins.stage.iter().filter(|(_, hash)| !is_in_use(hash));
+    let mut findings = stale(others, &folder_of(file))?;
+    // Once a layer is packaged or converted to binary, its text is not there to compare.
+    let own = read(file)?.and_then(|text| hash_without_record(&text));
+    if pins
+        .this_layer
+        .zip(own)
+        .is_some_and(|(pinned, own)| pinned != own)
+    {
+        findings.push(stale_pin(file, "has changed since the run was applied"));
+    }
+    Ok(findings)
+}
