@@ -4,7 +4,12 @@ mod cli;
 mod diagnostic;
 mod document;
 mod dynamics;
+mod identify;
 mod model;
+mod report;
+mod run;
+#[cfg(test)]
+mod schemas;
 mod telemetry;
 mod usd;
 mod writeback;

@@ -1,7 +1,13 @@
 //! The command line: parses arguments, runs one command, and turns its answer into an exit status.
 
+mod args;
+mod bench;
+mod check;
 mod console;
 mod convert;
+mod demo;
+mod fit;
+mod simulate;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -41,6 +47,16 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Unpack a built-in robot and its recordings, and fit them
+    Demo(demo::Demo),
+    /// Fit a robot's parameters to recorded motion, and write them as a layer
+    Fit(fit::Fit),
+    /// Judge the data and what it can tell, without fitting
+    Check(check::Check),
+    /// Replay a recording's commands, and print the motion as CSV
+    Simulate(simulate::Simulate),
+    /// Time the evaluation of candidates
+    Bench(bench::Bench),
     /// Print any supported telemetry as the native CSV
     Convert(convert::Convert),
 }
@@ -48,6 +64,11 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Result<Answer> {
         match self {
+            Self::Demo(command) => command.run(console),
+            Self::Fit(command) => command.run(console),
+            Self::Check(command) => command.run(console),
+            Self::Simulate(command) => command.run(console),
+            Self::Bench(command) => command.run(console),
             Self::Convert(command) => command.run(console),
         }
     }

@@ -2,6 +2,7 @@
 
 mod actuator;
 mod articulation;
+mod capability;
 mod engine;
 mod inertia;
 mod joint;
@@ -10,7 +11,8 @@ mod parameter;
 
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
+pub use capability::{Domain, Support};
 pub use engine::{ActuatorRuntime, Engine, PhysxSolver, Stepping};
 pub use inertia::Inertia;
 pub use joint::{Bounds, Impedance, Joint, JointKind, LimitSpring, Softness};
-pub use parameter::{Parameter, ParameterType};
+pub use parameter::{Parameter, ParameterType, TENSOR_ENTRIES};

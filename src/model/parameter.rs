@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Articulation, JointKind, Owner};
+use super::{Actuator, Articulation, Bounds, Clamp, JointKind, Owner};
 
 #[derive(
     Clone,
@@ -23,34 +23,61 @@ use super::{Articulation, JointKind, Owner};
 )]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
-#[allow(
-    clippy::enum_variant_names,
-    reason = "these are the names that users type"
-)]
 pub enum ParameterType {
     /// Coulomb friction.
     JointFriction,
+    /// Breakaway friction.
+    JointStaticFriction,
     /// Passive damping.
     JointViscousFriction,
     JointArmature,
     JointStiffness,
     /// The drive's damping.
     JointDamping,
+    JointIntegralGain,
+    ActuatorCommandDelaySeconds,
+    ActuatorMaxEffort,
+    /// A motor's stall effort and free speed.
+    ActuatorDcMotor,
+    JointLimits,
+    LinkMass,
+    LinkCom,
+    LinkInertia,
+    /// A property of the recording: fitted and reported, never written.
+    EncoderOffset,
 }
 
+/// Row and column of each component of `link_inertia`.
+pub const TENSOR_ENTRIES: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)];
+
 impl ParameterType {
-    pub fn unit(self, kind: JointKind) -> &'static str {
+    /// The names of its values; one empty name if it is a single value.
+    pub fn components(self) -> &'static [&'static str] {
         match self {
-            Self::JointFriction => kind.pick("N·m", "N"),
-            Self::JointViscousFriction | Self::JointDamping => kind.pick("N·m·s/rad", "N·s/m"),
-            Self::JointArmature => kind.pick("kg·m²", "kg"),
-            Self::JointStiffness => kind.pick("N·m/rad", "N/m"),
+            Self::ActuatorDcMotor => &["stall_effort", "free_speed"],
+            Self::JointLimits => &["lower", "upper"],
+            Self::LinkCom => &["x", "y", "z"],
+            Self::LinkInertia => &["xx", "yy", "zz", "xy", "xz", "yz"],
+            _ => &[""],
         }
     }
 
-    /// Whether it belongs to the joint's actuator.
+    /// Whether it belongs to a link; all others belong to a joint.
+    pub fn is_inertial(self) -> bool {
+        matches!(self, Self::LinkMass | Self::LinkCom | Self::LinkInertia)
+    }
+
+    /// Whether `--gains` sets it.
     pub fn is_gain(self) -> bool {
         matches!(self, Self::JointStiffness | Self::JointDamping)
+    }
+
+    /// Whether it is a bound, which has no effect until the motion reaches it.
+    pub fn is_threshold(self) -> bool {
+        matches!(
+            self,
+            Self::ActuatorMaxEffort | Self::ActuatorDcMotor | Self::JointLimits
+        )
     }
 }
 
@@ -64,33 +91,124 @@ impl fmt::Display for ParameterType {
 /// One value of one robot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Parameter {
-    /// Index into the robot's joints.
-    pub joint: usize,
+    /// Index into the robot's links for an inertial parameter, and into its joints otherwise.
+    pub target: usize,
     pub kind: ParameterType,
+    /// Index into [`ParameterType::components`].
+    pub component: usize,
 }
 
 impl Parameter {
-    /// The value in SI units, or `None` where the robot has no place for it.
-    pub fn get(self, robot: &Articulation) -> Option<f64> {
-        let joint = &robot.joints[self.joint];
-        let servo = joint
-            .actuator
-            .as_ref()
-            .filter(|a| a.owner != Owner::MjcMotor);
-        match self.kind {
-            ParameterType::JointFriction => Some(joint.friction),
-            ParameterType::JointViscousFriction => Some(joint.viscous_friction),
-            ParameterType::JointArmature => Some(joint.armature),
-            ParameterType::JointStiffness => servo.map(|a| a.stiffness),
-            ParameterType::JointDamping => servo.map(|a| a.damping),
+    /// The first or only value of a kind.
+    pub fn new(target: usize, kind: ParameterType) -> Self {
+        Self {
+            target,
+            kind,
+            component: 0,
         }
     }
 
-    /// Changes the value, where [`Self::get`] finds one.
+    /// The name and prim path of its joint or link.
+    pub fn owner(self, robot: &Articulation) -> (&str, &str) {
+        if self.kind.is_inertial() {
+            let link = &robot.links[self.target];
+            (&link.name, &link.path)
+        } else {
+            let joint = &robot.joints[self.target];
+            (&joint.name, &joint.path)
+        }
+    }
+
+    /// As in `joint_friction:elbow` or `link_com.x:forearm`.
+    pub fn label(self, robot: &Articulation) -> String {
+        let (kind, name) = (self.kind, self.owner(robot).0);
+        match kind.components()[self.component] {
+            "" => format!("{kind}:{name}"),
+            component => format!("{kind}.{component}:{name}"),
+        }
+    }
+
+    pub fn unit(self, robot: &Articulation) -> &'static str {
+        use ParameterType::*;
+        let joint = robot.joints.get(self.target);
+        let kind = joint.map_or(JointKind::Revolute, |joint| joint.kind);
+        match self.kind {
+            ActuatorDcMotor if self.component == 1 => kind.pick("rad/s", "m/s"),
+            JointFriction | JointStaticFriction | ActuatorMaxEffort | ActuatorDcMotor => {
+                kind.pick("N·m", "N")
+            }
+            JointViscousFriction | JointDamping => kind.pick("N·m·s/rad", "N·s/m"),
+            JointArmature => kind.pick("kg·m²", "kg"),
+            JointStiffness => kind.pick("N·m/rad", "N/m"),
+            JointIntegralGain => kind.pick("N·m/(rad·s)", "N/(m·s)"),
+            ActuatorCommandDelaySeconds => "s",
+            JointLimits | EncoderOffset => kind.pick("rad", "m"),
+            LinkMass => "kg",
+            LinkCom => "m",
+            LinkInertia => "kg·m²",
+        }
+    }
+
+    /// The value in SI units, or `None` where the robot has no place for it. A bound that the
+    /// robot lacks is infinite.
+    pub fn get(self, robot: &Articulation) -> Option<f64> {
+        use ParameterType::*;
+        let inertia = || &robot.links[self.target].inertia;
+        let joint = || &robot.joints[self.target];
+        let actuator = || joint().actuator.as_ref();
+        let servo = || actuator().filter(|a| a.owner != Owner::MjcMotor && a.network.is_none());
+        Some(match self.kind {
+            JointFriction => joint().friction,
+            JointStaticFriction => joint().static_friction,
+            JointViscousFriction => joint().viscous_friction,
+            JointArmature => joint().armature,
+            JointStiffness => servo()?.stiffness,
+            JointDamping => servo()?.damping,
+            JointIntegralGain => servo()?.integral_gain,
+            ActuatorCommandDelaySeconds => {
+                let steps = f64::from(actuator()?.delay_steps) + actuator()?.delay_fraction;
+                steps * robot.stepping.timestep
+            }
+            ActuatorMaxEffort => (actuator()?.effort_range.high).max(-actuator()?.effort_range.low),
+            ActuatorDcMotor => (actuator()?.clamps.iter())
+                .find_map(|clamp| match *clamp {
+                    Clamp::DcMotor {
+                        stall_effort,
+                        free_speed,
+                        ..
+                    } => Some([stall_effort, free_speed][self.component]),
+                    _ => None,
+                })
+                .unwrap_or(f64::INFINITY),
+            JointLimits => [joint().limits.low, joint().limits.high][self.component],
+            LinkMass => inertia().mass,
+            LinkCom => inertia().com[self.component],
+            LinkInertia => inertia().tensor[TENSOR_ENTRIES[self.component]],
+            EncoderOffset => joint().encoder_offset,
+        })
+    }
+
+    /// Changes the value, where [`Self::get`] finds one. A link's tensor is scaled with its mass.
     pub fn set(self, robot: &mut Articulation, value: f64) {
-        let joint = &mut robot.joints[self.joint];
-        match (self.kind, &mut joint.actuator) {
-            (ParameterType::JointFriction, _) => {
+        use ParameterType::*;
+        if self.kind.is_inertial() {
+            let inertia = &mut robot.links[self.target].inertia;
+            match self.kind {
+                LinkMass => {
+                    inertia.tensor *= value / inertia.mass;
+                    inertia.mass = value;
+                }
+                LinkCom => inertia.com[self.component] = value,
+                _ => {
+                    let (row, column) = TENSOR_ENTRIES[self.component];
+                    (inertia.tensor[(row, column)], inertia.tensor[(column, row)]) = (value, value);
+                }
+            }
+            return;
+        }
+        let joint = &mut robot.joints[self.target];
+        match self.kind {
+            JointFriction => {
                 // Breakaway keeps its authored ratio to sliding friction, and is never below it.
                 joint.static_friction = if joint.friction > 0.0 {
                     value * (joint.static_friction / joint.friction).max(1.0)
@@ -99,11 +217,54 @@ impl Parameter {
                 };
                 joint.friction = value;
             }
-            (ParameterType::JointViscousFriction, _) => joint.viscous_friction = value,
-            (ParameterType::JointArmature, _) => joint.armature = value,
-            (ParameterType::JointStiffness, Some(actuator)) => actuator.stiffness = value,
-            (ParameterType::JointDamping, Some(actuator)) => actuator.damping = value,
-            (_, None) => {}
+            JointStaticFriction => joint.static_friction = value,
+            JointViscousFriction => joint.viscous_friction = value,
+            JointArmature => joint.armature = value,
+            JointLimits if self.component == 0 => joint.limits.low = value,
+            JointLimits => joint.limits.high = value,
+            EncoderOffset => joint.encoder_offset = value,
+            _ => {
+                if let Some(actuator) = &mut joint.actuator {
+                    self.set_on_actuator(actuator, value, robot.stepping.timestep);
+                }
+            }
+        }
+    }
+
+    fn set_on_actuator(self, actuator: &mut Actuator, value: f64, timestep: f64) {
+        match self.kind {
+            ParameterType::JointStiffness => actuator.stiffness = value,
+            ParameterType::JointDamping => actuator.damping = value,
+            ParameterType::JointIntegralGain => actuator.integral_gain = value,
+            ParameterType::ActuatorCommandDelaySeconds => {
+                let steps = (value / timestep * 1e9).round() / 1e9;
+                (actuator.delay_steps, actuator.delay_fraction) = (steps as u32, steps.fract());
+            }
+            ParameterType::ActuatorMaxEffort => {
+                actuator.effort_range = Bounds::symmetric(value);
+                if !actuator.clamps.contains(&Clamp::Range) {
+                    actuator.clamps.push(Clamp::Range);
+                }
+            }
+            _ => {
+                if !(actuator.clamps.iter()).any(|clamp| matches!(clamp, Clamp::DcMotor { .. })) {
+                    actuator.clamps.push(Clamp::DcMotor {
+                        stall_effort: f64::INFINITY,
+                        free_speed: f64::INFINITY,
+                        max_effort: f64::INFINITY,
+                    });
+                }
+                for clamp in &mut actuator.clamps {
+                    if let Clamp::DcMotor {
+                        stall_effort,
+                        free_speed,
+                        ..
+                    } = clamp
+                    {
+                        *[stall_effort, free_speed][self.component] = value;
+                    }
+                }
+            }
         }
     }
 }

@@ -33,6 +33,7 @@ use std::path::{Path, PathBuf};
 pub use chunks::{Chunk, Chunking, Piece, Role, hold_out_end};
 pub use gains::DeclaredGains;
 pub use mapping::Mapping;
+pub use names::glob_matches;
 pub use provenance::Provenance;
 pub use quality::Quality;
 pub use recording::{Channels, Recording, TorqueSemantics};

@@ -1,0 +1,12 @@
+schema_version: 1
+description: Light fingers, ruled by friction, that often run into their limits.
+select:
+  - param_type: joint_friction
+  - param_type: joint_viscous_friction
+  - param_type: joint_armature
+  - param_type: joint_stiffness
+  - param_type: joint_damping
+  - param_type: joint_limits
+residuals:
+  # Finger speeds are differenced from coarse encoders.
+  velocity: 0.1

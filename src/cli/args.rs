@@ -1,0 +1,216 @@
+//! Options that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Console;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::identify::{Conditions, Selection};
+use crate::model::{ActuatorRuntime, Engine, Feedforward};
+use crate::run::{Recipe, RunSpec, Source};
+use crate::telemetry::{DeclaredGains, TorqueSemantics};
+use crate::usd::StageOptions;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Stage")]
+pub struct StageArgs {
+    /// The robot's prim, where the stage has several
+    #[arg(long, value_name = "PRIM")]
+    robot: Option<String>,
+    /// Select a variant; repeatable
+    #[arg(long = "variant", value_name = "SET=NAME", value_parser = variant)]
+    variants: Vec<(String, String)>,
+    /// The physics step [default: the scene's for the engine]
+    #[arg(long, value_name = "SECONDS")]
+    timestep: Option<f64>,
+    /// Physics steps within one step [default: 1]
+    #[arg(long, value_name = "N")]
+    substeps: Option<u32>,
+    /// The engine that will run the asset [default: from the asset]
+    #[arg(long)]
+    engine: Option<Engine>,
+    /// Which of the asset's controllers run [default: auto]
+    #[arg(long, value_name = "RUNTIME")]
+    actuator_runtime: Option<ActuatorRuntime>,
+}
+
+fn variant(text: &str) -> Result<(String, String), &'static str> {
+    let (set, name) = text
+        .split_once('=')
+        .ok_or("expected SET=NAME, as in Physics=physx")?;
+    Ok((set.to_owned(), name.to_owned()))
+}
+
+impl StageArgs {
+    pub fn options(&self) -> StageOptions {
+        self.over(StageOptions::default())
+    }
+
+    fn over(&self, mut options: StageOptions) -> StageOptions {
+        options.variants.extend(self.variants.iter().cloned());
+        options.robot = self.robot.clone().or(options.robot);
+        options.timestep = self.timestep.or(options.timestep);
+        options.substeps = self.substeps.or(options.substeps);
+        options.engine = self.engine.or(options.engine);
+        options.actuator_runtime = self.actuator_runtime.unwrap_or(options.actuator_runtime);
+        options
+    }
+}
+
+/// How to read recordings, and the conditions that they were made under.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Telemetry")]
+pub struct RecordingArgs {
+    /// Says where the signals are and what their numbers mean (JSON or YAML)
+    #[arg(long, value_name = "FILE")]
+    mapping: Option<PathBuf>,
+    /// What recorded efforts mean; they are not used without it
+    #[arg(long, value_name = "MEANING")]
+    torque_semantics: Option<TorqueSemantics>,
+    /// The gains that the robot ran with, in SI units; repeatable
+    #[arg(long, value_name = "[GLOB=]KP,KD")]
+    gains: Vec<DeclaredGains>,
+    /// What the robot's firmware added to its controllers' efforts
+    #[arg(long, value_name = "KIND")]
+    feedforward: Option<Feedforward>,
+    /// Gravity in the base's frame, m/s², if the robot was mounted otherwise than in the stage
+    #[arg(long, value_name = "X,Y,Z", value_parser = vector, allow_hyphen_values = true)]
+    gravity: Option<[f64; 3]>,
+    /// Commands to motors are efforts, however much they look like positions
+    #[arg(long)]
+    effort_commands: bool,
+}
+
+fn vector(text: &str) -> Result<[f64; 3], &'static str> {
+    let numbers: Option<Vec<f64>> = text
+        .split(',')
+        .map(|number| number.trim().parse().ok())
+        .collect();
+    (numbers.and_then(|numbers| numbers.try_into().ok()))
+        .ok_or("expected three numbers, as in 0,0,-9.81")
+}
+
+impl RecordingArgs {
+    pub fn apply(&self, spec: &mut RunSpec) {
+        let given = Conditions {
+            gains: self.gains.clone(),
+            feedforward: self.feedforward,
+            gravity: self.gravity,
+            payloads: Vec::new(),
+            torque_semantics: self.torque_semantics,
+            effort_commands: self.effort_commands,
+        };
+        spec.conditions = given.over(&spec.conditions);
+        spec.mapping = self.mapping.clone().or(spec.mapping.take());
+    }
+}
+
+/// A stage and one recording to replay on it.
+#[derive(Args, Clone, Debug)]
+pub struct ReplayArgs {
+    /// The robot's USD file
+    #[arg(long, value_name = "FILE")]
+    stage: PathBuf,
+    /// The recording whose commands are replayed, from its first state
+    #[arg(long, value_name = "PATH")]
+    telemetry: PathBuf,
+    #[command(flatten)]
+    stage_options: StageArgs,
+    #[command(flatten)]
+    recording: RecordingArgs,
+}
+
+impl ReplayArgs {
+    pub fn spec(&self) -> RunSpec {
+        let mut spec = RunSpec::new(self.stage.clone());
+        spec.stage_options = self.stage_options.options();
+        spec.telemetry.push(self.telemetry.clone().into());
+        self.recording.apply(&mut spec);
+        spec
+    }
+}
+
+/// Everything that makes a run spec. Options override what `--run-spec` says.
+#[derive(Args, Clone, Debug, Default)]
+pub struct SpecArgs {
+    /// The robot's USD file
+    #[arg(long, value_name = "FILE", required_unless_present = "run_spec")]
+    stage: Option<PathBuf>,
+    /// Recorded motion to fit: CSV, MCAP, a ROS 2 bag or a LeRobot dataset; repeatable
+    #[arg(long, value_name = "PATH", required_unless_present = "run_spec")]
+    telemetry: Vec<PathBuf>,
+    /// Other motion to judge the result on; repeatable [default: the last 20% of the telemetry]
+    #[arg(long, value_name = "PATH")]
+    holdout: Vec<PathBuf>,
+    /// Take the configuration from a file; other options override it
+    #[arg(long, value_name = "FILE")]
+    run_spec: Option<PathBuf>,
+    #[arg(long, value_name = "NAME|FILE", help = recipe_help())]
+    recipe: Option<String>,
+    /// The parameters to fit, in place of the recipe's
+    #[arg(long, value_name = "TYPE[:GLOB],…", value_delimiter = ',')]
+    select: Vec<Selection>,
+    /// Like --select, but all that match get one value
+    #[arg(long, value_name = "TYPE[:GLOB],…", value_delimiter = ',')]
+    tie: Vec<Selection>,
+    /// Add a NewtonActuator, in the layer, where a fitted delay, integral gain or motor needs one
+    #[arg(long)]
+    promote: bool,
+    /// The filter's cut-off for comparing efforts [default: the lowest that keeps the motion]
+    #[arg(long, value_name = "HZ")]
+    cutoff: Option<f64>,
+    #[command(flatten)]
+    stage_options: StageArgs,
+    #[command(flatten)]
+    recording: RecordingArgs,
+}
+
+fn recipe_help() -> String {
+    let names: Vec<&str> = Recipe::names().collect();
+    format!(
+        "What to fit: a file, or one of {} [default: drive_calibration_inair]",
+        names.join(", ")
+    )
+}
+
+impl SpecArgs {
+    pub fn spec(&self, console: &Console) -> Result<RunSpec> {
+        let mut spec = match (&self.run_spec, &self.stage) {
+            (Some(file), _) => RunSpec::read(file)?,
+            (None, Some(stage)) => RunSpec::new(stage.clone()),
+            (None, None) => {
+                return Diagnostic::error("usage", "no stage is named")
+                    .remedy("pass --stage")
+                    .fail();
+            }
+        };
+        spec.stage = self.stage.clone().unwrap_or(spec.stage);
+        spec.stage_options = self.stage_options.over(spec.stage_options);
+        for (given, sources) in [
+            (&self.telemetry, &mut spec.telemetry),
+            (&self.holdout, &mut spec.holdout),
+        ] {
+            if !given.is_empty() {
+                *sources = given.iter().cloned().map(Source::from).collect();
+            }
+        }
+        self.recording.apply(&mut spec);
+
+        // A selection and weights that were made for another recipe are stale.
+        if self.recipe.is_some() && self.recipe != spec.recipe {
+            (spec.recipe, spec.select, spec.residuals) = (self.recipe.clone(), Vec::new(), None);
+        }
+        if !(self.select.is_empty() && self.tie.is_empty()) {
+            let tied = self.tie.iter().map(|selection| Selection {
+                tied: true,
+                ..selection.clone()
+            });
+            spec.select = self.select.iter().cloned().chain(tied).collect();
+        }
+        spec.solver.promote |= self.promote;
+        spec.solver.cutoff = self.cutoff.or(spec.solver.cutoff);
+        spec.solver.seed = console.seed.unwrap_or(spec.solver.seed);
+        Ok(spec)
+    }
+}

@@ -1,0 +1,86 @@
+//! `usdtune fit`: the main job.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::args::SpecArgs;
+use super::console::Format;
+use super::{Answer, Console};
+use crate::diagnostic::{Progress, Result, Stage};
+use crate::run::{self, RunSpec};
+
+#[derive(Args)]
+pub struct Fit {
+    /// The folder for the layer and the report; it must be empty or new
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Replace the files of an earlier run in that folder
+    #[arg(long)]
+    force: bool,
+    /// `json` prints the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    spec: SpecArgs,
+}
+
+impl Fit {
+    pub fn run(self, console: &Console) -> Result<Answer> {
+        fit(
+            &self.spec.spec(console)?,
+            &self.out,
+            self.force,
+            self.format,
+            console,
+        )
+    }
+}
+
+pub fn fit(
+    spec: &RunSpec,
+    out: &Path,
+    force: bool,
+    format: Format,
+    console: &Console,
+) -> Result<Answer> {
+    let report = run::fit(spec, out, force, &with_bar(Progress::default(), console))?;
+    console.tell(&report.findings);
+    console.print(&match format {
+        Format::Json => report.text_for(out),
+        Format::Text if report.accepted => {
+            format!(
+                "{}\nWrote {}\n",
+                report.summary(),
+                out.join(run::TUNED).display()
+            )
+        }
+        Format::Text => format!(
+            "{}\nNo layer was written; the report is in {}\n",
+            report.summary(),
+            out.display()
+        ),
+    })?;
+    Ok(report.accepted.into())
+}
+
+/// Shows a bar until the result is dropped, if standard error is a terminal.
+fn with_bar(progress: Progress, console: &Console) -> Progress {
+    if console.quiet {
+        return progress;
+    }
+    let style = ProgressStyle::with_template("{msg:10} {bar:40} {percent:>3}%");
+    let bar = ProgressBar::new(100)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    progress.with_listener(move |stage| {
+        let (message, percent) = match stage {
+            Stage::Loading => ("loading", 0.0),
+            Stage::Fitting { done } => ("fitting", 5.0 + 90.0 * done),
+            Stage::Validating => ("validating", 95.0),
+        };
+        bar.set_message(message);
+        bar.set_position(percent as u64);
+    })
+}

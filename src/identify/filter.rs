@@ -1,0 +1,107 @@
+//! Zero-phase low-pass filtering, for signals that are about to be differentiated.
+
+use std::f64::consts::PI;
+
+use super::statistics::rms;
+
+/// Cut-offs to choose from, Hz.
+const CUTOFFS: [f64; 5] = [10.0, 20.0, 30.0, 50.0, 100.0];
+/// The highest useful cut-off, as a share of the sample rate.
+pub const HIGHEST_CUTOFF: f64 = 0.4;
+
+/// A fourth-order Butterworth filter run forwards and backwards. `cutoff` is a share of the
+/// sample rate, below one half.
+pub fn low_pass(values: &[f64], cutoff: f64) -> Vec<f64> {
+    // Mirroring through the end points carries the slope on, so that the ends do not ring.
+    let (last, padding) = (values.len() - 1, (3.0 / cutoff) as usize);
+    let padding = padding.min(last);
+    let before = (1..=padding).rev().map(|k| 2.0 * values[0] - values[k]);
+    let after = (1..=padding).map(|k| 2.0 * values[last] - values[last - k]);
+    let mut padded: Vec<f64> = before.chain(values.iter().copied()).chain(after).collect();
+    for _ in 0..2 {
+        for pole in [PI / 8.0, 3.0 * PI / 8.0] {
+            second_order(&mut padded, cutoff, 2.0 * pole.cos());
+        }
+        padded.reverse();
+    }
+    padded[padding..][..values.len()].to_vec()
+}
+
+/// One section, by the bilinear transform, starting at rest on the first value.
+fn second_order(values: &mut [f64], cutoff: f64, damping: f64) {
+    let warped = (PI * cutoff).tan();
+    let (square, origin) = (warped * warped, values[0]);
+    let scale = 1.0 / (1.0 + damping * warped + square);
+    let feedback = [2.0 * (square - 1.0), 1.0 - damping * warped + square].map(|a| a * scale);
+    let mut memory = [0.0; 2];
+    for value in values {
+        let input = (*value - origin) * square * scale;
+        let output = input + memory[0];
+        memory = [
+            2.0 * input - feedback[0] * output + memory[1],
+            input - feedback[1] * output,
+        ];
+        *value = output + origin;
+    }
+}
+
+/// The lowest cut-off, Hz, that takes little but noise from positions sampled at `rate` Hz.
+pub fn choose_cutoff(positions: &[Vec<f64>], rate: f64) -> f64 {
+    let highest = HIGHEST_CUTOFF * rate;
+    let removed = |cutoff: f64| {
+        rms(positions.iter().flat_map(|series| {
+            let smooth = low_pass(series, cutoff.min(highest) / rate);
+            smooth.into_iter().zip(series).map(|(a, b)| a - b)
+        }))
+    };
+    let travel = rms(positions.iter().map(|s| super::statistics::deviation(s)));
+    let tolerated = (2.0 * removed(CUTOFFS[CUTOFFS.len() - 1])).max(1e-3 * travel);
+    let chosen = CUTOFFS
+        .into_iter()
+        .find(|&cutoff| removed(cutoff) <= tolerated);
+    chosen.unwrap_or(highest).min(highest)
+}
+
+/// Values at `time`, interpolated linearly at `count` times that start at the first and are
+/// `interval` apart.
+pub fn resample(time: &[f64], values: &[f64], interval: f64, count: usize) -> Vec<f64> {
+    let mut sample = 0;
+    (0..count)
+        .map(|index| {
+            let at = time[0] + index as f64 * interval;
+            while sample + 2 < time.len() && time[sample + 1] < at {
+                sample += 1;
+            }
+            let along = (at - time[sample]) / (time[sample + 1] - time[sample]);
+            values[sample] + along * (values[sample + 1] - values[sample])
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sine_keeps_its_phase_and_gets_butterworths_gain() {
+        for frequency in [0.005, 0.05, 0.1] {
+            let wave: Vec<f64> = (0..2000)
+                .map(|k| (2.0 * PI * frequency * f64::from(k) + 0.3).sin())
+                .collect();
+            let ratio = (PI * frequency).tan() / (PI * 0.05).tan();
+            let gain = 1.0 / (1.0 + ratio.powi(8));
+            for (smooth, raw) in low_pass(&wave, 0.05).iter().zip(&wave).skip(500).take(1000) {
+                assert!((smooth - gain * raw).abs() < 1e-9, "{frequency}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_cutoff_rises_with_the_motion() {
+        let cutoff = |hertz: f64| {
+            let wave = (0..4000).map(|k| (2.0 * PI * hertz * f64::from(k) / 1000.0).sin());
+            choose_cutoff(&[wave.collect()], 1000.0)
+        };
+        assert_eq!([cutoff(1.0), cutoff(12.0)], [10.0, 30.0]);
+    }
+}

@@ -1,0 +1,203 @@
+//! Bounded Levenberg–Marquardt that tries several steps at once, one to a lane.
+//!
+//! The libraries want a whole Jacobian in memory and one trial step at a time; this takes
+//! normal equations that were summed window by window.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::normal::{Linearization, bounded_step};
+use super::problem::{Errors, Problem};
+use super::space::Variable;
+use crate::diagnostic::Result;
+
+/// Each iteration tries the last good damping times each of these.
+const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
+/// The most that a variable moves in one step.
+const LONGEST_STEP: f64 = 2.0;
+/// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
+const LONGEST_CORRELATION: f64 = 1.0;
+
+/// A point and what it scored.
+#[derive(Clone, Debug)]
+pub struct Scored {
+    pub point: Vec<f64>,
+    pub errors: Errors,
+}
+
+impl Scored {
+    pub fn all(problem: &Problem, points: Vec<Vec<f64>>) -> Result<Vec<Self>> {
+        let errors = problem.errors(&points)?;
+        let scored = points.into_iter().zip(errors);
+        Ok(scored
+            .map(|(point, errors)| Self { point, errors })
+            .collect())
+    }
+
+    pub fn one(problem: &Problem, point: Vec<f64>) -> Result<Self> {
+        Ok(Self::all(problem, vec![point])?.swap_remove(0))
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.errors.iter().all(|error| error.is_finite())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub iterations: usize,
+    /// It stops when an iteration takes less than this share off the cost.
+    pub tolerance: f64,
+    /// Of forward differences. A long one steps over the roughness of friction and saturation.
+    pub difference: f64,
+    /// Whether to measure the residuals' correlation, which takes all the data.
+    pub measures_correlation: bool,
+}
+
+impl Effort {
+    pub const fn search(iterations: usize) -> Self {
+        Self {
+            iterations,
+            tolerance: 1e-2,
+            difference: 1e-2,
+            measures_correlation: false,
+        }
+    }
+
+    pub const fn finish(iterations: usize) -> Self {
+        Self {
+            iterations,
+            tolerance: 1e-3,
+            difference: 1e-3,
+            measures_correlation: true,
+        }
+    }
+}
+
+pub struct Descent {
+    pub best: Scored,
+    /// From the start of the last iteration.
+    pub linearization: Linearization,
+    /// The errors after each step that was taken.
+    pub history: Vec<Errors>,
+    pub converged: bool,
+}
+
+/// Descends from `start`, which must be finite.
+pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<Descent> {
+    let (mut best, mut history, mut damping) = (start, Vec::new(), 1e-2);
+    loop {
+        problem.reweigh(&best.errors);
+        let mut linearization = problem.linearize(&best.point, effort.difference)?;
+        if effort.measures_correlation {
+            measure_correlation(problem, &mut linearization);
+        }
+        let (hessian, gradient) = linearization.equations();
+
+        // The outlier threshold has moved with the noise, so the point itself is scored again.
+        let mut gain = 0.0;
+        for _ in 0..3 {
+            let mut trials = vec![(damping, best.point.clone())];
+            for (rank, factor) in DAMPINGS.into_iter().enumerate() {
+                let mut damped = hessian.clone();
+                damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping * factor)));
+                let paths = if rank < 3 {
+                    &[true, false][..]
+                } else {
+                    &[true]
+                };
+                trials.extend(paths.iter().map(|&straight| {
+                    (
+                        damping * factor,
+                        stepped(
+                            &problem.variables,
+                            &best.point,
+                            &damped,
+                            &gradient,
+                            straight,
+                        ),
+                    )
+                }));
+            }
+            let (dampings, points): (Vec<f64>, _) = trials.into_iter().unzip();
+            let mut scored = Scored::all(problem, points)?;
+            let costs: Vec<f64> = scored
+                .iter()
+                .map(|s| problem.cost(&s.point, &s.errors))
+                .collect();
+            let winner = super::statistics::lowest(costs.iter().copied());
+            if winner > 0 {
+                gain = (costs[0] - costs[winner]) / costs[0];
+                (best, damping) = (scored.swap_remove(winner), dampings[winner].max(1e-9));
+                break;
+            }
+            damping *= 1e3;
+            let promised = -0.5
+                * gradient.dot(&bounded_step(
+                    &hessian,
+                    &gradient,
+                    &boxes(&problem.variables, &best.point, false),
+                ));
+            if promised < effort.tolerance * costs[0] {
+                break;
+            }
+        }
+        history.push(best.errors.clone());
+        let converged = gain < effort.tolerance;
+        if converged || history.len() >= effort.iterations {
+            return Ok(Descent {
+                best,
+                linearization,
+                history,
+                converged,
+            });
+        }
+    }
+}
+
+/// Sets how far the data outweighs the prior from how much its folds disagree.
+pub fn measure_correlation(problem: &mut Problem, linearization: &mut Linearization) {
+    let shortest = super::statistics::extremes(problem.parts.iter().map(|part| part.interval))[0];
+    let before = problem.correlation_time.max(shortest);
+    problem.correlation_time = (before * linearization.design_effect())
+        .min(LONGEST_CORRELATION)
+        .max(shortest);
+    linearization.scale_data(before / problem.correlation_time);
+}
+
+/// How far each variable may step. A `straight` step is linear in the physical value.
+fn boxes(variables: &[Variable], point: &[f64], straight: bool) -> Vec<(f64, f64)> {
+    let room = |(variable, at): (&Variable, &f64)| {
+        let (down, up) = (
+            (variable.low - at).max(-LONGEST_STEP),
+            (variable.high - at).min(LONGEST_STEP),
+        );
+        if straight && variable.is_logarithmic() {
+            (down.exp_m1(), up.exp_m1())
+        } else {
+            (down, up)
+        }
+    };
+    variables.iter().zip(point).map(room).collect()
+}
+
+/// Errors grow in proportion to some values, such as friction, and to the logarithm or inverse
+/// of others, such as stiffness. So steps are tried along both paths.
+fn stepped(
+    variables: &[Variable],
+    point: &[f64],
+    hessian: &DMatrix<f64>,
+    gradient: &DVector<f64>,
+    straight: bool,
+) -> Vec<f64> {
+    let step = bounded_step(hessian, gradient, &boxes(variables, point, straight));
+    (variables.iter().zip(point).zip(&step))
+        .map(|((variable, at), &step)| {
+            let step = if straight && variable.is_logarithmic() {
+                step.ln_1p()
+            } else {
+                step
+            };
+            variable.within_bounds(if step.is_finite() { at + step } else { *at })
+        })
+        .collect()
+}

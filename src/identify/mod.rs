@@ -1,0 +1,38 @@
+//! Finds parameters from recordings, says what can be trusted of them, and validates the result.
+//!
+//! A [`Study`] splits the work into independent problems. Each is searched on a sample of short
+//! windows and finished on all the training data; a [`Score`] then replays held-out data whole.
+
+mod confidence;
+mod coverage;
+mod filter;
+mod levenberg;
+mod magnitudes;
+mod normal;
+mod part;
+mod presolve;
+mod problem;
+mod promotion;
+mod restraint;
+mod selection;
+mod solver;
+mod space;
+mod stability;
+mod starts;
+mod statistics;
+mod study;
+mod throughput;
+mod trial;
+mod validate;
+
+pub use confidence::{Estimate, Verdict};
+pub use part::Signal;
+pub use presolve::Presolve;
+pub use problem::Weights;
+pub use selection::{Prior, Selection};
+pub use solver::Search;
+pub use stability::divergence;
+pub use study::{Fit, Settings, Study, Task};
+pub use throughput::throughput;
+pub use trial::{Conditions, Purpose, Trial};
+pub use validate::{Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Score, Status};

@@ -1,0 +1,231 @@
+//! Keeps as authored what the data does not force to change.
+
+use super::coverage::Coverage;
+use super::levenberg::{Effort, Scored, descend};
+use super::magnitudes::Magnitudes;
+use super::problem::Problem;
+use super::selection::Group;
+use super::space::{AUTHORED, Variable};
+use crate::diagnostic::Result;
+use crate::model::{Domain, Parameter, ParameterType};
+
+/// A rise in cost below this, half of χ² at 95%, is one that noise explains.
+const INSIGNIFICANT: f64 = 2.0;
+/// A stiffness that moved by less than this share needs no second opinion.
+const SMALL_MOVE: f64 = 0.1;
+/// No error in the masses stands in for a stiffness that is off by more than this factor.
+const FORCED_MOVE: f64 = 3.0;
+
+/// For each change, whether making it alone costs nothing that matters.
+fn are_free(problem: &Problem, best: &Scored, changes: &[Vec<(usize, f64)>]) -> Result<Vec<bool>> {
+    if changes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut points = vec![best.point.clone(); changes.len() + 1];
+    for (point, change) in points[1..].iter_mut().zip(changes) {
+        for &(variable, at) in change {
+            point[variable] = at;
+        }
+    }
+    let costs: Vec<f64> = problem
+        .errors(&points)?
+        .iter()
+        .map(|e| problem.data_cost(e))
+        .collect();
+    Ok(costs[1..]
+        .iter()
+        .map(|cost| cost - costs[0] < INSIGNIFICANT)
+        .collect())
+}
+
+/// Why a variable goes back to its authored value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The motion is the same without the change.
+    Unseen,
+    /// Drive damping, where the given variable's viscous friction does as well.
+    DampingIsViscous(usize),
+    /// A parameter that needs a NewtonActuator, where the joint does as well without.
+    Unneeded,
+}
+
+/// Finds the variables that can go back to their authored values, and moves damping between the
+/// drive and viscous friction in `best`. `is_unseen` tells those that the slope does not see.
+pub fn needless(
+    problem: &Problem,
+    best: &mut Scored,
+    is_unseen: impl Fn(usize) -> bool,
+) -> Result<Vec<(usize, Reason)>> {
+    let variables = &problem.variables;
+    let (mut changes, mut reasons) = (Vec::new(), Vec::new());
+    for (index, variable) in variables
+        .iter()
+        .enumerate()
+        .filter(|(_, v)| v.may_stay_authored())
+    {
+        let kind = variable.kind();
+        if let Some((twin, change)) =
+            viscous_instead(variables, &best.point, index).filter(|_| !is_unseen(index))
+        {
+            changes.push(change);
+            reasons.push((index, Reason::DampingIsViscous(twin)));
+        } else if is_unseen(index)
+            || kind.is_threshold()
+            || kind == ParameterType::JointIntegralGain
+        {
+            // A motor's two values stand or fall together.
+            let siblings = (0..variables.len()).filter(|&other| {
+                let (a, b) = (variables[other].members[0], variable.members[0]);
+                other == index
+                    || (kind == ParameterType::ActuatorDcMotor
+                        && (a.kind, a.target) == (b.kind, b.target))
+            });
+            changes.push(siblings.map(|sibling| (sibling, AUTHORED)).collect());
+            let unneeded = kind == ParameterType::JointIntegralGain && !is_unseen(index);
+            reasons.push((
+                index,
+                if unneeded {
+                    Reason::Unneeded
+                } else {
+                    Reason::Unseen
+                },
+            ));
+        }
+    }
+    let free = are_free(problem, best, &changes)?;
+    let mut found = Vec::new();
+    for ((change, reason), _) in changes
+        .into_iter()
+        .zip(reasons)
+        .zip(free)
+        .filter(|(_, free)| *free)
+    {
+        for &(variable, at) in change.iter().filter(|(_, at)| !at.is_nan()) {
+            best.point[variable] = at;
+        }
+        if change[0].1.is_nan() {
+            found.push(reason);
+        }
+    }
+    Ok(found)
+}
+
+/// For drive damping that is fitted beside viscous friction: the twin, and the same total with
+/// the drive's share as authored, or as near to that as viscous friction of zero or more allows.
+fn viscous_instead(
+    variables: &[Variable],
+    point: &[f64],
+    index: usize,
+) -> Option<(usize, Vec<(usize, f64)>)> {
+    let damping = Some(&variables[index]).filter(|v| v.kind() == ParameterType::JointDamping)?;
+    let joints = |variable: &Variable| {
+        variable
+            .members
+            .iter()
+            .map(|m| m.target)
+            .collect::<Vec<_>>()
+    };
+    let twin = variables.iter().position(|v| {
+        v.kind() == ParameterType::JointViscousFriction && joints(v) == joints(damping)
+    })?;
+    let viscous = &variables[twin];
+    let total = damping.value(point[index]) + viscous.value(point[twin]);
+    let (authored, least) = (damping.authored(), viscous.value(viscous.low));
+    let change = if total - authored >= least {
+        vec![
+            (index, AUTHORED),
+            (
+                twin,
+                viscous.within_bounds(viscous.coordinate(total - authored)),
+            ),
+        ]
+    } else {
+        vec![
+            (
+                index,
+                damping.within_bounds(damping.coordinate(total - least)),
+            ),
+            (twin, viscous.low),
+        ]
+    };
+    Some((twin, change))
+}
+
+/// How the authored gains fare when link masses and encoder offsets may change instead.
+pub struct Rival {
+    /// Its misfit over that of the fit that moved the gains.
+    pub misfit_ratio: f64,
+    /// The stiffnesses that moved far enough to be in question.
+    pub moved: Vec<usize>,
+}
+
+/// Stiffness can absorb a wrong mass or offset, and is then wrong at any other gains.
+pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Result<Option<Rival>> {
+    let variables = &problem.variables;
+    let factor = |index: usize| {
+        (variables[index].value(best.point[index]) / variables[index].authored())
+            .ln()
+            .abs()
+    };
+    let gains: Vec<usize> = (0..variables.len())
+        .filter(|&v| {
+            variables[v].kind() == ParameterType::JointStiffness && variables[v].may_stay_authored()
+        })
+        .collect();
+    let moved: Vec<usize> = gains
+        .iter()
+        .copied()
+        .filter(|&v| factor(v) > SMALL_MOVE)
+        .collect();
+    let forced = moved
+        .iter()
+        .filter(|&&v| factor(v) > FORCED_MOVE.ln())
+        .count();
+    let masses_are_fitted = variables
+        .iter()
+        .any(|v| v.kind() == ParameterType::LinkMass);
+    let replayed = problem
+        .parts
+        .iter()
+        .all(|part| part.domain() == Domain::Motion);
+    if moved.is_empty() || 2 * forced > moved.len() || masses_are_fitted || !replayed {
+        return Ok(None);
+    }
+
+    let kept = (0..variables.len()).filter(|v| !gains.contains(v));
+    let (mut others, mut start): (Vec<Variable>, Vec<f64>) =
+        kept.map(|v| (variables[v].clone(), best.point[v])).unzip();
+    let robot = &problem.base;
+    let masses = (0..robot.links.len()).filter(|&link| robot.links[link].inertia.mass > 0.0);
+    let masses = masses.map(|link| Parameter::new(link, ParameterType::LinkMass));
+    let offsets =
+        (0..robot.joints.len()).map(|joint| Parameter::new(joint, ParameterType::EncoderOffset));
+    for parameter in masses.chain(offsets) {
+        let is_new = !variables.iter().any(|v| v.members.contains(&parameter));
+        if is_new && problem.parts.iter().any(|part| part.shows(parameter)) {
+            let group = Group {
+                members: vec![parameter],
+                selection: parameter.kind.into(),
+            };
+            others.push(Variable::new(&group, robot, magnitudes));
+            start.push(0.0);
+        }
+    }
+    let mut rival = Problem::new(
+        robot.clone(),
+        others,
+        problem.parts.clone(),
+        problem.weights,
+        Coverage::Sample,
+        problem.progress,
+    );
+    let start = Scored::one(&rival, start)?;
+    if !start.is_finite() {
+        return Ok(None);
+    }
+    let errors = descend(&mut rival, start, Effort::search(5))?.best.errors;
+    Ok(Some(Rival {
+        misfit_ratio: rival.misfit(&errors) / problem.misfit(&best.errors),
+        moved,
+    }))
+}

@@ -1,0 +1,306 @@
+//! What users ask to have fitted, resolved against a robot and its recordings.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::part::Part;
+use crate::diagnostic::{Diagnostic, Result, Severity, name_list};
+use crate::model::{Articulation, Parameter, ParameterType, Support};
+use crate::telemetry::glob_matches;
+
+/// Parameters of one type to fit. Numbers are in the parameter's SI unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Selection {
+    pub param_type: ParameterType,
+    /// A joint's or link's name or prim path, with `*` and `?` as wildcards. By default all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prims: Option<String>,
+    /// One value of a type that has several, such as `x` or `upper`. By default all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<String>,
+    /// All that match get one value; links get one relative change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tied: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    /// Where the search starts. The untuned asset stays the baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub initial: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prior: Option<Prior>,
+}
+
+/// What is believed of a value before the fit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prior {
+    /// By default the authored value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+    /// One standard deviation.
+    pub deviation: f64,
+}
+
+impl From<ParameterType> for Selection {
+    fn from(param_type: ParameterType) -> Self {
+        Self {
+            param_type,
+            prims: None,
+            component: None,
+            tied: false,
+            min: None,
+            max: None,
+            initial: None,
+            prior: None,
+        }
+    }
+}
+
+/// Reads `TYPE[.COMPONENT][:GLOB]`.
+impl FromStr for Selection {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let split = |text: &str, at| match text.split_once(at) {
+            Some((head, tail)) => (head.trim().to_owned(), Some(tail.trim().to_owned())),
+            None => (text.trim().to_owned(), None),
+        };
+        let (kind, prims) = split(text, ':');
+        let (kind, component) = split(&kind, '.');
+        let kind = ParameterType::from_str(&kind, true).map_err(|_| {
+            let known = ParameterType::value_variants()
+                .iter()
+                .map(ToString::to_string);
+            format!(
+                "`{kind}` is no parameter type; use one of: {}",
+                name_list(known)
+            )
+        })?;
+        Ok(Self {
+            prims,
+            component,
+            ..kind.into()
+        })
+    }
+}
+
+/// Parameters that move as one, and the selection that asked for them.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub members: Vec<Parameter>,
+    pub selection: Selection,
+}
+
+impl Selection {
+    fn error(&self, problem: &str, remedy: impl Into<String>) -> Diagnostic {
+        let prims = self
+            .prims
+            .as_ref()
+            .map_or(String::new(), |p| format!(":{p}"));
+        Diagnostic::error("selection", format!("{}{prims} {problem}", self.param_type))
+            .remedy(remedy)
+    }
+
+    /// Every parameter that it names.
+    fn parameters(&self, robot: &Articulation) -> Result<Vec<Parameter>> {
+        let (kind, known) = (self.param_type, self.param_type.components());
+        let components: Vec<usize> = (0..known.len())
+            .filter(|&c| self.component.as_ref().is_none_or(|name| name == known[c]))
+            .collect();
+        if components.is_empty() {
+            let remedy = match known {
+                [""] => "it is a single value: leave the component out".to_owned(),
+                _ => format!("use one of: {}", name_list(known)),
+            };
+            return self.error("has no such component", remedy).fail();
+        }
+        self.check_numbers()?;
+
+        let count = if kind.is_inertial() {
+            robot.links.len()
+        } else {
+            robot.joints.len()
+        };
+        let owner = |target| Parameter::new(target, kind).owner(robot);
+        let pattern = self.prims.as_deref().unwrap_or("*");
+        let matching = (0..count)
+            .filter(|&t| glob_matches(pattern, owner(t).0) || glob_matches(pattern, owner(t).1));
+        let parameters: Vec<Parameter> = matching
+            .flat_map(|target| {
+                components.iter().map(move |&component| Parameter {
+                    target,
+                    kind,
+                    component,
+                })
+            })
+            .collect();
+        if parameters.is_empty() {
+            let names = name_list((0..count).map(|target| owner(target).0));
+            return self
+                .error("matches nothing", format!("use one of: {names}"))
+                .fail();
+        }
+        Ok(parameters)
+    }
+
+    fn check_numbers(&self) -> Result<()> {
+        use ParameterType::*;
+        let prior = self.prior.and_then(|prior| prior.value);
+        let values: Vec<f64> = [self.min, self.max, self.initial, prior]
+            .into_iter()
+            .flatten()
+            .collect();
+        let (low, high) = (self.min.unwrap_or(f64::MIN), self.max.unwrap_or(f64::MAX));
+        let signed = matches!(self.param_type, JointLimits | LinkCom | EncoderOffset);
+        let (problem, remedy) =
+            if self.param_type == LinkInertia && (!values.is_empty() || self.prior.is_some()) {
+                (
+                    "takes no bounds, start or prior",
+                    "leave them out: its six values move together, to stay possible",
+                )
+            } else if values
+                .iter()
+                .any(|v| !v.is_finite() || (*v < 0.0 && !signed))
+            {
+                (
+                    "has a value that is negative or not finite",
+                    "give values in SI units",
+                )
+            } else if low >= high
+                || self
+                    .initial
+                    .is_some_and(|start| start < low || start > high)
+            {
+                (
+                    "has its bounds out of order",
+                    "give min < max, with `initial` between them",
+                )
+            } else if self
+                .prior
+                .is_some_and(|p| !(p.deviation > 0.0 && p.deviation.is_finite()))
+            {
+                (
+                    "has a prior without a positive deviation",
+                    "give one standard deviation in SI units",
+                )
+            } else {
+                return Ok(());
+            };
+        self.error(problem, remedy).fail()
+    }
+}
+
+/// Why a parameter cannot be fitted, and what to do.
+fn obstacle(
+    parameter: Parameter,
+    robot: &Articulation,
+    parts: &[Part],
+    promote: bool,
+) -> Option<(&'static str, &'static str)> {
+    let moving: Vec<&Part> = parts.iter().filter(|part| part.moves(parameter)).collect();
+    if moving.is_empty() {
+        return Some(("it does not move in any recording", "record the joint too"));
+    }
+    if !moving
+        .iter()
+        .any(|part| part.domain().shows(parameter.kind))
+    {
+        return Some((
+            "it has no effect on the efforts that are compared",
+            "record commands, or efforts on the motor's side",
+        ));
+    }
+    match parameter.support(robot) {
+        Support::Never(reason, remedy) => Some((reason, remedy)),
+        Support::AfterPromotion if !promote => Some((
+            "it has no effect, because only a NewtonActuator holds it and the joint has none",
+            "pass --promote to add one in the layer",
+        )),
+        _ if !moving.iter().any(|part| part.shows(parameter)) => Some((
+            "it has no effect, because every recording declares its own gains",
+            "leave --gains out to fit the asset's",
+        )),
+        _ => None,
+    }
+}
+
+/// Resolves selections; where two name one parameter, the later holds. A selection that nothing
+/// can honour is an error if it is `demanded`, and is otherwise left out with a note.
+pub fn resolve(
+    selections: &[Selection],
+    demanded: bool,
+    promote: bool,
+    robot: &Articulation,
+    parts: &[Part],
+    findings: &mut Vec<Diagnostic>,
+) -> Result<Vec<Group>> {
+    let mut chosen: BTreeMap<Parameter, usize> = BTreeMap::new();
+    for (index, selection) in selections.iter().enumerate() {
+        let mut left_out: BTreeMap<_, Vec<Parameter>> = BTreeMap::new();
+        let mut any = false;
+        for parameter in selection.parameters(robot)? {
+            match obstacle(parameter, robot, parts, promote) {
+                Some(why) => left_out.entry(why).or_default().push(parameter),
+                None => {
+                    chosen.insert(parameter, index);
+                    any = true;
+                }
+            }
+        }
+        // Bases and unrecorded joints are expected under a wildcard; the last reason says most.
+        let mut reasons: Vec<_> = left_out.into_iter().collect();
+        reasons.sort_by_key(|(_, left)| parts.iter().any(|part| part.moves(left[0])));
+        reasons.retain(|(_, left)| !any || parts.iter().any(|part| part.moves(left[0])));
+        for ((reason, remedy), parameters) in reasons.into_iter().rev() {
+            let mut names: Vec<&str> = parameters.iter().map(|p| p.owner(robot).0).collect();
+            names.dedup();
+            let problem = format!("cannot be fitted on {}: {reason}", name_list(names));
+            let mut finding = selection
+                .error(&problem, remedy)
+                .prim(parameters[0].owner(robot).1);
+            finding.code = "no-effect".to_owned();
+            if demanded && !any {
+                return finding.fail();
+            }
+            finding.severity = if demanded {
+                Severity::Warning
+            } else {
+                Severity::Note
+            };
+            findings.push(finding);
+        }
+    }
+
+    let mut groups: Vec<(usize, Group)> = Vec::new();
+    for (parameter, index) in chosen {
+        let selection = &selections[index];
+        let joins = |(other, group): &&mut (usize, Group)| {
+            let first = group.members[0];
+            (*other, first.component, first.unit(robot))
+                == (index, parameter.component, parameter.unit(robot))
+        };
+        match groups.iter_mut().filter(|_| selection.tied).find(joins) {
+            Some((_, group)) => group.members.push(parameter),
+            None => {
+                let (members, selection) = (vec![parameter], selection.clone());
+                groups.push((index, Group { members, selection }));
+            }
+        }
+    }
+    if groups.is_empty() {
+        return Diagnostic::error(
+            "no-effect",
+            "none of the selected parameters can be fitted from these recordings",
+        )
+        .remedy("choose others with --select or --recipe")
+        .fail();
+    }
+    Ok(groups.into_iter().map(|(_, group)| group).collect())
+}

@@ -1,0 +1,421 @@
+//! Fits one set of variables that share data, from a cold start to estimates with verdicts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::confidence::{Assessment, Correlation, Estimate, Verdict, advice};
+use super::coverage::Coverage;
+use super::levenberg::{Descent, Effort, Scored, descend};
+use super::normal::Linearization;
+use super::part::{Part, Signal};
+use super::presolve::{Presolve, presolve};
+use super::problem::Problem;
+use super::restraint::{Reason, needless, rival};
+use super::study::Study;
+use super::{promotion, stability, starts};
+use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::model::{Articulation, Domain, Parameter, ParameterType};
+
+/// Long windows are given up when they multiply the misfit by this: the motion is chaotic.
+const CHAOTIC: f64 = 25.0;
+/// Misfits of a rival explanation, over the fit's, below which it is better, and as good.
+const RIVAL_IS_BETTER: f64 = 0.9;
+const RIVAL_IS_AS_GOOD: f64 = 1.15;
+
+/// How the search went for joints that were fitted together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Search {
+    pub joints: Vec<String>,
+    pub presolve: Presolve,
+    /// The primary signal's RMSE after each step on a sample of short windows.
+    pub searching: Vec<f64>,
+    /// The same on all the training data.
+    pub finishing: Vec<f64>,
+    pub converged: bool,
+    /// s over which the residuals were found to be correlated.
+    pub correlation_time: f64,
+    pub correlation: Correlation,
+}
+
+pub struct Solution {
+    /// Only this problem's joints and links have changed.
+    pub robot: Articulation,
+    pub estimates: Vec<(Parameter, Estimate)>,
+    pub search: Search,
+    pub findings: Vec<Diagnostic>,
+}
+
+/// A problem on its way to a solution, with what has been settled so far.
+struct Solver<'a> {
+    study: &'a Study<'a>,
+    problem: Problem<'a>,
+    coverage: Coverage,
+    solution: Solution,
+    suspects: Vec<Parameter>,
+}
+
+/// The finite starts of a problem, best first, or why there are none.
+pub fn find_starts(study: &Study, problem: &Problem) -> Result<(Presolve, Vec<Scored>)> {
+    let (report, presolved) = presolve(problem, study.cutoff)?;
+    let starts = starts::find(problem, presolved, study.settings.seed)?;
+    if starts.is_empty() {
+        let trial = problem.parts[0].trial;
+        let robot = trial.situate(problem.robot(&problem.start()));
+        return stability::divergence("every candidate", &robot, &trial.recording).fail();
+    }
+    Ok((report, starts))
+}
+
+/// `advance` is told each share of the work as it is done.
+pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<Solution> {
+    let mut joints: Vec<usize> = problem
+        .parts
+        .iter()
+        .flat_map(|p| p.mechanism().joints())
+        .collect();
+    joints.sort_unstable();
+    joints.dedup();
+    let names = joints
+        .iter()
+        .map(|&joint| study.asset.joints[joint].name.clone());
+    let mut solver = Solver {
+        study,
+        solution: Solution {
+            robot: problem.base.clone(),
+            estimates: Vec::new(),
+            search: Search {
+                joints: names.collect(),
+                ..Search::default()
+            },
+            findings: Vec::new(),
+        },
+        problem,
+        coverage: Coverage::Sample,
+        suspects: Vec::new(),
+    };
+    let found = solver.search()?;
+    advance(0.4);
+    let found = solver.question_gains(found)?;
+    advance(0.1);
+    let found = solver.widen(found)?;
+    let descent = solver.finish(found)?;
+    advance(0.4);
+    let (mut point, mut linearization) = solver.restrain(descent)?;
+
+    // Delays become whole steps and owners settle; then the rest is fitted to what will run.
+    let rounded_any = solver.round_delays(&mut point, &mut linearization);
+    let (mut base, fitted) = (solver.problem.base.clone(), solver.problem.robot(&point));
+    let reowned = promotion::settle_owners(
+        &mut base,
+        &fitted,
+        study.asset,
+        joints.iter().copied(),
+        study.trials,
+    )?;
+    let mut parts = Vec::new();
+    if !(rounded_any || reowned) {
+        advance(0.1);
+        return Ok(solver.conclude(&point, &linearization));
+    }
+    for trial in study.trials {
+        let all = Part::all(&base, trial, study.cutoff)?.into_iter();
+        parts.extend(all.filter(|part| part.mechanism().joints().any(|j| joints.contains(&j))));
+    }
+    let (weights, progress) = (solver.problem.weights, solver.problem.progress);
+    let variables = std::mem::take(&mut solver.problem.variables);
+    let mut solver = Solver {
+        problem: Problem::new(
+            base,
+            variables,
+            parts.iter().collect(),
+            weights,
+            solver.coverage,
+            progress,
+        ),
+        ..solver
+    };
+    let start = solver.finite(point)?;
+    let descent = solver.finish(start)?;
+    advance(0.1);
+    Ok(solver.conclude(&descent.best.point, &descent.linearization))
+}
+
+impl Solver<'_> {
+    fn rmses(&self, descent: &Descent) -> Vec<f64> {
+        let replayed = self
+            .problem
+            .parts
+            .iter()
+            .any(|p| p.domain() == Domain::Motion);
+        let signal = if replayed {
+            Signal::Position
+        } else {
+            Signal::Torque
+        };
+        descent
+            .history
+            .iter()
+            .map(|errors| self.problem.rmse(errors, signal))
+            .collect()
+    }
+
+    fn finite(&self, point: Vec<f64>) -> Result<Scored> {
+        let scored = Scored::one(&self.problem, point)?;
+        if scored.is_finite() {
+            return Ok(scored);
+        }
+        let trial = self.problem.parts[0].trial;
+        let robot = trial.situate(self.problem.robot(&scored.point));
+        stability::divergence("the best candidate", &robot, &trial.recording).fail()
+    }
+
+    fn search(&mut self) -> Result<Scored> {
+        let (presolve, starts) = find_starts(self.study, &self.problem)?;
+        self.solution.search.presolve = presolve;
+        let start = starts::race(&mut self.problem, starts)?;
+        self.descend_on_sample(start)
+    }
+
+    fn descend_on_sample(&mut self, start: Scored) -> Result<Scored> {
+        let descent = descend(
+            &mut self.problem,
+            start,
+            Effort::search(self.study.settings.max_iterations),
+        )?;
+        let rmses = self.rmses(&descent);
+        self.solution.search.searching.extend(rmses);
+        Ok(descent.best)
+    }
+
+    /// Holds back or flags stiffnesses whose move other errors in the asset would explain.
+    fn question_gains(&mut self, mut best: Scored) -> Result<Scored> {
+        let Some(rival) = rival(&self.problem, &best, &self.study.magnitudes)?
+            .filter(|r| r.misfit_ratio < RIVAL_IS_AS_GOOD)
+        else {
+            return Ok(best);
+        };
+        let variables = &self.problem.variables;
+        let moved: Vec<Parameter> = rival
+            .moved
+            .iter()
+            .flat_map(|&v| variables[v].members.clone())
+            .collect();
+        let holds = rival.misfit_ratio < RIVAL_IS_BETTER && !self.study.demanded;
+        let message = format!(
+            "the stiffness of {} {}: with the authored gains, other link masses and encoder offsets \
+             leave {} times the error, so a change may not hold at other gains",
+            name_list(moved.iter().map(|member| member.owner(self.study.asset).0)),
+            if holds {
+                "stays as authored"
+            } else {
+                "may be absorbing another error"
+            },
+            rounded(rival.misfit_ratio.sqrt(), 2),
+        );
+        self.solution
+            .findings
+            .push(Diagnostic::warning("gains-not-forced", message).remedy(GAINS_ADVICE));
+        if !holds {
+            self.suspects = moved;
+            return Ok(best);
+        }
+        let is_gain = |v: &usize| {
+            variables[*v].kind() == ParameterType::JointStiffness
+                && variables[*v].may_stay_authored()
+        };
+        let held: Vec<usize> = (0..variables.len()).filter(is_gain).collect();
+        for &index in &held {
+            self.leave_authored(index, Verdict::HeldBack, Some(GAINS_ADVICE), None);
+        }
+        self.remove(&held, &mut best.point, None);
+        self.problem.unweigh();
+        let start = self.finite(best.point)?;
+        self.descend_on_sample(start)
+    }
+
+    /// Moves from a sample of short windows to all the data.
+    fn widen(&mut self, best: Scored) -> Result<Scored> {
+        let sampled = self.problem.misfit(&best.errors);
+        self.problem.unweigh();
+        self.coverage = Coverage::Long;
+        self.problem.cover(self.coverage);
+        let long = Scored::one(&self.problem, best.point)?;
+        if self.problem.misfit(&long.errors) <= CHAOTIC * sampled {
+            return Ok(long);
+        }
+        // The sample may merely have missed something, which short windows would show too.
+        let long_misfit = self.problem.misfit(&long.errors);
+        self.problem.cover(Coverage::Short);
+        let short = self.finite(long.point.clone())?;
+        if long_misfit <= CHAOTIC * self.problem.misfit(&short.errors) {
+            self.problem.cover(Coverage::Long);
+            return Ok(long);
+        }
+        self.coverage = Coverage::Short;
+        Ok(short)
+    }
+
+    fn finish(&mut self, start: Scored) -> Result<Descent> {
+        let descent = descend(
+            &mut self.problem,
+            start,
+            Effort::finish(self.study.settings.max_iterations),
+        )?;
+        let rmses = self.rmses(&descent);
+        self.solution.search.finishing.extend(rmses);
+        self.solution.search.converged = descent.converged;
+        Ok(descent)
+    }
+
+    /// Returns to their authored values the variables that the data does not force.
+    fn restrain(&mut self, descent: Descent) -> Result<(Vec<f64>, Linearization)> {
+        let (mut best, mut linearization) = (descent.best, descent.linearization);
+        let point = best.point.clone();
+        let assessment = Assessment::new(&self.problem, &point, &linearization, true);
+        let needless = needless(&self.problem, &mut best, |index| {
+            assessment.is_unseen(index)
+        })?;
+        let mut removed: Vec<usize> = needless.iter().map(|(index, _)| *index).collect();
+        // Recordings that fall on both sides of the authored value do not say which way to move it.
+        let disputed: Vec<_> = (assessment.spreads.iter().enumerate())
+            .filter_map(|(index, spread)| Some((index, spread.filter(|s| s.disagree)?.range)))
+            .filter(|(index, [low, high])| {
+                let variable = &self.problem.variables[*index];
+                !removed.contains(index) && (*low..=*high).contains(&variable.authored())
+            })
+            .collect();
+
+        for (index, reason) in needless {
+            let kind = self.problem.variables[index].kind();
+            let (verdict, twin) = match reason {
+                Reason::Unseen => (Verdict::NotIdentifiable, None),
+                Reason::Unneeded => (Verdict::HeldBack, None),
+                Reason::DampingIsViscous(twin) => (
+                    Verdict::HeldBack,
+                    Some(self.problem.variables[twin].members[0]),
+                ),
+            };
+            self.leave_authored(
+                index,
+                verdict,
+                advice(verdict, kind, twin.map(|twin| twin.kind)),
+                twin,
+            );
+        }
+        for &(index, range) in &disputed {
+            let (kind, first) = (
+                self.problem.variables[index].kind(),
+                self.solution.estimates.len(),
+            );
+            self.leave_authored(
+                index,
+                Verdict::HeldBack,
+                advice(Verdict::Suspect, kind, None),
+                None,
+            );
+            for (_, estimate) in &mut self.solution.estimates[first..] {
+                estimate.spread = Some(range);
+            }
+            removed.push(index);
+        }
+        // A slope is per unit of its variable, and so changes where damping has been moved.
+        let rescale = (self.problem.variables.iter().zip(&point).zip(&best.point)).map(
+            |((variable, from), to)| {
+                if variable.is_logarithmic() {
+                    (to - from).exp()
+                } else {
+                    1.0
+                }
+            },
+        );
+        linearization.scale_variables(&rescale.collect::<Vec<_>>());
+        self.remove(&removed, &mut best.point, Some(&mut linearization));
+        if disputed.is_empty() {
+            return Ok((best.point, linearization));
+        }
+        let start = self.finite(best.point)?;
+        let descent = self.finish(start)?;
+        Ok((descent.best.point, descent.linearization))
+    }
+
+    /// Fixes each delay at the nearest whole step. Says whether there were any.
+    fn round_delays(&mut self, point: &mut Vec<f64>, linearization: &mut Linearization) -> bool {
+        let is_delay = |kind| kind == ParameterType::ActuatorCommandDelaySeconds;
+        let delays: Vec<usize> = (0..point.len())
+            .filter(|&v| is_delay(self.problem.variables[v].kind()))
+            .collect();
+        if delays.is_empty() {
+            return false;
+        }
+        let estimates =
+            Assessment::new(&self.problem, point, linearization, true).estimates(self.study.asset);
+        for (parameter, mut estimate) in estimates.into_iter().filter(|(p, _)| is_delay(p.kind)) {
+            let step = self.problem.base.stepping.timestep;
+            let whole = (estimate.fitted.unwrap_or(0.0) / step).round() * step;
+            parameter.set(&mut self.problem.base, whole);
+            estimate.fitted = Some(whole);
+            estimate.interval_95 = estimate
+                .interval_95
+                .map(|[low, high]| [low.min(whole), high.max(whole)]);
+            self.solution.estimates.push((parameter, estimate));
+        }
+        self.remove(&delays, point, Some(linearization));
+        true
+    }
+
+    fn leave_authored(
+        &mut self,
+        index: usize,
+        verdict: Verdict,
+        advice: Option<&str>,
+        twin: Option<Parameter>,
+    ) {
+        for &member in &self.problem.variables[index].members {
+            let estimate = Estimate {
+                advice: advice.map(str::to_owned),
+                confounded_with: twin
+                    .iter()
+                    .map(|twin| twin.label(self.study.asset))
+                    .collect(),
+                ..Estimate::unchanged(member, self.study.asset, verdict)
+            };
+            self.solution.estimates.push((member, estimate));
+        }
+    }
+
+    fn remove(
+        &mut self,
+        removed: &[usize],
+        point: &mut Vec<f64>,
+        linearization: Option<&mut Linearization>,
+    ) {
+        let kept: Vec<usize> = (0..point.len())
+            .filter(|index| !removed.contains(index))
+            .collect();
+        self.problem.variables = kept
+            .iter()
+            .map(|&v| self.problem.variables[v].clone())
+            .collect();
+        *point = kept.iter().map(|&v| point[v]).collect();
+        if let Some(linearization) = linearization {
+            linearization.keep(&kept);
+        }
+    }
+
+    fn conclude(mut self, point: &[f64], linearization: &Linearization) -> Solution {
+        let assessment = Assessment::new(&self.problem, point, linearization, true);
+        for (parameter, mut estimate) in assessment.estimates(self.study.asset) {
+            if self.suspects.contains(&parameter) {
+                (estimate.verdict, estimate.advice) =
+                    (Verdict::Suspect, Some(GAINS_ADVICE.to_owned()));
+            }
+            self.solution.estimates.push((parameter, estimate));
+        }
+        self.solution.search.correlation = assessment.correlation();
+        self.solution.search.correlation_time = self.problem.correlation_time;
+        self.solution.robot = self.problem.robot(point);
+        self.solution
+    }
+}
+
+const GAINS_ADVICE: &str = "weigh the links or fit link_mass and encoder_offset; efforts, or a recording with a known payload, would settle it";

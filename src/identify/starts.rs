@@ -1,0 +1,109 @@
+//! Places to start a local search from, so that a badly authored asset is no trap.
+
+use std::collections::BTreeMap;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::levenberg::{Effort, Scored, descend};
+use super::problem::Problem;
+use super::statistics::lowest;
+use crate::diagnostic::Result;
+use crate::model::Domain;
+
+/// With the authored point and the presolve's, these fill four groups of lanes.
+const DRAWS: usize = 30;
+/// A start whose misfit is this many times the best one's is not worth a descent.
+const HOPELESS: f64 = 30.0;
+const HEAT_ITERATIONS: usize = 2;
+
+/// The finite starts, best first: the authored point, the `presolved` one, and the best of a scan.
+pub fn find(problem: &Problem, presolved: Option<Vec<f64>>, seed: u64) -> Result<Vec<Scored>> {
+    let mut points = vec![problem.start()];
+    points.extend(presolved);
+    let given = points.len();
+    // A comparison of efforts has one optimum.
+    if problem
+        .parts
+        .iter()
+        .any(|part| part.domain() == Domain::Motion)
+    {
+        let mut random = StdRng::seed_from_u64(seed);
+        points.extend((0..DRAWS).map(|_| draw(problem, &mut random)));
+    }
+    let mut starts = Scored::all(problem, points)?;
+    if starts.len() > given {
+        let blend = Scored::one(problem, best_of_each_joint(problem, &starts))?;
+        let mut drawn = starts.split_off(given);
+        drawn.push(blend);
+        starts.push(drawn.swap_remove(lowest(drawn.iter().map(|s| problem.misfit(&s.errors)))));
+    }
+    starts.retain(Scored::is_finite);
+    starts.sort_by(|a, b| {
+        problem
+            .misfit(&a.errors)
+            .total_cmp(&problem.misfit(&b.errors))
+    });
+    Ok(starts)
+}
+
+/// Assets tend to be wrong in the same way on every joint, so one draw serves a whole type.
+fn draw(problem: &Problem, random: &mut StdRng) -> Vec<f64> {
+    let mut levels = BTreeMap::new();
+    (problem.variables.iter())
+        .map(|variable| {
+            let level = levels.entry(variable.kind()).or_insert_with(|| {
+                random
+                    .random_bool(0.7)
+                    .then(|| random.random_range(-1.0..1.0))
+            });
+            match (variable.plausible, *level) {
+                (Some((centre, range)), Some(level)) => {
+                    variable.within_bounds(centre + range * level)
+                }
+                _ => variable.start,
+            }
+        })
+        .collect()
+}
+
+/// Gives each joint its values from the point at which that joint erred least.
+fn best_of_each_joint(problem: &Problem, scored: &[Scored]) -> Vec<f64> {
+    let mut point = problem.start();
+    for (index, variable) in problem.variables.iter().enumerate() {
+        let misfit = |candidate: &Scored| -> f64 {
+            let own = problem
+                .terms
+                .iter()
+                .zip(&candidate.errors)
+                .filter(|(term, _)| {
+                    term.emphasis > 0.0 && variable.members.iter().any(|m| m.target == term.subject)
+                });
+            own.map(|(term, error)| term.emphasis * (error + 1e-30).ln())
+                .sum()
+        };
+        if variable.plausible.is_some() {
+            point[index] = scored[lowest(scored.iter().map(misfit))].point[index];
+        }
+    }
+    point
+}
+
+/// Descends a little from each of the `starts` that has a chance, and returns the winner.
+pub fn race(problem: &mut Problem, mut starts: Vec<Scored>) -> Result<Scored> {
+    let best = problem.misfit(&starts[0].errors);
+    starts.retain(|start| problem.misfit(&start.errors) <= HOPELESS * best);
+    if starts.len() > 1 {
+        let heat = |start| {
+            Ok(descend(problem, start, Effort::search(HEAT_ITERATIONS))?
+                .best
+                .point)
+        };
+        let points = starts.into_iter().map(heat).collect::<Result<_>>()?;
+        problem.unweigh();
+        starts = Scored::all(problem, points)?;
+    }
+    Ok(starts.swap_remove(lowest(
+        starts.iter().map(|start| problem.misfit(&start.errors)),
+    )))
+}

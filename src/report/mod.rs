@@ -1,0 +1,163 @@
+//! The records of a fit and of a check, as JSON and as text for a terminal.
+
+mod check;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use check::{CHECK_VERSION, CheckReport};
+
+use crate::diagnostic::{Diagnostic, rounded};
+use crate::identify::{Changes, Comparison, Estimate, Search, Trial};
+use crate::model::{ActuatorRuntime, Articulation, Engine, Feedforward};
+use crate::telemetry::{Provenance, Quality};
+use crate::writeback::paths;
+
+pub const REPORT_VERSION: u32 = 1;
+
+/// What a fit found, and whether it holds. Paths start from the report's folder.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// 1. Fields may be added within a version.
+    pub schema_version: u32,
+    pub tool_version: String,
+    pub accepted: bool,
+    /// Why it is not accepted.
+    pub objections: Vec<String>,
+    #[serde(flatten)]
+    pub simulation: Simulation,
+    /// `null` if the parameters were selected directly.
+    pub recipe: Option<String>,
+    pub parameters: Vec<Estimate>,
+    /// The asset against the layer as it was reopened from disk.
+    pub validation_comparison: Comparison,
+    /// Hz, of the filter that efforts were compared through.
+    pub cutoff: Option<f64>,
+    /// The tuned asset's RMSE of the primary signal on the training data.
+    pub training_rmse: Option<f64>,
+    /// What applied to both replays and is not in the layer. Encoder offsets are in `parameters`.
+    pub conditions: Vec<ConditionsRecord>,
+    /// The comparison without those conditions and offsets.
+    pub without_conditions: Option<Changes>,
+    pub searches: Vec<Search>,
+    pub telemetry: Vec<SourceRecord>,
+    /// Warnings, and assumptions that were safe to make.
+    pub findings: Vec<Diagnostic>,
+}
+
+/// What was simulated, and how.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Simulation {
+    pub stage: PathBuf,
+    pub robot: String,
+    pub engine: Engine,
+    /// s.
+    pub timestep: f64,
+    pub substeps: u32,
+    pub actuator_runtime: ActuatorRuntime,
+    /// The asset's base floats, and was held fixed.
+    pub floating_base_held: bool,
+}
+
+impl Simulation {
+    pub fn of(stage: &Path, robot: &Articulation, actuator_runtime: ActuatorRuntime) -> Self {
+        Self {
+            stage: stage.to_owned(),
+            robot: robot.path.clone(),
+            engine: robot.stepping.engine,
+            timestep: robot.stepping.timestep,
+            substeps: robot.stepping.substeps,
+            actuator_runtime,
+            floating_base_held: robot.floating_base,
+        }
+    }
+}
+
+impl fmt::Display for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}, engine {}, step {} s",
+            self.robot,
+            self.engine,
+            rounded(self.timestep, 4)
+        )?;
+        if self.substeps > 1 {
+            write!(f, " in {} substeps", self.substeps)?;
+        }
+        f.write_str(if self.floating_base_held {
+            ", floating base held fixed"
+        } else {
+            ""
+        })
+    }
+}
+
+/// How one source was read, and what it is like.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SourceRecord {
+    pub path: PathBuf,
+    pub provenance: Provenance,
+    pub quality: Quality,
+}
+
+/// What belonged to one recording.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ConditionsRecord {
+    pub recording: String,
+    pub feedforward: Feedforward,
+    /// m/s², world frame.
+    pub gravity: Option<[f64; 3]>,
+    /// Stiffness and damping by joint, SI.
+    pub gains: BTreeMap<String, (f64, f64)>,
+    /// Link and kg.
+    pub payloads: Vec<(String, f64)>,
+}
+
+impl ConditionsRecord {
+    pub fn of(trial: &Trial, robot: &Articulation) -> Self {
+        Self {
+            recording: trial.recording.name.clone(),
+            feedforward: trial.feedforward,
+            gravity: trial.gravity.map(Into::into),
+            gains: (trial.gains.iter())
+                .map(|(&joint, &gains)| (robot.joints[joint].name.clone(), gains))
+                .collect(),
+            payloads: (trial.payloads.iter())
+                .map(|(link, payload)| (robot.links[*link].name.clone(), payload.mass))
+                .collect(),
+        }
+    }
+}
+
+impl Report {
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let sources = self.telemetry.iter_mut().map(|source| &mut source.path);
+        let findings = self
+            .findings
+            .iter_mut()
+            .filter_map(|finding| finding.file.as_mut());
+        sources.chain(findings).chain([&mut self.simulation.stage])
+    }
+
+    /// The report as it is stored in `folder`.
+    pub fn text_for(&self, folder: &Path) -> String {
+        let mut report = self.clone();
+        for path in report.paths() {
+            *path = paths::relative(path, folder).into();
+        }
+        if let Some(recipe) = report
+            .recipe
+            .as_mut()
+            .filter(|recipe| Path::new(recipe).is_file())
+        {
+            *recipe = paths::relative(Path::new(recipe), folder);
+        }
+        format!("{:#}\n", serde_json::json!(report))
+    }
+}

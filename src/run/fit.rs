@@ -1,0 +1,225 @@
+//! The main job: fit, write a layer, reopen it, and judge it on held-out data.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::folder::Folder;
+use super::inputs::Inputs;
+use super::recipe::DEFAULT_RECIPE;
+use super::spec::RunSpec;
+use crate::diagnostic::{Diagnostic, Progress, Result, Stage, name_list, rounded};
+use crate::identify::{Comparison, Fit, Score, Signal, Study, Trial, divergence};
+use crate::model::{Articulation, Parameter, ParameterType};
+use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation};
+use crate::usd::{self, Edits};
+use crate::writeback::paths;
+
+pub const TUNED: &str = "tuned.usda";
+pub const EDITS: &str = "edits.usda";
+pub const REPORT: &str = "report.json";
+pub const RUN_SPEC: &str = "run_spec.json";
+/// The report is removed first and written last, so that a folder with one is whole.
+const OUTPUTS: [&str; 4] = [REPORT, TUNED, EDITS, RUN_SPEC];
+
+/// The share by which a value may change in being stored in 32 bits, in the stage's units.
+const STORAGE_ERROR: f64 = 1e-5;
+/// Training RMSE times this is more than new motion of the same kind explains.
+const OVERFITTED: f64 = 3.0;
+
+/// Runs `spec` and fills the folder `out`. Nothing is left there if it fails or is cancelled.
+pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Result<Report> {
+    let mut folder = Folder::open(out, force)?;
+    progress.report(Stage::Loading);
+    let inputs = Inputs::load(spec)?;
+    let stage_files = inputs.asset.files.iter().map(|file| &file.path);
+    folder.spare(&OUTPUTS, stage_files.chain(&inputs.telemetry_files))?;
+    let study = Study::new(inputs.task(spec, progress))?;
+    let fit = study.fit()?;
+
+    progress.report(Stage::Validating);
+    let edits = Edits::between(&inputs.asset, &fit.robot, &[])?;
+    let stepping = inputs.robot.stepping;
+    let provenance = json!({
+        "version": 1,
+        "tool_version": env!("CARGO_PKG_VERSION"),
+        "engine": stepping.engine,
+        "timestep": stepping.timestep,
+        "validation": if inputs.holdout.is_empty() { crate::identify::NOT_A_HOLDOUT } else { "holdout" },
+    });
+    let sublayer = paths::relative(&spec.stage, out);
+    let sublayer = if sublayer.starts_with(['.', '/']) {
+        sublayer
+    } else {
+        format!("./{sublayer}")
+    };
+    let layer = folder.stage(
+        TUNED,
+        edits.overlay_text(&inputs.asset, &sublayer, &provenance),
+    )?;
+    folder.stage(EDITS, edits.session_text(&inputs.asset, &provenance))?;
+    let reopened = usd::load(&layer, &spec.stage_options)?;
+
+    let mut report = judge(spec, &inputs, fit, reopened.simulable()?, study.cutoff)?;
+    report.findings.extend(edits.findings);
+    if !report.accepted {
+        folder.unstage(TUNED);
+        folder.unstage(EDITS);
+    }
+    folder.stage(RUN_SPEC, spec.text_for(out))?;
+    folder.stage(REPORT, report.text_for(out))?;
+    progress.checkpoint()?;
+    folder.commit(&OUTPUTS)?;
+    Ok(report)
+}
+
+/// Encoder offsets belong to the recordings, so both robots are replayed with them.
+fn with_offsets(robot: &Articulation, fitted: &Articulation) -> Articulation {
+    let mut robot = robot.clone();
+    for (joint, found) in robot.joints.iter_mut().zip(&fitted.joints) {
+        joint.encoder_offset = found.encoder_offset;
+    }
+    robot
+}
+
+fn compare(
+    spec: &RunSpec,
+    inputs: &Inputs,
+    trials: &[Trial],
+    robots: [&Articulation; 2],
+    cutoff: f64,
+) -> Result<(Comparison, Score)> {
+    let (untuned, tuned) = rayon::join(
+        || Score::of(robots[0], trials, cutoff),
+        || Score::of(robots[1], trials, cutoff),
+    );
+    let (untuned, tuned) = (untuned?, tuned?);
+    let names = name_list(trials.iter().map(|trial| &trial.recording.name));
+    let source = (!inputs.holdout.is_empty()).then_some(names);
+    Ok((
+        spec.acceptance
+            .compare(&inputs.robot, trials, [&untuned, &tuned], source),
+        untuned,
+    ))
+}
+
+/// Judges the layer as it was `reopened`.
+fn judge(
+    spec: &RunSpec,
+    inputs: &Inputs,
+    fit: Fit,
+    reopened: &Articulation,
+    cutoff: f64,
+) -> Result<Report> {
+    let (untuned, tuned) = (
+        with_offsets(&inputs.robot, &fit.robot),
+        with_offsets(reopened, &fit.robot),
+    );
+    let trials = inputs.judged();
+    let (compared, trained) = rayon::join(
+        || compare(spec, inputs, trials, [&untuned, &tuned], cutoff),
+        || Score::of(&tuned, &inputs.training, cutoff),
+    );
+    let ((comparison, untuned_score), trained) = (compared?, trained?);
+
+    let mut findings = [inputs.findings.clone(), fit.findings].concat();
+    let mut objections = spec.acceptance.objections(&comparison, &inputs.weights);
+    if let Some(trial) = untuned_score.diverged().map(|index| &trials[index]) {
+        let mut finding = divergence(
+            "the untuned asset",
+            &trial.situate(untuned.clone()),
+            &trial.recording,
+        );
+        finding.severity = crate::diagnostic::Severity::Warning;
+        findings.push(finding);
+    }
+    if trained.diverged().is_some() {
+        objections.push("the tuned asset's replay of the training data diverges".to_owned());
+    }
+    let parameters = fit.estimates.iter().map(|(parameter, _)| *parameter);
+    let lost: Vec<String> = (parameters.filter(|&p| !is_held(p, &fit.robot, &tuned)))
+        .map(|parameter| parameter.label(&tuned))
+        .collect();
+    if !lost.is_empty() {
+        objections.push(format!(
+            "the reopened layer does not hold {}",
+            name_list(lost)
+        ));
+    }
+    let training_rmse = trained
+        .rmse(comparison.primary)
+        .filter(|rmse| rmse.is_finite());
+    findings.extend(overfitting(&comparison, training_rmse));
+
+    let has_offsets = untuned != inputs.robot;
+    let mut without_conditions = None;
+    if has_offsets || trials.iter().any(Trial::has_conditions) {
+        let plain: Vec<Trial> = trials.iter().map(Trial::without_conditions).collect();
+        without_conditions = Some(
+            compare(spec, inputs, &plain, [&inputs.robot, reopened], cutoff)?
+                .0
+                .overall,
+        );
+    }
+    let all_trials = inputs.training.iter().chain(&inputs.holdout);
+    Ok(Report {
+        schema_version: REPORT_VERSION,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        accepted: objections.is_empty(),
+        objections,
+        simulation: Simulation::of(
+            &spec.stage,
+            &inputs.robot,
+            spec.stage_options.actuator_runtime,
+        ),
+        recipe: spec.select.is_empty().then(|| {
+            spec.recipe
+                .clone()
+                .unwrap_or_else(|| DEFAULT_RECIPE.to_owned())
+        }),
+        parameters: fit
+            .estimates
+            .into_iter()
+            .map(|(_, estimate)| estimate)
+            .collect(),
+        cutoff: (comparison.primary == Signal::Torque).then_some(cutoff),
+        validation_comparison: comparison,
+        training_rmse,
+        conditions: (all_trials.filter(|trial| trial.has_conditions()))
+            .map(|trial| ConditionsRecord::of(trial, &inputs.robot))
+            .collect(),
+        without_conditions,
+        searches: fit.searches,
+        telemetry: inputs.sources.clone(),
+        findings,
+    })
+}
+
+/// Whether `reopened` has the parameter as it is in `fitted`.
+fn is_held(parameter: Parameter, fitted: &Articulation, reopened: &Articulation) -> bool {
+    let (Some(wanted), Some(found)) = (parameter.get(fitted), parameter.get(reopened)) else {
+        return false;
+    };
+    let size = match parameter.kind {
+        ParameterType::LinkInertia => fitted.links[parameter.target].inertia.tensor.trace(),
+        ParameterType::LinkCom => fitted.links[parameter.target].inertia.com.norm(),
+        _ => wanted.abs(),
+    };
+    wanted == found || (wanted - found).abs() <= STORAGE_ERROR * size + 1e-30
+}
+
+fn overfitting(comparison: &Comparison, training_rmse: Option<f64>) -> Option<Diagnostic> {
+    let change = comparison.overall.get(&comparison.primary)?;
+    let (held_out, trained) = (change.tuned?, training_rmse?);
+    // An error that has all but vanished may be any multiple of a smaller one.
+    (held_out > OVERFITTED * trained && held_out > 0.02 * change.untuned?).then(|| {
+        let message = format!(
+            "the tuned {} error is {} on the holdout but {} on the training data",
+            comparison.primary,
+            rounded(held_out, 3),
+            rounded(trained, 3),
+        );
+        Diagnostic::warning("overfitting", message)
+            .remedy("train on more varied motion, or select fewer parameters")
+    })
+}

@@ -1,0 +1,122 @@
+//! An output folder that gets all of its files, or none.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::writeback::paths;
+
+/// Files wait here under hidden names until [`Folder::commit`]. Dropping it removes them, and
+/// the folders that were made for them.
+pub struct Folder {
+    path: PathBuf,
+    staged: Vec<(String, TempPath)>,
+    /// Innermost first.
+    made: Vec<PathBuf>,
+}
+
+impl Folder {
+    /// The folder must be empty or new, unless `force`.
+    pub fn open(path: &Path, force: bool) -> Result<Self> {
+        let unusable = |cause: io::Error| Error::io("use the output folder", path, &cause);
+        let entries = paths::if_present(fs::read_dir(path)).map_err(unusable)?;
+        if !force && entries.is_some_and(|mut entries| entries.next().is_some()) {
+            return Diagnostic::error("output-exists", "the output folder is not empty")
+                .file(path)
+                .remedy("name a new folder, or pass --force to replace the files of an earlier run")
+                .fail();
+        }
+        let missing = path
+            .ancestors()
+            .take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
+        let folder = Self {
+            path: path.to_owned(),
+            staged: Vec::new(),
+            made: missing.map(Path::to_owned).collect(),
+        };
+        fs::create_dir_all(path).map_err(unusable)?;
+        Ok(folder)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Refuses if writing one of the `names` would replace one of the `inputs`.
+    pub fn spare<'a>(
+        &self,
+        names: &[&str],
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        let outputs: Vec<PathBuf> = names
+            .iter()
+            .map(|name| paths::real(&self.path.join(name)))
+            .collect();
+        match inputs
+            .into_iter()
+            .find(|input| outputs.contains(&paths::real(input)))
+        {
+            Some(input) => Diagnostic::error(
+                "output-is-input",
+                "the run would replace one of its own inputs",
+            )
+            .file(paths::shown(input))
+            .remedy("name another output folder")
+            .fail(),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes a file under a hidden name with the same ending, and returns where it is for now.
+    pub fn stage(&mut self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let write = || {
+            // Created like any other file, so that it gets the usual permissions.
+            let mut builder = tempfile::Builder::new();
+            let mut file = builder
+                .prefix(".")
+                .suffix(name)
+                .make_in(&self.path, |path| fs::File::create_new(path))?;
+            file.write_all(contents.as_ref())?;
+            file.flush()?;
+            Ok(file.into_temp_path())
+        };
+        let file = write()
+            .map_err(|cause: io::Error| Error::io("write", &self.path.join(name), &cause))?;
+        let path = file.to_path_buf();
+        self.staged.push((name.to_owned(), file));
+        Ok(path)
+    }
+
+    pub fn unstage(&mut self, name: &str) {
+        self.staged.retain(|(staged, _)| staged != name);
+    }
+
+    /// Gives the files their names, in order, after removing what an earlier run left of `owned`.
+    pub fn commit(mut self, owned: &[&str]) -> Result<()> {
+        for name in owned {
+            let path = self.path.join(name);
+            paths::if_present(fs::remove_file(&path))
+                .map_err(|cause| Error::io("replace", &path, &cause))?;
+        }
+        for (name, file) in std::mem::take(&mut self.staged) {
+            let path = self.path.join(name);
+            file.persist(&path)
+                .map_err(|cause| Error::io("write", &path, &cause.error))?;
+        }
+        self.made.clear();
+        Ok(())
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.staged.clear();
+        for folder in &self.made {
+            // Fails, rightly, if something else has been put there meanwhile.
+            let _ = fs::remove_dir(folder);
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Loads what a run spec names, and divides the recordings into training and validation.
+
+use std::path::PathBuf;
+
+use super::recipe::{DEFAULT_RECIPE, Recipe};
+use super::spec::{RunSpec, Source};
+use crate::diagnostic::{Diagnostic, Progress, Result, name_list, rounded};
+use crate::identify::{Conditions, NOT_A_HOLDOUT, Purpose, Selection, Task, Trial, Weights};
+use crate::model::{Articulation, ParameterType};
+use crate::report::SourceRecord;
+use crate::telemetry::{
+    self, Chunking, LoadOptions, Piece, Recording, Role, Telemetry, hold_out_end,
+};
+use crate::usd::{self, Asset};
+
+/// s. Less than this, held out or left for training, proves nothing.
+const SHORTEST_SPLIT: f64 = 1.0;
+
+pub struct Inputs {
+    pub asset: Asset,
+    /// The asset's robot, with a drive wherever gains were declared for a joint without any.
+    pub robot: Articulation,
+    pub training: Vec<Trial>,
+    /// Empty if there is too little data to hold any out.
+    pub holdout: Vec<Trial>,
+    pub selections: Vec<Selection>,
+    pub weights: Weights,
+    pub sources: Vec<SourceRecord>,
+    /// Every file that telemetry was read from, mappings and manifests included.
+    pub telemetry_files: Vec<PathBuf>,
+    pub findings: Vec<Diagnostic>,
+}
+
+impl Inputs {
+    pub fn load(spec: &RunSpec) -> Result<Self> {
+        let mut inputs = Self::without_telemetry(spec)?;
+        let (mut pieces, mut conditions) = (Vec::new(), Vec::new());
+        for (index, source) in spec.telemetry.iter().chain(&spec.holdout).enumerate() {
+            let cut = inputs.read(source, spec)?.cut(&Chunking {
+                chunks: &source.chunks,
+                manifest: source.chunk_manifest.as_deref(),
+                window: source.time_window,
+            })?;
+            inputs.findings.extend(cut.findings);
+            inputs.telemetry_files.extend(cut.files);
+            for mut piece in cut.pieces {
+                if index >= spec.telemetry.len() {
+                    piece.chunk.role = Role::Validation;
+                }
+                pieces.push(piece);
+                conditions.push(source.conditions.over(&spec.conditions));
+            }
+        }
+        let is_held_out = |piece: &Piece| piece.chunk.role == Role::Validation;
+        if pieces.iter().all(is_held_out) {
+            return Diagnostic::error("chunks", "every chunk is for validation")
+                .file(&spec.telemetry[0].path)
+                .remedy("give at least one the role `train`")
+                .fail();
+        }
+        if spec.holdout_fraction > 0.0 && !pieces.iter().any(is_held_out) {
+            hold_out_end(&mut pieces, 1.0 - spec.holdout_fraction, SHORTEST_SPLIT);
+        }
+        // A piece that was cut in two has its halves where the role changes.
+        if let Some(half) = pieces
+            .iter()
+            .position(is_held_out)
+            .filter(|_| pieces.len() > conditions.len())
+        {
+            conditions.insert(half, conditions[half - 1].clone());
+        }
+
+        // Training first: it is the training data's gains that a joint without any is given.
+        let mut pieces: Vec<(Piece, Conditions)> = pieces.into_iter().zip(conditions).collect();
+        pieces.sort_by_key(|(piece, _)| is_held_out(piece));
+        let finds_gains = inputs
+            .selections
+            .iter()
+            .any(|s| s.param_type == ParameterType::JointStiffness);
+        for (piece, conditions) in pieces {
+            let held_out = is_held_out(&piece);
+            let mut trial = inputs.trial(
+                piece.recording,
+                &conditions,
+                Purpose::Compare { finds_gains },
+            )?;
+            trial.weight = piece.chunk.weight;
+            if held_out {
+                &mut inputs.holdout
+            } else {
+                &mut inputs.training
+            }
+            .push(trial);
+        }
+        inputs.check_holdout();
+        Ok(inputs)
+    }
+
+    /// The spec's telemetry as it was recorded, all in `training`: no chunks and no holdout.
+    pub fn load_uncut(spec: &RunSpec, purpose: Purpose) -> Result<Self> {
+        let mut inputs = Self::without_telemetry(spec)?;
+        for source in &spec.telemetry {
+            for recording in inputs.read(source, spec)?.recordings {
+                let trial = inputs.trial(
+                    recording,
+                    &source.conditions.over(&spec.conditions),
+                    purpose,
+                )?;
+                inputs.training.push(trial);
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn without_telemetry(spec: &RunSpec) -> Result<Self> {
+        spec.check()?;
+        let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
+        let asset = usd::load(&spec.stage, &spec.stage_options)?;
+        Ok(Self {
+            robot: asset.simulable()?.clone(),
+            findings: asset.findings.clone(),
+            asset,
+            training: Vec::new(),
+            holdout: Vec::new(),
+            selections: if spec.select.is_empty() {
+                recipe.select
+            } else {
+                spec.select.clone()
+            },
+            weights: spec.residuals.unwrap_or(recipe.residuals),
+            sources: Vec::new(),
+            telemetry_files: Vec::new(),
+        })
+    }
+
+    fn read(&mut self, source: &Source, spec: &RunSpec) -> Result<Telemetry> {
+        let options = LoadOptions {
+            robot: Some(&self.asset.robot),
+            mapping: source.mapping.as_deref().or(spec.mapping.as_deref()),
+            episodes: &source.episodes,
+            command_alignment_seconds: source.command_alignment_seconds.unwrap_or(0.0),
+        };
+        let mut telemetry = telemetry::load(&source.path, &options)?;
+        let (quality, doubts) = telemetry.check_quality(&self.asset.robot);
+        self.findings.append(&mut telemetry.findings);
+        self.findings.extend(doubts);
+        self.telemetry_files.append(&mut telemetry.files);
+        self.sources.push(SourceRecord {
+            path: source.path.clone(),
+            provenance: telemetry.provenance.clone(),
+            quality,
+        });
+        Ok(telemetry)
+    }
+
+    /// What holds for many recordings is said once.
+    fn trial(
+        &mut self,
+        recording: Recording,
+        conditions: &Conditions,
+        purpose: Purpose,
+    ) -> Result<Trial> {
+        let mut found = Vec::new();
+        let trial = Trial::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
+        found.retain(|new| !self.findings.iter().any(|old| old.message == new.message));
+        self.findings.extend(found);
+        Ok(trial)
+    }
+
+    /// A copy of the training data is no holdout, whatever it is called.
+    fn check_holdout(&mut self) {
+        let is_copy = |held: &Trial| {
+            let mut trained = self.training.iter().map(|trial| &trial.recording.joints);
+            trained.any(|joints| {
+                joints.iter().map(|j| &j.position).eq(held
+                    .recording
+                    .joints
+                    .iter()
+                    .map(|j| &j.position))
+            })
+        };
+        let copies: Vec<Trial> = self.holdout.extract_if(.., |held| is_copy(held)).collect();
+        if !copies.is_empty() {
+            let names = name_list(copies.iter().map(|trial| &trial.recording.name));
+            let message =
+                format!("{names} repeats the training data, and is not used as a holdout");
+            self.findings.push(
+                Diagnostic::warning("holdout-is-training", message).remedy("record other motion"),
+            );
+        }
+        if self.holdout.is_empty() {
+            let seconds: f64 = self
+                .training
+                .iter()
+                .map(|trial| trial.recording.duration())
+                .sum();
+            let message = format!(
+                "nothing of the {} s of data is held out, so the verdict comes from a {NOT_A_HOLDOUT}",
+                rounded(seconds, 3)
+            );
+            let remedy =
+                "pass --holdout, or record at least 5 s so that the last fifth can be held out";
+            self.findings
+                .push(Diagnostic::warning("no-holdout", message).remedy(remedy));
+        }
+    }
+
+    /// The trials that the verdict comes from.
+    pub fn judged(&self) -> &[Trial] {
+        if self.holdout.is_empty() {
+            &self.training
+        } else {
+            &self.holdout
+        }
+    }
+
+    pub fn task<'a>(&'a self, spec: &'a RunSpec, progress: &'a Progress) -> Task<'a> {
+        Task {
+            asset: &self.robot,
+            trials: &self.training,
+            selections: &self.selections,
+            demanded: !spec.select.is_empty(),
+            weights: self.weights,
+            settings: &spec.solver,
+            progress,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Ready selections of parameters and weights for kinds of robot.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::spec::{check_version, check_weights};
+use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::document::Document;
+use crate::identify::{Selection, Weights};
+
+pub const DEFAULT_RECIPE: &str = "drive_calibration_inair";
+/// Name and text.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
+
+/// What to fit for a kind of robot. Whatever a robot, engine or recording cannot support is left
+/// out with a note.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Recipe {
+    /// 1.
+    pub schema_version: u32,
+    #[serde(default)]
+    pub description: String,
+    pub select: Vec<Selection>,
+    #[serde(default)]
+    pub residuals: Weights,
+}
+
+impl Recipe {
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
+
+    /// The file that `name` stands for, unless it names a built-in recipe.
+    pub fn file(name: &str) -> Option<PathBuf> {
+        Self::names()
+            .all(|known| known != name)
+            .then(|| name.into())
+    }
+
+    pub fn load(name: &str) -> Result<Self> {
+        let path = Path::new(name);
+        let document = match BUILT_IN.iter().find(|(known, _)| *known == name) {
+            Some((_, text)) => Document::parse((*text).to_owned(), path, "recipe")?,
+            None if path.exists() => Document::read(path, "recipe")?,
+            None => {
+                return Diagnostic::error(
+                    "recipe",
+                    format!("`{name}` is neither a built-in recipe nor a file"),
+                )
+                .remedy(format!(
+                    "name a file, or one of: {}",
+                    name_list(Self::names())
+                ))
+                .fail();
+            }
+        };
+        check_version(&document)?;
+        let recipe: Self = document.interpret()?;
+        check_weights(&recipe.residuals).map_err(|error| error.in_file(path))?;
+        Ok(recipe)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_recipe_loads_and_is_in_the_manual() {
+        let manual = include_str!("../../docs/parameters.md");
+        for name in Recipe::names() {
+            assert!(!Recipe::load(name).unwrap().select.is_empty());
+            assert!(manual.contains(&format!("`{name}`")), "{name}");
+        }
+    }
+}

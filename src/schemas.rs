@@ -1,0 +1,36 @@
+//! Keeps `schemas/` equal to the types. `USDTUNE_UPDATE=1 cargo test` rewrites it.
+
+use std::fs;
+use std::path::Path;
+
+use schemars::schema_for;
+
+use crate::report::{CheckReport, Report};
+use crate::run::{Recipe, RunSpec};
+use crate::telemetry::Mapping;
+
+#[test]
+fn schemas_are_current() {
+    let schemas = [
+        ("check-report", schema_for!(CheckReport)),
+        ("mapping", schema_for!(Mapping)),
+        ("recipe", schema_for!(Recipe)),
+        ("report", schema_for!(Report)),
+        ("run-spec", schema_for!(RunSpec)),
+    ];
+    for (name, schema) in schemas {
+        let path =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schemas/{name}.v1.schema.json"));
+        let text = format!("{:#}\n", schema.as_value());
+        if std::env::var_os("USDTUNE_UPDATE").is_some() {
+            fs::write(&path, &text).unwrap();
+        }
+        let stored = fs::read_to_string(&path)
+            .unwrap_or_default()
+            .replace("\r\n", "\n");
+        assert!(
+            stored == text,
+            "{name} is stale: run `USDTUNE_UPDATE=1 cargo test`"
+        );
+    }
+}
