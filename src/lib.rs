@@ -5,6 +5,7 @@ mod diagnostic;
 mod document;
 mod dynamics;
 mod identify;
+mod lint;
 mod model;
 mod report;
 mod run;

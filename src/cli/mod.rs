@@ -7,6 +7,8 @@ mod console;
 mod convert;
 mod demo;
 mod fit;
+mod inspect;
+mod lint;
 mod simulate;
 
 use std::ffi::OsString;
@@ -57,6 +59,10 @@ enum Command {
     Simulate(simulate::Simulate),
     /// Time the evaluation of candidates
     Bench(bench::Bench),
+    /// Print a stage's robot in SI units, and what cannot be simulated
+    Inspect(inspect::Inspect),
+    /// Check robot assets for faults in their physics
+    Lint(lint::Lint),
     /// Print any supported telemetry as the native CSV
     Convert(convert::Convert),
 }
@@ -69,6 +75,8 @@ impl Command {
             Self::Check(command) => command.run(console),
             Self::Simulate(command) => command.run(console),
             Self::Bench(command) => command.run(console),
+            Self::Inspect(command) => command.run(console),
+            Self::Lint(command) => command.run(console),
             Self::Convert(command) => command.run(console),
         }
     }

@@ -59,17 +59,28 @@ pub fn load(path: &Path, options: &StageOptions) -> Result<Asset> {
 pub fn load_with(path: &Path, options: &StageOptions, overrides: Overrides) -> Result<Asset> {
     let stage = Stage::open(path, &options.variants, overrides)?;
     let (robot, findings) = read::one_robot(&stage, options).map_err(|e| e.in_file(&stage.root))?;
-    Ok(Asset {
-        robot,
-        findings: condensed(findings),
-        files: stage.files.clone(),
-        variants: stage.variants.clone(),
-        provenance: stage.provenance().cloned(),
-        stage: Arc::new(stage),
-    })
+    Ok(Asset::new(Arc::new(stage), robot, condensed(findings)))
+}
+
+/// Every robot of a stage, or the one that the options name. Findings are listed for each prim.
+pub fn survey(stage: &Arc<Stage>, options: &StageOptions) -> Result<Vec<Asset>> {
+    let robots = read::every_robot(stage, options).map_err(|e| e.in_file(&stage.root))?;
+    let asset = |(robot, findings)| Asset::new(stage.clone(), robot, findings);
+    Ok(robots.into_iter().map(asset).collect())
 }
 
 impl Asset {
+    fn new(stage: Arc<Stage>, robot: Articulation, findings: Vec<Diagnostic>) -> Self {
+        Self {
+            robot,
+            findings,
+            files: stage.files.clone(),
+            variants: stage.variants.clone(),
+            provenance: stage.provenance().cloned(),
+            stage,
+        }
+    }
+
     /// The robot, unless it has something that cannot be simulated.
     pub fn simulable(&self) -> Result<&Articulation> {
         let is_error = |finding: &&Diagnostic| finding.severity == Severity::Error;

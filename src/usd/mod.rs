@@ -16,12 +16,13 @@ pub mod text;
 mod transform;
 mod units;
 
-pub use asset::{Asset, StageOptions, load, load_with};
+pub use asset::{Asset, StageOptions, load, load_with, survey};
 pub use edits::{
     AttributeEdit, Edits, PrimEdit, RelationshipEdit, dictionary_lines, stand_in_text,
 };
 pub use library::{Overrides, absolute, sha256};
 pub use origin::origin;
+pub use read::nothing_found;
 pub use stage::{Layer, LayerFormat, Site, SourceFile, Stage, Variant};
 
 /// The key of `customLayerData` under which a layer records its tuning.

@@ -130,13 +130,19 @@ pub struct Stage {
     pub prims: Vec<Prim>,
     pub variants: Vec<Variant>,
     pub absences: Vec<Absence>,
+    /// The files that variants refer to, selected or not.
+    pub variant_files: Vec<PathBuf>,
     /// Every child path that some layer names, inactive and undefined ones too, with its index.
     pub(super) paths: HashMap<String, Option<usize>>,
 }
 
+/// Names the lint rules that do not apply to a prim and those below it.
+const LINT_IGNORE: &str = "usdtune:lintIgnore";
+
 /// Whether a property can bear on physics. All others are left unread.
 pub fn bears_on_physics(name: &str) -> bool {
-    const PREFIXES: [&str; 8] = [
+    const PREFIXES: [&str; 9] = [
+        LINT_IGNORE,
         "physics:",
         "drive:",
         "limit:",
@@ -309,6 +315,28 @@ impl Stage {
             .or(prim.sites.first())
     }
 
+    /// Whether the asset itself asks lint to pass over a finding.
+    pub fn excuses(&self, finding: &Diagnostic) -> bool {
+        let prim = finding.prim.as_ref().and_then(|path| self.index_of(path));
+        prim.into_iter().flat_map(|prim| self.lineage(prim)).any(|prim| {
+            matches!(self.prims[prim].value(LINT_IGNORE), Some(Value::Texts(codes)) if codes.contains(&finding.code))
+        })
+    }
+
+    /// The paths within a finding's file that it may be about, the most exact first.
+    pub fn spec_paths(&self, finding: &Diagnostic) -> Vec<String> {
+        let Some(prim) = finding.prim.as_ref().and_then(|path| self.prim(path)) else {
+            return Vec::new();
+        };
+        let name = attribute_named_by(finding);
+        let sites = (prim.void_sites.iter().chain(&prim.sites))
+            .filter(|site| Some(&self.layers[site.layer].file) == finding.file.as_ref());
+        let properties = sites.clone().map(|site| format!("{}.{name}", site.path));
+        properties
+            .chain(sites.map(|site| site.path.clone()))
+            .collect()
+    }
+
     /// Gives a finding its prim, and the file that holds the attribute that it is about.
     pub fn placed(&self, finding: Diagnostic, prim: &Prim) -> Diagnostic {
         let site = self.site_of(prim, attribute_named_by(&finding));
@@ -318,6 +346,6 @@ impl Stage {
 }
 
 /// A finding about an attribute names it first, in backticks.
-pub fn attribute_named_by(finding: &Diagnostic) -> &str {
+fn attribute_named_by(finding: &Diagnostic) -> &str {
     finding.message.split('`').nth(1).unwrap_or_default()
 }

@@ -30,6 +30,9 @@ const STAGE_METADATA: [&str; 8] = [
     "upAxis",
 ];
 
+/// A prim's references and its payloads, each an asset path and a prim path.
+type Arcs = [Vec<(String, sdf::Path)>; 2];
+
 /// One layer's part of a prim.
 struct Spec<'a> {
     layer: String,
@@ -270,7 +273,18 @@ impl<'a> Walk<'a> {
             let mut choices = Vec::new();
             for spec in specs {
                 let at = spec.node.path().append_variant_selection(&set, "");
-                choices.extend(self.names(&spec.layer, &at, "variantChildren")?);
+                for choice in self.names(&spec.layer, &at, "variantChildren")? {
+                    let variant = spec.node.path().append_variant_selection(&set, &choice);
+                    let mut arcs = Arcs::default();
+                    self.add_arcs(&spec.layer, &variant, &mut arcs)?;
+                    for (asset, _) in arcs.into_iter().flatten() {
+                        let identifier = self.files.identifier(&asset, Some(&spec.layer));
+                        self.stage
+                            .variant_files
+                            .push(file_of(&identifier).to_owned());
+                    }
+                    choices.push(choice);
+                }
             }
             choices.sort();
             choices.dedup();
@@ -344,23 +358,28 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// Lays one spec's references and payloads over those of the weaker ones.
+    fn add_arcs(&self, layer: &str, path: &sdf::Path, arcs: &mut Arcs) -> Result<()> {
+        if let Some(sdf::Value::ReferenceListOp(op)) = self.field(layer, path, "references")? {
+            apply(&mut arcs[0], &op, |r| {
+                Some((r.asset_path.clone(), r.prim_path.clone()))
+            });
+        }
+        if let Some(sdf::Value::PayloadListOp(op)) = self.field(layer, path, "payload")? {
+            apply(&mut arcs[1], &op, |p| {
+                Some((p.asset_path.clone(), p.prim_path.clone()))
+            });
+        }
+        Ok(())
+    }
+
     /// The library says nothing of a reference to a prim that does not exist.
     fn check_references(&mut self, path: &str, specs: &[Spec]) -> Result<()> {
-        let (mut references, mut payloads) = (Vec::new(), Vec::new());
+        let mut arcs = Arcs::default();
         for spec in specs.iter().rev() {
-            let field = |name| self.field(&spec.layer, spec.node.path(), name);
-            if let Some(sdf::Value::ReferenceListOp(op)) = field("references")? {
-                apply(&mut references, &op, |r| {
-                    Some((r.asset_path.clone(), r.prim_path.clone()))
-                });
-            }
-            if let Some(sdf::Value::PayloadListOp(op)) = field("payload")? {
-                apply(&mut payloads, &op, |p| {
-                    Some((p.asset_path.clone(), p.prim_path.clone()))
-                });
-            }
+            self.add_arcs(&spec.layer, spec.node.path(), &mut arcs)?;
         }
-        for (asset, target) in references.into_iter().chain(payloads) {
+        for (asset, target) in arcs.into_iter().flatten() {
             let reached = specs.iter().any(|spec| {
                 spec.node.arc() != pcp::ArcType::Root
                     && spec.node.path().strip_all_variant_selections() == target

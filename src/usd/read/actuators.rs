@@ -1,5 +1,6 @@
 //! Gives each joint its one control owner.
 
+use super::authoring::degree_hint;
 use super::couplings::coordinate;
 use super::robots::is_joint;
 use super::{Reader, mjc, newton};
@@ -229,9 +230,10 @@ impl Reader<'_> {
                     let [kp, kd] = [claim.stiffness, claim.damping].map(|gain| rounded(gain, 4));
                     format!("{name} (kp {kp}, kd {kd})")
                 });
+                let hint = degree_hint(owner.stiffness, other.stiffness);
                 self.two_owners(
                     prim,
-                    format!("both {first} and {second} control this joint"),
+                    format!("both {first} and {second} control this joint{hint}"),
                 );
             }
         }

@@ -54,6 +54,12 @@ fn full_tensor(prim: &Prim) -> Option<Matrix3<f64>> {
     (prim.has("NewtonMassAPI") && tensor.norm().is_finite()).then_some(tensor)
 }
 
+/// What Newton puts in the place of a zero tensor: a ball of water, and the offset on each axis.
+fn stand_in(mass: f64, com: &Vector3<f64>) -> Matrix3<f64> {
+    let radius = (mass / DEFAULT_DENSITY * 0.75 / std::f64::consts::PI).cbrt();
+    Matrix3::identity() * mass * (0.4 * radius * radius + com.norm_squared())
+}
+
 /// Whether some of a body's mass properties are left to its colliders.
 pub fn mass_is_incomplete(body: &Prim) -> bool {
     let authored = Authored::of(body);
@@ -110,6 +116,13 @@ impl Reader<'_> {
             };
             let body = &self.stage.prims[index];
             link.inertia = self.inertia(index);
+            let Inertia { mass, com, tensor } = &mut link.inertia;
+            if *mass > 0.0 && *tensor == Matrix3::zeros() {
+                *tensor = stand_in(*mass, com);
+                let message =
+                    "`newton:inertia` is zero, so newton takes the link for a ball of water";
+                self.warn(body, "missing-inertia", message, AUTHOR_ALL);
+            }
             link.gravity_scale = match self.engine {
                 Engine::Physx => {
                     f64::from(body.flag("physxRigidBody:disableGravity") != Some(true))
@@ -198,7 +211,9 @@ impl Reader<'_> {
                     "remove the one that is out of date",
                 );
             }
-            if self.engine != Engine::Physx {
+            if self.engine == Engine::Newton
+                || self.engine == Engine::Mujoco && full != Matrix3::zeros()
+            {
                 authored.tensor = Some(full);
             }
         }

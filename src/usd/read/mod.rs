@@ -2,6 +2,7 @@
 
 mod absences;
 mod actuators;
+mod authoring;
 mod couplings;
 mod frames;
 mod joints;
@@ -10,10 +11,12 @@ pub(super) mod mjc;
 pub(super) mod newton;
 mod robots;
 mod scene;
+mod structure;
 mod tree;
 
 pub use self::mass::{mass_is_incomplete, mass_needs_colliders};
 use self::robots::Robot;
+pub use self::robots::nothing_found;
 use super::asset::StageOptions;
 use super::stage::{Prim, Stage, is_within};
 use super::units::Units;
@@ -90,6 +93,24 @@ pub fn one_robot(stage: &Stage, options: &StageOptions) -> Result<(Articulation,
     )
 }
 
+/// The robot that the options name, or else each one. A stage may have none.
+pub fn every_robot(
+    stage: &Stage,
+    options: &StageOptions,
+) -> Result<Vec<(Articulation, Vec<Diagnostic>)>> {
+    if options.robot.is_some() {
+        return Ok(vec![one_robot(stage, options)?]);
+    }
+    let mut options = options.clone();
+    options
+        .engine
+        .get_or_insert_with(|| scene::default_engine(stage));
+    robots::find(stage)
+        .iter()
+        .map(|robot| read(stage, robot, &options))
+        .collect()
+}
+
 fn read(
     stage: &Stage,
     prims: &Robot,
@@ -120,5 +141,7 @@ fn read(
     reader.masses(&mut robot);
     reader.couplings(&mut robot);
     reader.actuators(&mut robot);
+    reader.check_authoring(&robot);
+    reader.check_structure(&robot);
     Ok((robot, reader.findings))
 }

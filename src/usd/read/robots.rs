@@ -213,7 +213,7 @@ pub fn choose<'a>(stage: &Stage, robots: &'a [Robot], wanted: Option<&str>) -> R
 }
 
 /// Why a stage may have no rigid bodies.
-fn nothing_found(stage: &Stage) -> Diagnostic {
+pub fn nothing_found(stage: &Stage) -> Diagnostic {
     if let Some(absence) = stage.absences.first() {
         let mut finding = absence.finding.clone();
         finding.message += ", and without it the stage has no rigid bodies";

@@ -6,6 +6,7 @@
 
 mod layout;
 mod lexer;
+mod lines;
 mod metadata;
 mod patch;
 mod read;
@@ -15,6 +16,7 @@ mod splice;
 mod tests;
 
 pub use lexer::TextError;
+pub use lines::line_numbers;
 pub use patch::{Patch, Property, SpecPatch};
 pub use read::overrides;
 pub use scan::is_text_layer;

@@ -1,0 +1,82 @@
+//! `usdtune lint`: asset rules over files, folders and globs.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::args::StageArgs;
+use super::{Answer, Console};
+use crate::diagnostic::Result;
+use crate::lint::{self, Config, Level, Output, Rule, Suppression};
+
+#[derive(Args)]
+pub struct Lint {
+    /// Stages, folders to search, or globs such as 'robots/**/*.usda'
+    #[arg(value_name = "PATH", required_unless_present_any = ["explain", "rules"])]
+    paths: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Say what a rule finds and how to fix it
+    #[arg(long, value_name = "CODE", value_parser = Rule::named)]
+    explain: Option<&'static Rule>,
+    /// Print the reference of all rules, as Markdown
+    #[arg(long)]
+    rules: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Output,
+    /// Settings [default: the nearest usdtune-lint.yaml, .yml or .json, from this folder up]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Pass over a rule, everywhere or on the prims that match
+    #[arg(long, value_name = "CODE[:GLOB],…", value_delimiter = ',', value_parser = suppression)]
+    ignore: Vec<Suppression>,
+    /// Give a rule another level: off, note, warning or error
+    #[arg(long, value_name = "CODE=LEVEL,…", value_delimiter = ',', value_parser = level)]
+    severity: Vec<(&'static Rule, Level)>,
+    #[command(flatten)]
+    stage: StageArgs,
+}
+
+fn suppression(text: &str) -> Result<Suppression, String> {
+    let (code, prim) = text
+        .split_once(':')
+        .map_or((text, None), |(a, b)| (a, Some(b)));
+    Ok(Suppression {
+        rule: Rule::named(code)?,
+        prim: prim.map(str::parse).transpose()?,
+        file: None,
+        _reason: None,
+    })
+}
+
+fn level(text: &str) -> Result<(&'static Rule, Level), String> {
+    let (code, level) = text
+        .split_once('=')
+        .ok_or("write it as in legacy-friction=error")?;
+    let level = clap::ValueEnum::from_str(level.trim(), true);
+    Ok((
+        Rule::named(code)?,
+        level.or(Err("the levels are off, note, warning and error"))?,
+    ))
+}
+
+impl Lint {
+    pub fn run(self, console: &Console) -> Result<Answer> {
+        if self.explain.is_some() || self.rules {
+            console.print(&self.explain.map_or_else(lint::reference, Rule::explanation))?;
+            return Ok(Answer::Yes);
+        }
+        let mut config = Config::load(self.config.as_deref())?;
+        config.strict |= self.strict;
+        config.suppress.extend(self.ignore);
+        config.rules.extend(self.severity);
+        let mut options = self.stage.options();
+        options.engine = options.engine.or(config.engine);
+
+        let report = lint::run(&self.paths, &options, &config)?;
+        console.print(&self.format.render(&report)?)?;
+        report.check_all_were_read()?;
+        Ok(report.passed.into())
+    }
+}

@@ -1,0 +1,156 @@
+//! The rules that weigh a controller's gains against the inertia that it moves.
+
+use std::f64::consts::TAU;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::config::GainScale;
+use crate::diagnostic::{Diagnostic, rounded};
+use crate::dynamics::mass_matrix;
+use crate::model::{Actuator, Articulation, Engine, Joint, JointKind, Owner};
+use crate::usd::Asset;
+
+/// N·m per degree. Exporters use gains from here up to mean "as stiff as can be".
+const RIGID: f64 = 1e5;
+
+pub fn check(asset: &Asset, plausible: &GainScale) -> Vec<Diagnostic> {
+    let robot = &asset.robot;
+    let pose: Vec<f64> = robot.joints.iter().map(Joint::resting_position).collect();
+    let masses = mass_matrix(robot, &pose);
+    let mut findings = Vec::new();
+    for (index, joint) in robot.joints.iter().enumerate() {
+        let Some(actuator) = &joint.actuator else {
+            continue;
+        };
+        // A linkage's inertia is not that of one of its joints.
+        let scale = (joint.kind == JointKind::Revolute && !is_coupled(robot, index))
+            .then(|| gain_scale(actuator, masses[(index, index)], plausible));
+        let found = scale
+            .flatten()
+            .into_iter()
+            .chain(instability(robot, &masses, index, actuator));
+        findings.extend(found.filter_map(|finding| {
+            Some(
+                asset
+                    .stage
+                    .placed(finding, asset.stage.prim(&actuator.path)?),
+            )
+        }));
+    }
+    findings
+}
+
+fn is_coupled(robot: &Articulation, joint: usize) -> bool {
+    (robot.mimics.iter()).any(|mimic| mimic.follower == joint || mimic.leader == joint)
+}
+
+/// Whether a number looks typed: three significant digits say all of it.
+fn is_round(value: f64) -> bool {
+    rounded(value, 3)
+        .parse()
+        .is_ok_and(|short: f64| (short - value).abs() <= 1e-5 * value)
+}
+
+fn gain_scale(actuator: &Actuator, inertia: f64, plausible: &GainScale) -> Option<Diagnostic> {
+    let stiffness = actuator.stiffness;
+    if actuator.per_inertia || stiffness == 0.0 || inertia <= 0.0 {
+        return None;
+    }
+    let frequency = (stiffness / inertia).sqrt() / TAU;
+    let (per_degree, per_radian) = (stiffness.to_radians(), stiffness.to_degrees());
+    // A drive that is round per radian was converted on purpose.
+    let (verdict, meant, remedy) = if frequency > plausible.max_frequency
+        && actuator.owner == Owner::Drive
+        && is_round(per_degree)
+        && !is_round(stiffness)
+        && per_degree < RIGID
+    {
+        (
+            "stiff",
+            per_degree,
+            "drive gains are per degree: multiply both by π/180",
+        )
+    } else if frequency < plausible.min_frequency && !is_round(stiffness) {
+        (
+            "soft",
+            per_radian,
+            "only drives are per degree; convert once, or not at all",
+        )
+    } else {
+        return None;
+    };
+    let message = format!(
+        "a stiffness of {} N·m/rad on {} kg·m² rings at {} Hz, and looks 57.3× too {verdict} \
+         for an intended {} N·m/rad",
+        rounded(stiffness, 5),
+        rounded(inertia, 3),
+        rounded(frequency, 3),
+        rounded(meant, 4),
+    );
+    Some(Diagnostic::warning("gain-scale", message).remedy(remedy))
+}
+
+/// Whether one joint's controller alone makes the linearised step grow. The step is stable while
+/// `4M + 2hD − h²K` is positive definite, where explicit damping counts as negative.
+fn is_unstable(robot: &Articulation, masses: &DMatrix<f64>, index: usize, step: f64) -> bool {
+    let stepping = robot.stepping;
+    let substep = step / f64::from(stepping.substeps);
+    let margins = robot.joints.iter().map(|joint| {
+        let own = joint
+            .actuator
+            .as_ref()
+            .map_or(0.0, |a| match (a.explicit, stepping.engine) {
+                (true, _) => -2.0 * step * a.damping - step * step * a.stiffness,
+                // PhysX integrates stiffness implicitly too.
+                (false, Engine::Physx) => {
+                    2.0 * substep * a.damping + substep * substep * a.stiffness
+                }
+                (false, _) => 2.0 * substep * a.damping - substep * substep * a.stiffness,
+            });
+        own + 2.0 * substep * joint.viscous_friction
+    });
+    let margins = DVector::from_iterator(robot.joints.len(), margins);
+    if margins[index] >= 0.0 {
+        return false;
+    }
+    // Mimics only add inertia, so holding them still cannot raise a false alarm.
+    let free: Vec<usize> = (0..margins.len())
+        .filter(|&j| !is_coupled(robot, j))
+        .collect();
+    let Some(row) = free.iter().position(|&j| j == index) else {
+        return false;
+    };
+    let stable_part = masses * 4.0 + DMatrix::from_diagonal(&margins.map(|margin| margin.max(0.0)));
+    let factor = stable_part
+        .select_rows(&free)
+        .select_columns(&free)
+        .cholesky();
+    let unit = DVector::from_fn(free.len(), |at, _| f64::from(at == row));
+    factor.is_some_and(|factor| -margins[index] * factor.solve(&unit)[row] >= 1.0)
+}
+
+fn instability(
+    robot: &Articulation,
+    masses: &DMatrix<f64>,
+    index: usize,
+    actuator: &Actuator,
+) -> Option<Diagnostic> {
+    let step = robot.stepping.timestep;
+    if !is_unstable(robot, masses, index, step) {
+        return None;
+    }
+    let mut halvings = (1..40).map(|times| step / 2f64.powi(times));
+    let stable = halvings.find(|&shorter| !is_unstable(robot, masses, index, shorter))?;
+    let message = format!(
+        "gains of {} and {} are unstable in {} at a step of {} s",
+        rounded(actuator.stiffness, 5),
+        rounded(actuator.damping, 5),
+        robot.stepping.engine,
+        rounded(step, 3),
+    );
+    let remedy = format!(
+        "lower them, add armature, or step at {} s; drives are per degree",
+        rounded(stable, 3)
+    );
+    Some(Diagnostic::error("unstable-drive", message).remedy(remedy))
+}
