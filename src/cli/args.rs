@@ -154,6 +154,9 @@ pub struct SpecArgs {
     /// Like --select, but all that match get one value
     #[arg(long, value_name = "TYPE[:GLOB],…", value_delimiter = ',')]
     tie: Vec<Selection>,
+    /// Also write the values where these engines read them, and replay the holdout under each
+    #[arg(long, value_name = "ENGINE,…", value_delimiter = ',')]
+    also: Vec<Engine>,
     /// Add a NewtonActuator, in the layer, where a fitted delay, integral gain or motor needs one
     #[arg(long)]
     promote: bool,
@@ -207,6 +210,9 @@ impl SpecArgs {
                 ..selection.clone()
             });
             spec.select = self.select.iter().cloned().chain(tied).collect();
+        }
+        if !self.also.is_empty() {
+            spec.also = self.also.clone();
         }
         spec.solver.promote |= self.promote;
         spec.solver.cutoff = self.cutoff.or(spec.solver.cutoff);

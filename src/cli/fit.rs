@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::args::SpecArgs;
 use super::console::Format;
-use super::{Answer, Console};
+use super::{Answer, Console, interrupt};
 use crate::diagnostic::{Progress, Result, Stage};
 use crate::run::{self, RunSpec};
 
@@ -45,7 +45,7 @@ pub fn fit(
     format: Format,
     console: &Console,
 ) -> Result<Answer> {
-    let report = run::fit(spec, out, force, &with_bar(Progress::default(), console))?;
+    let report = run::fit(spec, out, force, &with_bar(interrupt::prompt(), console))?;
     console.tell(&report.findings);
     console.print(&match format {
         Format::Json => report.text_for(out),

@@ -1,15 +1,22 @@
 //! The command line: parses arguments, runs one command, and turns its answer into an exit status.
 
+mod apply;
 mod args;
+mod batch;
 mod bench;
 mod check;
 mod console;
 mod convert;
 mod demo;
+mod diff;
 mod fit;
 mod inspect;
 mod lint;
+mod init;
+mod interrupt;
+mod pin;
 mod simulate;
+mod verify;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -55,6 +62,20 @@ enum Command {
     Fit(fit::Fit),
     /// Judge the data and what it can tell, without fitting
     Check(check::Check),
+    /// Move the edits of an accepted run, or of a batch, into the asset
+    Apply(apply::Apply),
+    /// Undo the last apply
+    Rollback(apply::Rollback),
+    /// Print the physical differences between two stages
+    Diff(diff::Diff),
+    /// Print the SHA-256 of every file that a stage is composed from
+    Pin(pin::Pin),
+    /// Audit a run, or judge an asset on recordings
+    Verify(verify::Verify),
+    /// Print a run spec to edit and commit
+    Init(init::Init),
+    /// Run many run specs
+    Batch(batch::Batch),
     /// Replay a recording's commands, and print the motion as CSV
     Simulate(simulate::Simulate),
     /// Time the evaluation of candidates
@@ -73,6 +94,13 @@ impl Command {
             Self::Demo(command) => command.run(console),
             Self::Fit(command) => command.run(console),
             Self::Check(command) => command.run(console),
+            Self::Apply(command) => command.run(console),
+            Self::Rollback(command) => command.run(console),
+            Self::Diff(command) => command.run(console),
+            Self::Pin(command) => command.run(console),
+            Self::Verify(command) => command.run(console),
+            Self::Init(command) => command.run(console),
+            Self::Batch(command) => command.run(console),
             Self::Simulate(command) => command.run(console),
             Self::Bench(command) => command.run(console),
             Self::Inspect(command) => command.run(console),

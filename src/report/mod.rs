@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 pub use check::{CHECK_VERSION, CheckReport};
 
 use crate::diagnostic::{Diagnostic, rounded};
-use crate::identify::{Changes, Comparison, Estimate, Search, Trial};
+use crate::identify::{Changes, Comparison, Estimate, Search, Signal, Trial};
 use crate::model::{ActuatorRuntime, Articulation, Engine, Feedforward};
 use crate::telemetry::{Provenance, Quality};
-use crate::writeback::paths;
+use crate::writeback::{Pins, paths};
 
 pub const REPORT_VERSION: u32 = 1;
 
@@ -44,10 +44,25 @@ pub struct Report {
     pub conditions: Vec<ConditionsRecord>,
     /// The comparison without those conditions and offsets.
     pub without_conditions: Option<Changes>,
+    /// The tuned layer on the same data, under the other engines that it was written for.
+    pub also: Vec<EngineReplay>,
+    pub pins: Pins,
     pub searches: Vec<Search>,
     pub telemetry: Vec<SourceRecord>,
     /// Warnings, and assumptions that were safe to make.
     pub findings: Vec<Diagnostic>,
+}
+
+/// A replay as another engine reads the layer and steps it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EngineReplay {
+    pub engine: Engine,
+    /// s: the scene's step for that engine.
+    pub timestep: Option<f64>,
+    /// In SI units; empty after a failure.
+    pub rmse: BTreeMap<Signal, f64>,
+    /// Why there are no figures.
+    pub failure: Option<String>,
 }
 
 /// What was simulated, and how.

@@ -56,6 +56,18 @@ impl Report {
             text += "Without the recordings' own conditions and offsets, which are not written\n";
             text += &changes(plain);
         }
+        for replay in &self.also {
+            let step = number(replay.timestep, "unknown");
+            let errors = replay
+                .rmse
+                .iter()
+                .map(|(signal, &rmse)| format!("{signal} {}", rounded(rmse, 3)));
+            let result = replay.failure.clone().unwrap_or_else(|| name_list(errors));
+            text += &format!(
+                "Tuned, under {} at a step of {step} s: {result}\n",
+                replay.engine
+            );
+        }
         for inertial in [false, true] {
             text += &self.parameter_table(inertial);
         }

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::engines;
 use super::folder::Folder;
 use super::inputs::Inputs;
+use super::pinning::pins_of;
 use super::recipe::DEFAULT_RECIPE;
 use super::spec::RunSpec;
 use crate::diagnostic::{Diagnostic, Progress, Result, Stage, name_list, rounded};
@@ -13,14 +15,14 @@ use crate::identify::{Comparison, Fit, Score, Signal, Study, Trial, divergence};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation};
 use crate::usd::{self, Edits};
-use crate::writeback::paths;
+use crate::writeback::{self, paths};
 
-pub const TUNED: &str = "tuned.usda";
+pub const TUNED: &str = writeback::TUNED_LAYER;
 pub const EDITS: &str = "edits.usda";
 pub const REPORT: &str = "report.json";
 pub const RUN_SPEC: &str = "run_spec.json";
 /// The report is removed first and written last, so that a folder with one is whole.
-const OUTPUTS: [&str; 4] = [REPORT, TUNED, EDITS, RUN_SPEC];
+pub const OUTPUTS: [&str; 4] = [REPORT, TUNED, EDITS, RUN_SPEC];
 
 /// The share by which a value may change in being stored in 32 bits, in the stage's units.
 const STORAGE_ERROR: f64 = 1e-5;
@@ -34,18 +36,23 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     let inputs = Inputs::load(spec)?;
     let stage_files = inputs.asset.files.iter().map(|file| &file.path);
     folder.spare(&OUTPUTS, stage_files.chain(&inputs.telemetry_files))?;
+    let mut pins = pins_of(spec, &inputs, out)?;
     let study = Study::new(inputs.task(spec, progress))?;
     let fit = study.fit()?;
 
     progress.report(Stage::Validating);
-    let edits = Edits::between(&inputs.asset, &fit.robot, &[])?;
     let stepping = inputs.robot.stepping;
+    let also = engines::others(spec, stepping.engine);
+    let edits = Edits::between(&inputs.asset, &fit.robot, &also)?;
+    pins.identify(&edits.session_text(&inputs.asset, &json!({})));
     let provenance = json!({
         "version": 1,
         "tool_version": env!("CARGO_PKG_VERSION"),
         "engine": stepping.engine,
         "timestep": stepping.timestep,
         "validation": if inputs.holdout.is_empty() { crate::identify::NOT_A_HOLDOUT } else { "holdout" },
+        "also": (!also.is_empty()).then_some(&also),
+        "pins": pins,
     });
     let sublayer = paths::relative(&spec.stage, out);
     let sublayer = if sublayer.starts_with(['.', '/']) {
@@ -53,16 +60,27 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     } else {
         format!("./{sublayer}")
     };
-    let layer = folder.stage(
-        TUNED,
-        edits.overlay_text(&inputs.asset, &sublayer, &provenance),
-    )?;
-    folder.stage(EDITS, edits.session_text(&inputs.asset, &provenance))?;
+    let overlay = edits.overlay_text(&inputs.asset, &sublayer, &provenance);
+    let session = edits.session_text(&inputs.asset, &provenance);
+    let layer = folder.stage(TUNED, &overlay)?;
+    folder.stage(EDITS, &session)?;
     let reopened = usd::load(&layer, &spec.stage_options)?;
 
+    let replay = |&engine| engines::replay(engine, &layer, spec, &inputs, &fit.robot, study.cutoff);
+    let replays: Vec<_> = also.iter().map(replay).collect();
     let mut report = judge(spec, &inputs, fit, reopened.simulable()?, study.cutoff)?;
     report.findings.extend(edits.findings);
-    if !report.accepted {
+    let doubts = replays
+        .iter()
+        .filter_map(|replay| engines::poor_transfer(replay, &report.validation_comparison));
+    report.findings.extend(doubts);
+    (report.also, report.pins) = (replays, pins);
+    if report.accepted {
+        let layers = [(TUNED, overlay), (EDITS, session)];
+        report.pins.layers = layers
+            .map(|(name, text)| (name.to_owned(), paths::sha256(text.as_bytes())))
+            .into();
+    } else {
         folder.unstage(TUNED);
         folder.unstage(EDITS);
     }
@@ -74,7 +92,7 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
 }
 
 /// Encoder offsets belong to the recordings, so both robots are replayed with them.
-fn with_offsets(robot: &Articulation, fitted: &Articulation) -> Articulation {
+pub fn with_offsets(robot: &Articulation, fitted: &Articulation) -> Articulation {
     let mut robot = robot.clone();
     for (joint, found) in robot.joints.iter_mut().zip(&fitted.joints) {
         joint.encoder_offset = found.encoder_offset;
@@ -189,6 +207,8 @@ fn judge(
             .map(|trial| ConditionsRecord::of(trial, &inputs.robot))
             .collect(),
         without_conditions,
+        also: Vec::new(),
+        pins: Default::default(),
         searches: fit.searches,
         telemetry: inputs.sources.clone(),
         findings,
@@ -196,7 +216,7 @@ fn judge(
 }
 
 /// Whether `reopened` has the parameter as it is in `fitted`.
-fn is_held(parameter: Parameter, fitted: &Articulation, reopened: &Articulation) -> bool {
+pub fn is_held(parameter: Parameter, fitted: &Articulation, reopened: &Articulation) -> bool {
     let (Some(wanted), Some(found)) = (parameter.get(fitted), parameter.get(reopened)) else {
         return false;
     };

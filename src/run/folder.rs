@@ -3,11 +3,20 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::writeback::paths;
+
+/// The hidden files and new folders of every open [`Folder`], outermost first. It is locked while
+/// any of them is made or renamed.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Files wait here under hidden names until [`Folder::commit`]. Dropping it removes them, and
 /// the folders that were made for them.
@@ -37,8 +46,20 @@ impl Folder {
             staged: Vec::new(),
             made: missing.map(Path::to_owned).collect(),
         };
+        let mut unfinished = unfinished();
+        unfinished.extend(folder.made.iter().rev().cloned());
         fs::create_dir_all(path).map_err(unusable)?;
         Ok(folder)
+    }
+
+    /// Removes what no folder has committed, and lets nothing more be written until `exit` is done.
+    pub fn abandon_all(exit: impl FnOnce()) {
+        let unfinished = unfinished();
+        for path in unfinished.iter().rev() {
+            // A folder with finished files in it stays.
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+        }
+        exit();
     }
 
     pub fn path(&self) -> &Path {
@@ -72,6 +93,7 @@ impl Folder {
 
     /// Writes a file under a hidden name with the same ending, and returns where it is for now.
     pub fn stage(&mut self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let mut unfinished = unfinished();
         let write = || {
             // Created like any other file, so that it gets the usual permissions.
             let mut builder = tempfile::Builder::new();
@@ -86,6 +108,7 @@ impl Folder {
         let file = write()
             .map_err(|cause: io::Error| Error::io("write", &self.path.join(name), &cause))?;
         let path = file.to_path_buf();
+        unfinished.push(path.clone());
         self.staged.push((name.to_owned(), file));
         Ok(path)
     }
@@ -96,6 +119,7 @@ impl Folder {
 
     /// Gives the files their names, in order, after removing what an earlier run left of `owned`.
     pub fn commit(mut self, owned: &[&str]) -> Result<()> {
+        let _unfinished = unfinished();
         for name in owned {
             let path = self.path.join(name);
             paths::if_present(fs::remove_file(&path))
@@ -118,5 +142,8 @@ impl Drop for Folder {
             // Fails, rightly, if something else has been put there meanwhile.
             let _ = fs::remove_dir(folder);
         }
+        let is_own =
+            |path: &PathBuf| self.path.starts_with(path) || path.parent() == Some(&self.path);
+        unfinished().retain(|path| !is_own(path));
     }
 }

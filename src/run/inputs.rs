@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::pinning::check_demanded;
 use super::recipe::{DEFAULT_RECIPE, Recipe};
 use super::spec::{RunSpec, Source};
 use crate::diagnostic::{Diagnostic, Progress, Result, name_list, rounded};
@@ -11,7 +12,8 @@ use crate::report::SourceRecord;
 use crate::telemetry::{
     self, Chunking, LoadOptions, Piece, Recording, Role, Telemetry, hold_out_end,
 };
-use crate::usd::{self, Asset};
+use crate::usd::Asset;
+use crate::writeback;
 
 /// s. Less than this, held out or left for training, proves nothing.
 const SHORTEST_SPLIT: f64 = 1.0;
@@ -31,9 +33,21 @@ pub struct Inputs {
     pub findings: Vec<Diagnostic>,
 }
 
+fn load_asset(spec: &RunSpec) -> Result<Asset> {
+    spec.check()?;
+    let asset = writeback::load(&spec.stage, &spec.stage_options)?;
+    check_demanded(spec)?;
+    Ok(asset)
+}
+
 impl Inputs {
     pub fn load(spec: &RunSpec) -> Result<Self> {
-        let mut inputs = Self::without_telemetry(spec)?;
+        Self::for_asset(load_asset(spec)?, spec)
+    }
+
+    /// The spec's recordings, matched to an asset that is loaded already.
+    pub fn for_asset(asset: Asset, spec: &RunSpec) -> Result<Self> {
+        let mut inputs = Self::without_telemetry(asset, spec)?;
         let (mut pieces, mut conditions) = (Vec::new(), Vec::new());
         for (index, source) in spec.telemetry.iter().chain(&spec.holdout).enumerate() {
             let cut = inputs.read(source, spec)?.cut(&Chunking {
@@ -98,7 +112,7 @@ impl Inputs {
 
     /// The spec's telemetry as it was recorded, all in `training`: no chunks and no holdout.
     pub fn load_uncut(spec: &RunSpec, purpose: Purpose) -> Result<Self> {
-        let mut inputs = Self::without_telemetry(spec)?;
+        let mut inputs = Self::without_telemetry(load_asset(spec)?, spec)?;
         for source in &spec.telemetry {
             for recording in inputs.read(source, spec)?.recordings {
                 let trial = inputs.trial(
@@ -112,10 +126,8 @@ impl Inputs {
         Ok(inputs)
     }
 
-    fn without_telemetry(spec: &RunSpec) -> Result<Self> {
-        spec.check()?;
+    fn without_telemetry(asset: Asset, spec: &RunSpec) -> Result<Self> {
         let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
-        let asset = usd::load(&spec.stage, &spec.stage_options)?;
         Ok(Self {
             robot: asset.simulable()?.clone(),
             findings: asset.findings.clone(),

@@ -1,15 +1,26 @@
 //! Run specs, recipes, and the pipeline from inputs to a judged layer.
 
+mod apply;
+mod audit;
+pub mod batch;
 mod check;
+mod engines;
 mod fit;
 mod folder;
+mod gate;
 mod inputs;
+mod pinning;
 mod recipe;
 mod spec;
+mod stored;
 
+pub use apply::{ApplyOptions, apply, runs_in};
+pub use audit::{Audit, TOLERANCE};
 pub use check::check;
 pub use fit::{TUNED, fit};
 pub use folder::Folder;
+pub use gate::{Gate, gate};
 pub use inputs::Inputs;
+pub use pinning::pins_of;
 pub use recipe::Recipe;
 pub use spec::{RunSpec, Source};

@@ -1,5 +1,6 @@
 //! The whole configuration of a run, as users store it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -9,6 +10,7 @@ use super::Recipe;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::Document;
 use crate::identify::{Conditions, Margins, Selection, Settings, Signal, Weights};
+use crate::model::Engine;
 use crate::telemetry::Chunk;
 use crate::usd::StageOptions;
 use crate::writeback::paths;
@@ -53,6 +55,12 @@ pub struct RunSpec {
     pub solver: Settings,
     #[serde(default)]
     pub acceptance: Margins,
+    /// Other engines to write the values for, and to replay the holdout under.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Engine>,
+    /// The SHA-256 that files must have, by path. The run is refused if one differs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pins: BTreeMap<String, String>,
 }
 
 fn a_fifth() -> f64 {
@@ -112,6 +120,8 @@ impl RunSpec {
             residuals: None,
             solver: Settings::default(),
             acceptance: Margins::default(),
+            also: Vec::new(),
+            pins: BTreeMap::new(),
         }
     }
 
@@ -148,6 +158,13 @@ impl RunSpec {
         {
             *path = change(path);
         }
+        let moved = |(path, hash): (String, String)| {
+            (change(path.as_ref()).to_string_lossy().into_owned(), hash)
+        };
+        self.pins = std::mem::take(&mut self.pins)
+            .into_iter()
+            .map(moved)
+            .collect();
         if let Some(file) = self.recipe.as_deref().and_then(Recipe::file) {
             // A misspelt name is left for the message that lists the built-in recipes.
             let moved = change(&file);

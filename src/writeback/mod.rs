@@ -13,5 +13,5 @@ pub use apply::{Applied, Target, apply};
 pub use draft::unified_diff;
 pub use history::rollback;
 pub use pins::{Pins, stale_pins};
-pub use state::{Standing, State, TUNED_LAYER, Tuning};
-pub use transaction::{Change, recover};
+pub use state::{Standing, State, TUNED_LAYER, Tuning, load};
+pub use transaction::{Change, decode, encode, recover};

@@ -10,7 +10,7 @@ use super::history::read;
 use super::paths::{folder_of, real, relative, sha256, sha256_of, shown};
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::usd::text::{Patch, splice};
-use crate::usd::{Asset, PROVENANCE_KEY};
+use crate::usd::{Asset, PROVENANCE_KEY, Stage};
 
 /// SHA-256 by path. Paths are relative to the file that holds the pins.
 pub type Hashes = BTreeMap<String, String>;
@@ -24,6 +24,8 @@ pub struct Pins {
     pub tool_version: String,
     /// Identifies the run by its inputs and its edits, wherever they lie.
     pub run: String,
+    /// Identifies the run's configuration.
+    pub spec: String,
     /// The stage's root layer.
     pub root: String,
     /// Every file that the stage is composed from. In an applied asset, as the apply left them.
@@ -69,6 +71,16 @@ pub fn stage_hashes(asset: &Asset, folder: &Path) -> Hashes {
         .collect()
 }
 
+pub fn selections(stage: &Stage) -> BTreeMap<String, String> {
+    let selections = stage.variants.iter().filter_map(|variant| {
+        Some((
+            format!("{}:{}", variant.prim, variant.set),
+            variant.selection.clone()?,
+        ))
+    });
+    selections.collect()
+}
+
 pub fn rebased(hashes: &Hashes, from: &Path, to: &Path) -> Hashes {
     let moved = |(path, hash): (&String, &String)| (relative(&from.join(path), to), hash.clone());
     hashes.iter().map(moved).collect()
@@ -79,18 +91,12 @@ impl Pins {
 
     /// The pins of a stage, for a file in `folder`. The caller adds the other inputs.
     pub fn of(asset: &Asset, folder: &Path) -> Self {
-        let selections = asset.variants.iter().filter_map(|variant| {
-            Some((
-                format!("{}:{}", variant.prim, variant.set),
-                variant.selection.clone()?,
-            ))
-        });
         Self {
             version: Self::VERSION,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             root: relative(&asset.stage.root, folder),
             stage: stage_hashes(asset, folder),
-            variants: selections.collect(),
+            variants: selections(&asset.stage),
             ..Self::default()
         }
     }

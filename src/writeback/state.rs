@@ -1,14 +1,30 @@
 //! Where an asset stands with a run that was fitted to it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::pins::{Pins, stale, stale_pins, unpinned};
+use super::transaction::recover;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::usd::{self, Asset, StageOptions};
 
 pub const TUNED_LAYER: &str = "tuned.usda";
+
+/// Loads a stage once any interrupted edit of it, or of an asset that it uses, is undone.
+pub fn load(stage: &Path, options: &StageOptions) -> Result<Asset> {
+    let mut recovered = recover(stage)?;
+    let mut asset = usd::load(stage, options)?;
+    let known = recovered.len();
+    for file in &asset.files {
+        recovered.extend(recover(&file.path)?);
+    }
+    if recovered.len() > known {
+        asset = usd::load(stage, options)?;
+    }
+    asset.findings.extend(recovered);
+    Ok(asset)
+}
 
 /// What this module needs to know of a run.
 #[derive(Clone, Debug)]

@@ -15,7 +15,6 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
-pub use lexer::TextError;
 pub use lines::line_numbers;
 pub use patch::{Patch, Property, SpecPatch};
 pub use read::overrides;

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 
 use quantities::{Element, Kind, Quantity, Value, elements};
 use serde::Serialize;
-pub use stages::{Version, around_layer, compare};
+pub use stages::{Version, around_layer, as_stage, compare};
 
 use crate::model::Articulation;
 

@@ -9,6 +9,7 @@ use super::{Side, Tolerance, differences};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::Engine;
 use crate::usd::{self, Asset, Overrides, StageOptions};
+use crate::writeback::TUNED_LAYER;
 use crate::writeback::paths::{folder_of, shown};
 use crate::writeback::pins::Pins;
 
@@ -56,11 +57,16 @@ pub fn around_layer(layer: &Path) -> Result<[PathBuf; 2]> {
             .remedy("name a second stage, or a revision with --git")
             .fail();
     };
-    let tuned = match stage.files.len() {
-        1 => layer.with_file_name(crate::writeback::TUNED_LAYER),
-        _ => layer.to_owned(),
-    };
-    Ok([shown(&folder_of(layer).join(pins.root)), tuned])
+    Ok([shown(&folder_of(layer).join(pins.root)), as_stage(layer)])
+}
+
+/// A run's `edits.usda` is no stage by itself; the `tuned.usda` beside it is, with the same edits.
+pub fn as_stage(layer: &Path) -> PathBuf {
+    let tuned = layer.with_file_name(TUNED_LAYER);
+    match layer.ends_with("edits.usda") && tuned.exists() {
+        true => tuned,
+        false => layer.to_owned(),
+    }
 }
 
 fn tuned_for(asset: &Asset) -> Option<Engine> {

@@ -1,0 +1,144 @@
+//! `usdtune apply` and `usdtune rollback`: into the asset, and out again.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::console::Format;
+use super::{Answer, Console, interrupt};
+use crate::diagnostic::Result;
+use crate::run::{self, ApplyOptions};
+use crate::writeback::paths::{sha256, shown};
+use crate::writeback::{self, Change, Target, unified_diff};
+
+#[derive(Args)]
+pub struct Apply {
+    /// The folder of an accepted run, or of a batch
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Where the edits go: the root layer, the layer that holds each value, or a layer's file
+    #[arg(long, value_name = "root|defining|FILE", default_value = "defining")]
+    layer: PathBuf,
+    /// Print the patch, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Take a run that was judged on its training data
+    #[arg(long)]
+    allow_no_holdout: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// The stage that a run was applied to
+    stage: PathBuf,
+    /// Print the patch, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// A file's SHA-256 on either side; `null` where it does not exist.
+#[derive(Serialize)]
+struct FileChange {
+    path: PathBuf,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Written {
+    schema_version: u32,
+    dry_run: bool,
+    files: Vec<FileChange>,
+    patch: String,
+}
+
+/// `headline` introduces the list of files, which a dry run replaces by the patch.
+fn show(
+    console: &Console,
+    format: Format,
+    changes: &[Change],
+    dry_run: bool,
+    headline: &str,
+) -> Result<Answer> {
+    let file = |change: &Change| FileChange {
+        path: shown(&change.path),
+        before: change.before.as_deref().map(sha256),
+        after: change.after.as_deref().map(sha256),
+    };
+    let written = Written {
+        schema_version: 1,
+        dry_run,
+        files: changes.iter().map(file).collect(),
+        patch: unified_diff(changes),
+    };
+    console.show(format, &written, |written| {
+        let line = |file: &FileChange| {
+            let verb = match (&file.before, &file.after) {
+                (None, _) => "added",
+                (_, None) => "removed",
+                _ => "changed",
+            };
+            format!("  {verb} {}\n", file.path.display())
+        };
+        match dry_run {
+            true => written.patch.clone(),
+            false => format!(
+                "{headline}\n{}",
+                written.files.iter().map(line).collect::<String>()
+            ),
+        }
+    })?;
+    Ok(Answer::Yes)
+}
+
+impl Apply {
+    pub fn run(self, console: &Console) -> Result<Answer> {
+        let options = ApplyOptions {
+            target: match self.layer.to_str() {
+                Some("root") => Target::Root,
+                Some("defining") => Target::Defining,
+                _ => Target::File(self.layer),
+            },
+            dry_run: self.dry_run,
+            allow_no_holdout: self.allow_no_holdout,
+        };
+        let applied = run::apply(&self.folder, &options, &interrupt::deferred())?;
+        console.tell(&applied.findings);
+        let folder = self.folder.display();
+        let headline = match applied.changes.is_empty() {
+            true => format!("{folder} is applied already; nothing was changed"),
+            false => format!("Applied {folder}; the holdout replays as reported"),
+        };
+        show(
+            console,
+            self.format,
+            &applied.changes,
+            self.dry_run,
+            &headline,
+        )
+    }
+}
+
+impl Rollback {
+    pub fn run(self, console: &Console) -> Result<Answer> {
+        interrupt::deferred();
+        let undone = writeback::rollback(&self.stage, self.dry_run)?;
+        console.tell(&undone.findings);
+        let headline = match undone.remaining {
+            0 => "Rolled back the last apply".to_owned(),
+            more => format!("Rolled back the last apply; {more} more on record"),
+        };
+        show(
+            console,
+            self.format,
+            &undone.changes,
+            self.dry_run,
+            &headline,
+        )
+    }
+}

@@ -1,0 +1,117 @@
+//! `usdtune batch`: many run specs at once.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use clap::{Args, ValueEnum};
+
+use super::{Answer, Console, interrupt};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::run::batch::{self, Shard, Status, Step, Summary};
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+}
+
+#[derive(Args)]
+pub struct Batch {
+    /// Run specs: files, folders or globs. With --merge, also the folders that shards wrote
+    #[arg(value_name = "SPEC", required_unless_present = "merge")]
+    specs: Vec<PathBuf>,
+    /// The folder for the runs and their summary; an earlier batch in it is resumed
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Take every Nth run from the Ith, I from 0. `auto` reads a Slurm array's task, and `auto/N`
+    /// a Kubernetes indexed job's
+    #[arg(long, value_name = "I/N", num_args = 0..=1, default_missing_value = "auto")]
+    shard: Option<String>,
+    /// Join the shards' summaries, and fit nothing
+    #[arg(long, conflicts_with = "shard")]
+    merge: bool,
+    /// Fit unchanged runs again, and use a folder that holds other files
+    #[arg(long)]
+    force: bool,
+    /// What to print; summary.json and junit.xml are always written
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl Batch {
+    pub fn run(self, console: &Console) -> Result<Answer> {
+        let summary = if self.merge {
+            let (summary, missing) = batch::merge(&self.specs, &self.out, self.force)?;
+            missing
+                .into_iter()
+                .for_each(|finding| console.fail(&finding.into()));
+            summary
+        } else {
+            self.fit_all(console)?
+        };
+        match self.format {
+            Format::Text => console.print(&summary.table()),
+            Format::Json => console.print_json(&summary),
+            Format::Junit => console.print(&summary.junit()),
+        }?;
+        Ok(summary.passed.into())
+    }
+
+    fn fit_all(&self, console: &Console) -> Result<Summary> {
+        let shard = self
+            .shard
+            .as_ref()
+            .map(|text| Shard::parse(text, |name| std::env::var(name).ok()));
+        let batch = batch::Batch {
+            specs: &self.specs,
+            out: &self.out,
+            shard: shard.transpose()?,
+            force: self.force,
+            seed: console.seed,
+        };
+        let reused = AtomicUsize::new(0);
+        let shows_progress = !console.quiet && io::stderr().is_terminal();
+        let summary = batch.run(&interrupt::prompt(), |step: Step| {
+            reused.fetch_add(step.is_reused.into(), Ordering::Relaxed);
+            if shows_progress && !step.is_reused {
+                let Step {
+                    done,
+                    total,
+                    outcome,
+                    ..
+                } = step;
+                let _ = writeln!(
+                    io::stderr(),
+                    "[{done}/{total}] {}: {}",
+                    outcome.name,
+                    outcome.status.label()
+                );
+            }
+        })?;
+        // The table has room for the first line of a failure only.
+        for run in summary
+            .runs
+            .iter()
+            .filter(|run| run.status == Status::Failed && !console.quiet)
+        {
+            let _ = writeln!(
+                io::stderr(),
+                "{}: {}",
+                run.name,
+                run.reason.as_deref().unwrap_or_default()
+            );
+        }
+        let reused = reused.into_inner();
+        if reused > 0 {
+            let message = format!(
+                "{reused} of {} runs are unchanged, and were skipped",
+                summary.runs.len()
+            );
+            console.tell([&Diagnostic::note("unchanged", message)]);
+        }
+        Ok(summary)
+    }
+}

@@ -1,0 +1,64 @@
+//! A run's folder, read back.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::fit::{REPORT, RUN_SPEC};
+use super::spec::RunSpec;
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::report::{REPORT_VERSION, Report};
+use crate::writeback::Tuning;
+use crate::writeback::paths::if_present;
+
+pub struct StoredRun {
+    pub folder: PathBuf,
+    pub spec: RunSpec,
+    pub report: Report,
+}
+
+impl StoredRun {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(REPORT);
+        let bytes = if_present(fs::read(&path).or_else(|cause| match folder.is_dir() {
+            true => Err(cause),
+            false => Err(std::io::ErrorKind::NotFound.into()),
+        }));
+        let Some(bytes) = bytes.map_err(|cause| Error::io("read the report", &path, &cause))?
+        else {
+            return Diagnostic::error("not-a-run", format!("this is no folder with a {REPORT}"))
+                .file(folder)
+                .remedy("name the folder that `fit --out` or a finished `batch --out` wrote")
+                .fail();
+        };
+        let damaged = |cause: serde_json::Error| {
+            Diagnostic::error("report", format!("the report cannot be read: {cause}"))
+                .file(&path)
+                .remedy("restore it, or fit again")
+        };
+        let json: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if json["schema_version"] != REPORT_VERSION {
+            let message = format!(
+                "the report has version {}; this usdtune reads {REPORT_VERSION}",
+                json["schema_version"]
+            );
+            return Diagnostic::error("report", message)
+                .file(&path)
+                .remedy("use the usdtune that wrote it")
+                .fail();
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            report: serde_json::from_value(json).map_err(damaged)?,
+            spec: RunSpec::read(&folder.join(RUN_SPEC))?,
+        })
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        Tuning {
+            folder: self.folder.clone(),
+            stage: self.spec.stage.clone(),
+            options: self.spec.stage_options.clone(),
+            pins: self.report.pins.clone(),
+        }
+    }
+}
