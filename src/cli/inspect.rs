@@ -43,7 +43,7 @@ fn position(text: &str) -> Result<(String, f64), String> {
 
 impl Inspect {
     pub fn run(self, console: &Console) -> Result<Answer> {
-        let asset = usd::load(&self.path, &self.stage.options())?;
+        let asset = crate::writeback::load(&self.path, &self.stage.options())?;
         let inspection = Inspection::new(&asset, &self.positions(&asset.robot)?);
         console.show(self.format, &inspection, |found| {
             found.describe(!self.pose.is_empty())
