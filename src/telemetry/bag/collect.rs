@@ -104,7 +104,17 @@ impl Sink for Collector<'_> {
             .fail();
         }
         if number == self.topics.len() {
-            let kind = Kind::of(channel.topic, channel.type_name, channel.encoding);
+            let is_named =
+                |topics: &[String]| topics.iter().any(|name| same_topic(name, channel.topic));
+            let kind = match Kind::of(channel.topic, channel.type_name, channel.encoding) {
+                Kind::State
+                    if is_named(&self.mapping.command_topic)
+                        && self.mapping.command_fields.is_empty() =>
+                {
+                    Kind::Commands
+                }
+                kind => kind,
+            };
             let wants = wants(channel.topic, kind, self.mapping);
             let is_clock = self
                 .mapping

@@ -8,6 +8,7 @@ mod fields;
 mod group;
 mod idl;
 mod mcap;
+mod order;
 mod roles;
 mod select;
 mod sqlite;
@@ -21,14 +22,12 @@ use self::collect::Topic;
 use self::group::Group;
 use self::roles::{Want, same_topic};
 use self::select::Selection;
-use self::topic::{LOG_TIME, listed_names};
+use self::topic::LOG_TIME;
 use super::mapping::Mapping;
 use super::merge::{conflict, flickers};
-use super::names::{suggest_mapping, yaml_list, yaml_name};
+
 use super::provenance::Clock;
-use super::raw::{
-    Column, Log, Raw, Signal, file_name, into_series, median, median_step, numbered_names,
-};
+use super::raw::{Column, Log, Raw, Signal, file_name, into_series, median, median_step};
 use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
 use crate::model::Articulation;
 
@@ -84,7 +83,7 @@ pub fn read(
         clock_origin: timebase.origin as f64 / 1e9,
         ..Raw::default()
     };
-    let names = name_joints(&streams, mapping, &mut raw, log)?;
+    let names = order::name_joints(&streams, mapping, &mut raw, log)?;
     for (mut stream, names) in streams.into_iter().zip(names) {
         let is_trajectory = stream.group.ahead.iter().any(|&ahead| ahead != 0);
         let time = timebase.times(&mut stream.group, &stream.topic, log)?;
@@ -320,111 +319,4 @@ fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Time
         &clock.group,
         clock.topic == state.topic,
     ))
-}
-
-/// For each stream, the name of each item; `None` for one that the mapping does not list.
-fn name_joints(
-    streams: &[Stream],
-    mapping: &Mapping,
-    raw: &mut Raw,
-    log: &mut Log,
-) -> Result<Vec<Vec<Option<String>>>> {
-    let states = || {
-        streams
-            .iter()
-            .filter(|stream| !stream.columns(Signal::Position).is_empty())
-    };
-    let mut measured: Vec<&String> = Vec::new();
-    for name in states().flat_map(|stream| &stream.group.names) {
-        measured.extend((!measured.contains(&name)).then_some(name));
-    }
-    let missing: Vec<_> = mapping
-        .joint_names
-        .iter()
-        .filter(|name| !measured.contains(name))
-        .collect();
-    if !measured.is_empty() && !missing.is_empty() {
-        let message = format!(
-            "the mapping's `joint_names` lists {}, and the messages name {}",
-            name_list(missing),
-            name_list(&measured)
-        );
-        return Diagnostic::error("joint-names", message)
-            .remedy("list the messages' names there; `joints` renames them")
-            .fail();
-    }
-    let mut all = Vec::new();
-    for stream in streams {
-        let (group, topic) = (&stream.group, &stream.topic);
-        let first = stream
-            .wants
-            .first()
-            .map(|want| want.signal)
-            .filter(|signal| signal.is_of_joint());
-        let Some(signal) = first.filter(|_| group.names.is_empty()) else {
-            let is_listed = |name: &&String| {
-                mapping.joint_names.is_empty() || mapping.joint_names.contains(name)
-            };
-            all.push(
-                group
-                    .names
-                    .iter()
-                    .map(|name| Some(name).filter(is_listed).cloned())
-                    .collect(),
-            );
-            continue;
-        };
-        let names = match listed_names(mapping, signal) {
-            [] if measured.len() == 1 && group.width == 1 => vec![measured[0].clone()],
-            [] if measured.is_empty()
-                && states().all(|state| {
-                    state.group.width == group.width
-                        && state.topic == states().next().map_or("", |s| &s.topic)
-                }) =>
-            {
-                if signal != Signal::Position {
-                    log.add(Diagnostic::note(
-                        "joint-order",
-                        format!("{topic} is taken to have the order of the positions"),
-                    ));
-                }
-                raw.unnamed = numbered_names(group.width);
-                raw.unnamed.clone()
-            }
-            listed if listed.len() == group.width => listed.to_vec(),
-            listed => {
-                let key = if signal == Signal::Command {
-                    "command_joint_names"
-                } else {
-                    "joint_names"
-                };
-                let given = if listed.is_empty() {
-                    "gives no order".to_owned()
-                } else {
-                    format!("lists {} joints", listed.len())
-                };
-                let message = format!(
-                    "{topic} holds {} values without names, and the mapping {given}",
-                    group.width
-                );
-                let mut lines: Vec<String> = states()
-                    .take(1)
-                    .map(|state| format!("position_topic: {}", yaml_name(&state.topic)))
-                    .collect();
-                lines.extend(
-                    (signal == Signal::Command)
-                        .then(|| format!("command_topic: {}", yaml_name(topic))),
-                );
-                lines.push(format!("{key}: {}", yaml_list(&measured)));
-                return Diagnostic::error("joint-order", message)
-                    .remedy(suggest_mapping(
-                        "put these names in the order of its array",
-                        lines,
-                    ))
-                    .fail();
-            }
-        };
-        all.push(names.into_iter().map(Some).collect());
-    }
-    Ok(all)
 }

@@ -3,6 +3,7 @@
 //! Rows are split by their own `episode_index`. The metadata on episodes is not read, since
 //! converters leave it pointing at the wrong files.
 
+mod features;
 mod pages;
 mod parquet;
 mod units;
@@ -14,55 +15,12 @@ use serde_json::Value;
 
 use self::parquet::{Matrix, Table};
 use super::joints::Known;
-use super::mapping::{ColumnKey, Mapping};
+use super::mapping::Mapping;
 use super::provenance::Clock;
-use super::raw::{
-    Column, Log, POSE_PARTS, Raw, Signal, file_name, gather, into_series, numbered_names,
-    sorting_order,
-};
+use super::raw::{Column, Log, Raw, file_name, gather, into_series, sorting_order};
 use super::source::has_ending;
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::document::Document;
-
-const FEATURES: [(Signal, &[&str]); 6] = [
-    (
-        Signal::Position,
-        &[
-            "observation.state",
-            "observation.qpos",
-            "observation/position",
-        ],
-    ),
-    (
-        Signal::Velocity,
-        &[
-            "observation.velocity",
-            "observation.dq",
-            "observation.qvel",
-            "observation/velocity",
-        ],
-    ),
-    (
-        Signal::Effort,
-        &[
-            "observation.torque",
-            "observation.effort",
-            "observation/torque",
-        ],
-    ),
-    (
-        Signal::Command,
-        &["action", "action.position", "action/position"],
-    ),
-    (
-        Signal::Body(0),
-        &["observation.ee_pose", "observation.end_effector_pose"],
-    ),
-    (
-        Signal::Body(POSE_PARTS),
-        &["observation.contact_force", "observation.contact_forces"],
-    ),
-];
 
 pub struct Dataset {
     root: PathBuf,
@@ -78,9 +36,6 @@ struct Episode {
     columns: Vec<Column>,
     unnamed: Vec<String>,
 }
-
-/// Where a column's values are: a matrix, and a place in its rows.
-type Channel = (usize, usize, Column);
 
 impl Dataset {
     pub fn open(root: &Path, log: &mut Log) -> Result<Self> {
@@ -205,8 +160,8 @@ impl Dataset {
         mapping: &Mapping,
         log: &mut Log,
     ) -> Result<()> {
-        let mut unnamed = Vec::new();
-        let (matrices, channels) = self.channels(table, mapping, &mut unnamed, log)?;
+        let features = self.features(table, mapping, log)?;
+        let (matrices, channels) = (&features.matrices, &features.channels);
         let frames = table
             .column("frame_index")?
             .map_or_else(|| table.column("index"), |frames| Ok(Some(frames)))?;
@@ -226,7 +181,7 @@ impl Dataset {
             }
             let episode = episodes.entry(number).or_insert_with(|| Episode {
                 columns: channels.iter().map(|(.., column)| column.clone()).collect(),
-                unnamed: unnamed.clone(),
+                unnamed: features.unnamed.clone(),
                 ..Episode::default()
             });
             if episode.columns.len() != channels.len()
@@ -246,7 +201,7 @@ impl Dataset {
                     .iter()
                     .flat_map(|stamps| gather(&stamps.values, &rows)),
             );
-            for (column, (matrix, place, _)) in episode.columns.iter_mut().zip(&channels) {
+            for (column, (matrix, place, _)) in episode.columns.iter_mut().zip(channels) {
                 let Matrix { width, values } = &matrices[*matrix];
                 column
                     .values
@@ -254,168 +209,6 @@ impl Dataset {
             }
         }
         Ok(())
-    }
-
-    /// The recognised features of a file, and what each of their values is.
-    fn channels(
-        &self,
-        table: &Table,
-        mapping: &Mapping,
-        unnamed: &mut Vec<String>,
-        log: &mut Log,
-    ) -> Result<(Vec<Matrix>, Vec<Channel>)> {
-        let keys = [
-            &mapping.position_columns,
-            &mapping.velocity_columns,
-            &mapping.torque_columns,
-            &mapping.command_columns,
-            &mapping.end_effector_pose_columns,
-            &mapping.contact_force_columns,
-        ];
-        let (mut matrices, mut channels): (Vec<Matrix>, Vec<Channel>) = Default::default();
-        let mut state_names: Vec<String> = Vec::new();
-        for ((signal, usual), keys) in FEATURES.into_iter().zip(keys) {
-            let requested = !keys.is_empty();
-            let (mut places, mut names, mut source) = (Vec::new(), Vec::new(), String::new());
-            let mapped = keys.iter().map(|key| match key {
-                ColumnKey::Name(name) => name.clone(),
-                ColumnKey::Index(index) => index.to_string(),
-            });
-            let features: Vec<String> = if requested {
-                mapped.collect()
-            } else {
-                usual.iter().map(|&name| name.to_owned()).collect()
-            };
-            for feature in &features {
-                match table.column(feature)? {
-                    Some(matrix) => {
-                        places.extend((0..matrix.width).map(|place| (matrices.len(), place)));
-                        names.extend(self.names(feature, matrix.width));
-                        matrices.push(matrix);
-                        source.clone_from(feature);
-                    }
-                    None if requested => return self.missing_feature(feature).fail(),
-                    None => continue,
-                }
-                if !requested {
-                    break;
-                }
-            }
-            if places.is_empty() && signal == Signal::Position {
-                return self.missing_feature(usual[0]).fail();
-            }
-            let columns: Vec<Column> = if let Signal::Body(first) = signal {
-                let is_whole = if first == 0 {
-                    places.len() == POSE_PARTS
-                } else {
-                    places.len() % 3 == 0
-                };
-                Column::of_bodies(first, if is_whole { places.len() } else { 0 }).collect()
-            } else {
-                let listed = if signal == Signal::Command {
-                    &mapping.command_joint_names
-                } else {
-                    &Vec::new()
-                };
-                let is_named = names.len() == places.len();
-                if signal == Signal::Position {
-                    state_names.clone_from(&names);
-                    if !mapping.joint_names.is_empty()
-                        && !mapping.joint_names.iter().all(|name| names.contains(name))
-                    {
-                        names.clone_from(&mapping.joint_names);
-                    } else if !is_named {
-                        names = numbered_names(places.len());
-                        unnamed.clone_from(&names);
-                    }
-                } else if !listed.is_empty() {
-                    names.clone_from(listed);
-                } else {
-                    let joints: Vec<String> = channels
-                        .iter()
-                        .filter(|(.., c)| c.signal == Signal::Position)
-                        .map(|(.., c)| c.subject.clone())
-                        .collect();
-                    // `joint_names` may have replaced the names that the features share.
-                    let renamed = |name: &String| {
-                        state_names
-                            .iter()
-                            .position(|own| own == name)
-                            .filter(|_| state_names.len() == joints.len())
-                            .map(|at| joints[at].clone())
-                    };
-                    names = if is_named {
-                        names
-                            .iter()
-                            .map(|name| renamed(name).unwrap_or(name.clone()))
-                            .collect()
-                    } else {
-                        joints
-                    };
-                }
-                if names.len() != places.len() && !places.is_empty() {
-                    let message = format!(
-                        "`{source}` has {} values for {} joints",
-                        places.len(),
-                        names.len()
-                    );
-                    let remedy =
-                        "name its values as `joint_names` or `command_joint_names` in a mapping";
-                    if requested || matches!(signal, Signal::Position | Signal::Command) {
-                        return Diagnostic::error("shape", message).remedy(remedy).fail();
-                    }
-                    log.add(Diagnostic::warning("shape", message + ", and is not read"));
-                    names.clear();
-                }
-                names
-                    .iter()
-                    .map(|name| column(name, signal, requested))
-                    .collect()
-            };
-            channels.extend(
-                places
-                    .into_iter()
-                    .zip(columns)
-                    .map(|((matrix, place), column)| (matrix, place, column)),
-            );
-        }
-        Ok((matrices, channels))
-    }
-
-    /// The names of a feature's values, which may be nested in a list or under a key such as `motors`.
-    fn names(&self, feature: &str, width: usize) -> Vec<String> {
-        fn flatten(value: &Value, names: &mut Vec<String>) {
-            match value {
-                Value::String(name) => {
-                    names.push(name.strip_suffix(".pos").unwrap_or(name).to_owned())
-                }
-                Value::Array(items) => items.iter().for_each(|item| flatten(item, names)),
-                Value::Object(groups) => groups.values().for_each(|group| flatten(group, names)),
-                _ => {}
-            }
-        }
-        let mut names = Vec::new();
-        flatten(&self.info["features"][feature]["names"], &mut names);
-        if names.len() == width {
-            names
-        } else {
-            Vec::new()
-        }
-    }
-
-    fn missing_feature(&self, feature: &str) -> Diagnostic {
-        let features = self.info["features"]
-            .as_object()
-            .into_iter()
-            .flat_map(|features| features.keys());
-        Diagnostic::error(
-            "missing-column",
-            format!(
-                "the dataset has no `{feature}`; its features are {}",
-                name_list(features)
-            ),
-        )
-        .remedy("name the features as `position_columns` and `command_columns` in a mapping")
     }
 
     fn finish(
@@ -504,17 +297,4 @@ impl Dataset {
             ..Raw::default()
         })
     }
-}
-
-/// Some robots put `elbow.vel` and `elbow.torque` beside `elbow.pos` in one feature.
-fn column(name: &str, signal: Signal, requested: bool) -> Column {
-    let other = match name.rsplit_once('.') {
-        Some((joint, "vel")) if signal != Signal::Command => Some((joint, Signal::Velocity)),
-        Some((joint, "torque" | "effort")) if signal != Signal::Command => {
-            Some((joint, Signal::Effort))
-        }
-        _ => None,
-    };
-    let (name, signal) = other.unwrap_or((name, signal));
-    Column::new(name, signal, requested)
 }

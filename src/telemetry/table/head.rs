@@ -60,7 +60,8 @@ fn not_a_table(cause: &str) -> Diagnostic {
 
 impl Head {
     pub fn sniff(block: &[u8], declared_mark: Option<DecimalMark>) -> Result<Self> {
-        if block.iter().take(256).any(|&byte| byte == 0) {
+        let is_control = |byte: &&u8| **byte < 9;
+        if block.iter().take(1024).filter(is_control).count() > 4 {
             return Diagnostic::error(
                 "unsupported-format",
                 "this is neither text, nor a ROS 2 bag, nor a LeRobot dataset",

@@ -129,6 +129,13 @@ impl Title {
             ),
             None => (text, None),
         };
+        // `time_ms (ms)` says it twice.
+        let repeated = unit
+            .as_ref()
+            .and_then(|unit| name.strip_suffix(unit.as_str())?.strip_suffix('_'));
+        let name = repeated
+            .filter(|_| meaning(name) == Meaning::Unknown)
+            .unwrap_or(name);
         Self {
             name: name.to_owned(),
             unit,
