@@ -80,6 +80,25 @@ pub struct RecordingArgs {
     /// Commands to motors are efforts, however much they look like positions
     #[arg(long)]
     effort_commands: bool,
+    /// Episodes of a LeRobot dataset given as --telemetry [default: all]
+    #[arg(
+        long = "episode",
+        alias = "episodes",
+        value_name = "N,…",
+        value_delimiter = ','
+    )]
+    episodes: Vec<u64>,
+    /// Move the commands later, to correct a log that stamps them early; this is not a delay
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    command_alignment: Option<f64>,
+}
+
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds: &f64| seconds.is_finite());
+    seconds.ok_or("expected a number of seconds")
 }
 
 fn vector(text: &str) -> Result<[f64; 3], &'static str> {
@@ -103,6 +122,17 @@ impl RecordingArgs {
         };
         spec.conditions = given.over(&spec.conditions);
         spec.mapping = self.mapping.clone().or(spec.mapping.take());
+        for source in spec
+            .telemetry
+            .iter_mut()
+            .filter(|_| !self.episodes.is_empty())
+        {
+            source.episodes.clone_from(&self.episodes);
+        }
+        for source in spec.telemetry.iter_mut().chain(&mut spec.holdout) {
+            source.command_alignment_seconds =
+                self.command_alignment.or(source.command_alignment_seconds);
+        }
     }
 }
 

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::args::StageArgs;
 use super::{Answer, Console};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::telemetry::{self, LoadOptions};
+use crate::usd;
 
 #[derive(Args)]
 pub struct Convert {
@@ -15,6 +17,12 @@ pub struct Convert {
     /// Says where the signals are and what their numbers mean (JSON or YAML)
     #[arg(long, value_name = "FILE")]
     mapping: Option<PathBuf>,
+    /// A robot's USD file, to match the joints to and to check the values against
+    #[arg(long, value_name = "FILE")]
+    stage: Option<PathBuf>,
+    /// Move the commands later, to correct a log that stamps them early
+    #[arg(long, value_name = "SECONDS", value_parser = super::args::seconds, allow_negative_numbers = true)]
+    command_alignment: Option<f64>,
     /// Episodes of a LeRobot dataset [default: all]
     #[arg(
         long = "episode",
@@ -23,19 +31,37 @@ pub struct Convert {
         value_delimiter = ','
     )]
     episodes: Vec<u64>,
-    /// Fail if a file is cut short or a sample is dropped, or on any other warning
+    /// Exit with 1 on any warning, such as a file that is cut short
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    stage_options: StageArgs,
 }
 
 impl Convert {
     pub fn run(self, console: &Console) -> Result<Answer> {
+        let options = self.stage_options.options();
+        let asset = self
+            .stage
+            .map(|stage| usd::load(&stage, &options))
+            .transpose()?;
+        let robot = asset.as_ref().map(|asset| &asset.robot);
         let options = LoadOptions {
+            robot,
             mapping: self.mapping.as_deref(),
             episodes: &self.episodes,
-            ..LoadOptions::default()
+            command_alignment_seconds: self.command_alignment.unwrap_or(0.0),
         };
-        let telemetry = telemetry::load(&self.path, &options)?;
+        let mut telemetry = telemetry::load(&self.path, &options)?;
+        if let Some(robot) = robot {
+            // The numbers are printed all the same, since looking at them is how such faults get mended.
+            let (_, doubts) = telemetry.check_quality(robot);
+            let doubts = doubts.into_iter().map(|doubt| Diagnostic {
+                severity: doubt.severity.min(Severity::Warning),
+                ..doubt
+            });
+            telemetry.findings.extend(doubts);
+        }
         console.tell(&telemetry.findings);
         let recordings = &telemetry.recordings;
         if recordings
@@ -50,7 +76,7 @@ impl Convert {
         let is_clean = telemetry
             .findings
             .iter()
-            .all(|finding| finding.severity == crate::diagnostic::Severity::Note);
+            .all(|finding| finding.severity == Severity::Note);
         Ok((is_clean || !self.strict).into())
     }
 }

@@ -9,10 +9,10 @@ use super::roles::{Kind, same_topic, wants};
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use super::topic::{Fault, TopicReader};
 use crate::diagnostic::{Diagnostic, Result, rounded};
-use crate::telemetry::budget::Budget;
+use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::raw::Log;
-use crate::telemetry::source::{MCAP_MAGIC, SQLITE_MAGIC, ZSTD_MAGIC, has_ending, size_of};
+use crate::telemetry::source::{MCAP_MAGIC, SQLITE_MAGIC, ZSTD_MAGIC, has_ending};
 
 const MAX_TOPICS: usize = 10_000;
 /// For the topics that are read. Joint states are a few hundred bytes.
@@ -42,15 +42,15 @@ struct Collector<'a> {
 
 pub fn topics(bag: &Path, mapping: &Mapping, log: &mut Log) -> Result<Vec<Topic>> {
     let files = storage::files(bag, log)?;
-    let size = files.iter().map(|file| size_of(file)).sum();
-    let streamed = Budget::streamed(size);
+    let input = Meter::default();
+    let streamed = Budget::streamed(&input);
     let mut collector = Collector {
         mapping,
         definitions: Definitions::supplied(mapping, log)?,
         topics: Vec::new(),
         numbers: HashMap::new(),
         streamed: &streamed,
-        kept: Budget::kept(size),
+        kept: Budget::kept(&input),
         arrivals: None,
         unpacker: Default::default(),
         unpacked: Vec::new(),
@@ -79,7 +79,11 @@ pub fn topics(bag: &Path, mapping: &Mapping, log: &mut Log) -> Result<Vec<Topic>
 
 fn read_file(file: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending> {
     let mut start = Vec::new();
-    match storage::open(file)?.0.take(16).read_to_end(&mut start) {
+    match storage::open(file, &Meter::default())?
+        .0
+        .take(16)
+        .read_to_end(&mut start)
+    {
         Err(error) if error.kind() != std::io::ErrorKind::UnexpectedEof => damaged(error).fail(),
         _ if start.starts_with(MCAP_MAGIC) => super::mcap::read(file, sink, budget),
         _ if start.starts_with(SQLITE_MAGIC) => super::sqlite::read(file, sink, budget),

@@ -1,12 +1,13 @@
 //! Streams the messages of an MCAP file.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use mcap::McapError;
-use mcap::records::{Record, op};
+use mcap::records::op;
 use mcap::sans_io::linear_reader::{LinearReadEvent, LinearReader, LinearReaderOptions};
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
@@ -27,7 +28,7 @@ struct Declarations {
 }
 
 pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending> {
-    let (mut file, _) = storage::open(path)?;
+    let (mut file, _) = storage::open(path, &budget.input)?;
     let options = LinearReaderOptions::default()
         .with_validate_chunk_crcs(true)
         .with_record_length_limit(MAX_RECORD_BYTES);
@@ -66,7 +67,7 @@ pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending>
             }
             Ok(LinearReadEvent::Record { opcode, data }) => {
                 // Even an empty record takes time.
-                budget.spend(data.len() as u64 + 64)?;
+                budget.spend(data.len() as u64 + 256)?;
                 declared.record(opcode, data, sink)?;
             }
             Err(McapError::UnexpectedEof) => {
@@ -93,53 +94,78 @@ pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending>
     Ok(Ending::Whole)
 }
 
+/// The fields of a record. The library's own parser allocates whatever a string's length claims.
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or_else(too_short)?;
+        self.0 = rest;
+        Ok(*bytes)
+    }
+
+    fn id(&mut self) -> Result<u16> {
+        self.take().map(u16::from_le_bytes)
+    }
+
+    fn bytes(&mut self) -> Result<&'a [u8]> {
+        let length = u32::from_le_bytes(self.take()?);
+        Ok(self.0.split_off(..length as usize).ok_or_else(too_short)?)
+    }
+
+    fn text(&mut self) -> Result<&'a str> {
+        Ok(std::str::from_utf8(self.bytes()?).map_err(damaged)?)
+    }
+}
+
+fn too_short() -> Diagnostic {
+    damaged("a length reaches past the end of its record")
+}
+
 impl Declarations {
     fn record(&mut self, opcode: u8, data: &[u8], sink: &mut dyn Sink) -> Result<()> {
-        if opcode == op::MESSAGE {
-            // Channel, sequence, log time and publish time. Parsing these generically would double the cost.
-            let Some((&[low, high, _, _, _, _, ref times @ ..], body)) =
-                data.split_first_chunk::<22>()
-            else {
-                return damaged("a message is shorter than its header").fail();
-            };
-            let Some(&Some(topic)) = self
-                .topics
-                .get(usize::from(u16::from_le_bytes([low, high])))
-            else {
-                return damaged("a message belongs to no channel").fail();
-            };
-            return sink.message(topic, i64::from_le_bytes(times.as_chunks().0[0]), body);
-        }
-        if opcode != op::SCHEMA && opcode != op::CHANNEL {
-            return Ok(());
-        }
-        match mcap::parse_record(opcode, data)
-            .map_err(|_| damaged("a schema or a channel cannot be read"))?
-        {
-            Record::Schema { header, data } if !self.schemas.contains_key(&header.id) => {
-                self.schema_bytes += header.name.len() + data.len();
-                if self.schema_bytes > MAX_SCHEMA_BYTES {
-                    return damaged(format!(
-                        "its schemas take more than {} MiB",
-                        MAX_SCHEMA_BYTES >> 20
-                    ))
-                    .fail();
-                }
-                self.schemas
-                    .insert(header.id, (header.name, data.into_owned()));
+        let mut fields = Fields(data);
+        match opcode {
+            op::MESSAGE => {
+                let (id, _sequence) = (fields.id()?, fields.take::<4>()?);
+                let (log_time, _publish_time) = (fields.take()?, fields.take::<8>()?);
+                let Some(&Some(topic)) = self.topics.get(usize::from(id)) else {
+                    return damaged("a message belongs to no channel").fail();
+                };
+                sink.message(topic, i64::from_le_bytes(log_time), fields.0)?;
             }
-            Record::Channel(channel) => {
+            op::SCHEMA => {
+                let (id, name, _encoding, text) = (
+                    fields.id()?,
+                    fields.text()?,
+                    fields.text()?,
+                    fields.bytes()?,
+                );
+                if let Entry::Vacant(entry) = self.schemas.entry(id) {
+                    self.schema_bytes += data.len();
+                    if self.schema_bytes > MAX_SCHEMA_BYTES {
+                        return damaged(format!(
+                            "its schemas take more than {} MiB",
+                            MAX_SCHEMA_BYTES >> 20
+                        ))
+                        .fail();
+                    }
+                    entry.insert((name.to_owned(), text.to_vec()));
+                }
+            }
+            op::CHANNEL => {
+                let (id, schema) = (usize::from(fields.id()?), fields.id()?);
+                let (topic, encoding) = (fields.text()?, fields.text()?);
                 let (type_name, definition) = self
                     .schemas
-                    .get(&channel.schema_id)
+                    .get(&schema)
                     .map_or(("", &[][..]), |(name, text)| (name, text));
                 let (topic, _) = sink.channel(&Channel {
-                    topic: &channel.topic,
+                    topic,
                     type_name,
-                    encoding: &channel.message_encoding,
+                    encoding,
                     definition,
                 })?;
-                let id = usize::from(channel.id);
                 self.topics.resize(self.topics.len().max(id + 1), None);
                 self.topics[id] = Some(topic);
             }

@@ -10,12 +10,13 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::telemetry::budget::Budget;
+use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::{SQLITE_MAGIC, first_bytes, size_of};
 
 pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending> {
-    let (mut stream, is_packed) = storage::open(path)?;
+    let (mut stream, is_packed) = storage::open(path, &Meter::default())?;
     let journal = with_suffix(path, "-wal");
+    budget.input.add(size_of(path) + size_of(&journal));
     let has_journal = size_of(&journal) > 0;
     if !is_packed && !has_journal {
         return query(path, "immutable=1", sink);

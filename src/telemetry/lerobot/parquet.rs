@@ -9,7 +9,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::pages;
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::telemetry::budget::{Budget, reserve};
+use crate::telemetry::budget::{Budget, Meter, reserve};
 use crate::telemetry::source::size_of;
 
 /// A column of numbers, or of lists of them that all have one length.
@@ -41,10 +41,12 @@ pub fn damaged(cause: impl std::fmt::Display) -> Error {
 impl Table {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || File::open(path).map_err(|error| Error::io("read the dataset", path, &error));
+        let input = Meter::default();
+        input.add(size_of(path));
         Ok(Self {
             file: open()?,
             reader: SerializedFileReader::new(open()?).map_err(damaged)?,
-            budget: Budget::kept(size_of(path)),
+            budget: Budget::kept(&input),
         })
     }
 

@@ -19,12 +19,12 @@ use self::rows::{Parser, Rows, Use};
 use self::stamp::{Kind, Stamps};
 use self::text::Text;
 use self::time::{infer_unit, put_in_order};
-use super::budget::Budget;
+
 use super::mapping::Mapping;
 
 use super::provenance::Clock;
 use super::raw::{Column, LARGEST_VALUE, Log, Raw, Series, blank_garbage, file_name, into_series};
-use super::source::{folder_of, size_of};
+use super::source::folder_of;
 use super::units::{TimeUnit, parse_unit};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -126,7 +126,7 @@ fn read_table(
     };
     let time_cell = layout.time.filter(|_| mapping.rate_hz.is_none());
     let parser = plan(&head, &layout, time_cell)?;
-    let mut rows = parser.read(&mut text, &block, &Budget::kept(size_of(path)))?;
+    let mut rows = parser.read(&mut text, &block)?;
     report_ending(&rows, text.is_cut_short, path, log)?;
 
     let mut columns = take_columns(&parser, &mut layout, &mut rows, path, log);

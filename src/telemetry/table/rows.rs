@@ -56,7 +56,8 @@ enum Outcome {
 }
 
 impl Parser<'_> {
-    pub fn read(&self, text: &mut Text, first_block: &[u8], budget: &Budget) -> Result<Rows> {
+    pub fn read(&self, text: &mut Text, first_block: &[u8]) -> Result<Rows> {
+        let budget = Budget::kept(&text.budget.input);
         let mut rows = Rows {
             columns: vec![Vec::new(); self.outputs],
             ..Rows::default()

@@ -9,8 +9,8 @@ use memchr::{memchr, memchr2, memrchr};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::document::utf16_encoding;
-use crate::telemetry::budget::Budget;
-use crate::telemetry::source::{ZSTD_MAGIC, size_of};
+use crate::telemetry::budget::{Budget, Meter};
+use crate::telemetry::source::ZSTD_MAGIC;
 
 const BLOCK_BYTES: usize = 1 << 20;
 const MAX_RECORD_BYTES: usize = 4 << 20;
@@ -20,8 +20,7 @@ type Reader = Box<dyn Read + Send>;
 pub struct Text {
     path: PathBuf,
     reader: Reader,
-    /// Only for compressed files.
-    budget: Option<Budget>,
+    pub budget: Budget,
     /// The start of a record that the last block could not finish.
     carry: Vec<u8>,
     /// Lines end in a carriage return alone; known from the first block on.
@@ -32,14 +31,15 @@ pub struct Text {
 
 impl Text {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || -> io::Result<(Reader, bool)> {
-            let (start, reader) = peek(Box::new(File::open(path)?))?;
-            let (reader, is_packed): (Reader, _) = if start.starts_with(b"\x1f\x8b") {
-                (Box::new(flate2::read::MultiGzDecoder::new(reader)), true)
+        let input = Meter::default();
+        let open = || -> io::Result<Reader> {
+            let (start, reader) = peek(Box::new(input.on(File::open(path)?)))?;
+            let reader: Reader = if start.starts_with(b"\x1f\x8b") {
+                Box::new(flate2::read::MultiGzDecoder::new(reader))
             } else if start.starts_with(ZSTD_MAGIC) {
-                (Box::new(zstd::Decoder::new(reader)?), true)
+                Box::new(zstd::Decoder::new(reader)?)
             } else {
-                (reader, false)
+                reader
             };
             let (start, mut reader) = peek(reader)?;
             if let Some(encoding) = utf16_encoding(&start) {
@@ -51,13 +51,13 @@ impl Text {
             } else if start.starts_with(b"\xef\xbb\xbf") {
                 reader.read_exact(&mut [0; 3])?;
             }
-            Ok((reader, is_packed))
+            Ok(reader)
         };
-        let (reader, is_packed) = open().map_err(|error| unreadable(path, &error))?;
+        let reader = open().map_err(|error| unreadable(path, &error))?;
         Ok(Self {
             path: path.to_owned(),
             reader,
-            budget: is_packed.then(|| Budget::text(size_of(path))),
+            budget: Budget::text(&input),
             carry: Vec::new(),
             bare_returns: None,
             is_cut_short: false,
@@ -83,9 +83,7 @@ impl Text {
                 Ok(_) => {}
             }
             let fresh = &mut block[start..];
-            if let Some(budget) = &self.budget {
-                budget.spend(fresh.len() as u64)?;
-            }
+            self.budget.spend(fresh.len() as u64)?;
             if *self
                 .bare_returns
                 .get_or_insert_with(|| memchr(b'\n', fresh).is_none_or(|at| at + 1 == fresh.len()))
