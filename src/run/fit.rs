@@ -34,6 +34,7 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     let mut folder = Folder::open(out, force)?;
     progress.report(Stage::Loading);
     let inputs = Inputs::load(spec)?;
+    inputs.refuse_faults()?;
     let stage_files = inputs.asset.files.iter().map(|file| &file.path);
     folder.spare(&OUTPUTS, stage_files.chain(&inputs.telemetry_files))?;
     let mut pins = pins_of(spec, &inputs, out)?;

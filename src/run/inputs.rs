@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::pinning::check_demanded;
 use super::recipe::{DEFAULT_RECIPE, Recipe};
 use super::spec::{RunSpec, Source};
-use crate::diagnostic::{Diagnostic, Progress, Result, name_list, rounded};
+use crate::diagnostic::{Diagnostic, Progress, Result, Severity, name_list, rounded};
 use crate::identify::{Conditions, NOT_A_HOLDOUT, Purpose, Selection, Task, Trial, Weights};
 use crate::model::{Articulation, ParameterType};
 use crate::report::SourceRecord;
@@ -215,6 +215,15 @@ impl Inputs {
             self.findings
                 .push(Diagnostic::warning("no-holdout", message).remedy(remedy));
         }
+    }
+
+    /// Fails on a finding that would make any fit wrong, such as degrees read as radians.
+    pub fn refuse_faults(&self) -> Result<()> {
+        let fault = self
+            .findings
+            .iter()
+            .find(|finding| finding.severity == Severity::Error);
+        fault.map_or(Ok(()), |fault| fault.clone().fail())
     }
 
     /// The trials that the verdict comes from.

@@ -34,20 +34,37 @@ const MAX_COLUMNS: usize = 10_000;
 #[derive(Clone, Copy)]
 struct Origin {
     stamps: Stamps,
+    /// How much further on than the stamps' own origin, in their unit.
+    first: f64,
     unit: TimeUnit,
 }
 
 impl Origin {
     fn seconds(self) -> f64 {
-        self.stamps.origin as f64 / self.unit.per_second()
+        (self.stamps.origin as f64 + self.first) / self.unit.per_second()
     }
 
-    fn seconds_after(self, other: Self) -> f64 {
-        if self.unit == other.unit {
-            self.stamps.origin.saturating_sub(other.stamps.origin) as f64 / self.unit.per_second()
-        } else {
-            self.seconds() - other.seconds()
-        }
+    /// Plain seconds are kept as they are.
+    fn keeps_times(self) -> bool {
+        self.stamps.kind == Kind::Number && self.stamps.origin == 0 && self.unit == TimeUnit::S
+    }
+
+    /// Turns stamps into seconds since the origin of `measured`, or else since their own first.
+    fn rebase(&mut self, time: &mut [f64], measured: Option<Self>) {
+        self.first = match measured {
+            Some(other) if other.unit == self.unit => {
+                other.stamps.origin.saturating_sub(self.stamps.origin) as f64 + other.first
+            }
+            Some(other) => other.seconds() * self.unit.per_second() - self.stamps.origin as f64,
+            None if self.keeps_times() => 0.0,
+            None => time
+                .iter()
+                .copied()
+                .find(|time| !time.is_nan())
+                .unwrap_or(0.0),
+        };
+        time.iter_mut()
+            .for_each(|time| *time = (*time - self.first) / self.unit.per_second());
     }
 }
 
@@ -79,12 +96,12 @@ pub fn read(path: &Path, mapping: &Mapping, log: &mut Log) -> Result<Raw> {
     }) {
         unnamed.sort_by_key(|name| (name.len(), name.clone()));
     }
-    let Origin { stamps, unit } = table.origin;
+
     Ok(Raw {
         name: file_name(path),
         series: table.series,
         clock_origin: table.origin.seconds(),
-        keeps_times: stamps.kind == Kind::Number && stamps.origin == 0 && unit == TimeUnit::S,
+        keeps_times: table.origin.keeps_times(),
         unnamed,
         torque_semantics: None,
     })
@@ -132,6 +149,7 @@ fn read_table(
     let mut columns = take_columns(&parser, &mut layout, &mut rows, path, log);
     let mut origin = Origin {
         stamps: parser.stamps,
+        first: 0.0,
         unit: TimeUnit::S,
     };
     let time = match time_cell {
@@ -165,9 +183,7 @@ fn read_table(
                     _ => infer_unit(&time, parser.stamps, &head.describe(cell), log)?,
                 };
             }
-            let shift = measured.map_or(0.0, |table| origin.seconds_after(table.origin));
-            time.iter_mut()
-                .for_each(|time| *time = *time / origin.unit.per_second() + shift);
+            origin.rebase(&mut time, measured.map(|table| table.origin));
             time
         }
     };
