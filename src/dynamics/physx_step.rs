@@ -270,7 +270,9 @@ impl<R: Real> PhysxStep<R> {
                 let share = (one + relative).inverse();
                 let scale = share * if drive.per_inertia { stopping } else { one };
                 let kept = if temporal { one } else { relative * share };
-                let wanted = stiffness * (actuation.command[index] - position)
+                // PGS sets its drives up once, so its velocity iterations see no travel.
+                let seen = if temporal { position } else { state.position[index] };
+                let wanted = stiffness * (actuation.command[index] - seen)
                     - resistance * velocity[index];
                 let applied = actuation.effort[index];
                 let total = (kept * impulses.drive).plus_product(scale, wanted).within(
