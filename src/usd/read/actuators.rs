@@ -143,6 +143,11 @@ impl Reader<'_> {
         if is_mjc {
             return Some((index, self.mjc_actuator(prim, kind, limits)));
         }
+        if newton::DELAY.is_live(prim) && prim.number(newton::DELAY.name).is_none() {
+            let message = "Newton 1.8 ignores the schema's default delay of one step";
+            let remedy = "author `newton:delaySteps`, so that every version agrees";
+            self.warn(prim, "ignored-by-engine", message, remedy);
+        }
         let actuator = newton::actuator(prim, kind, self.units);
         let actuator = actuator.map_err(|error| self.report(prim, error.diagnostic().clone()));
         Some((index, actuator.ok()))
