@@ -271,9 +271,13 @@ impl<R: Real> PhysxStep<R> {
                 let scale = share * if drive.per_inertia { stopping } else { one };
                 let kept = if temporal { one } else { relative * share };
                 // PGS sets its drives up once, so its velocity iterations see no travel.
-                let seen = if temporal { position } else { state.position[index] };
-                let wanted = stiffness * (actuation.command[index] - seen)
-                    - resistance * velocity[index];
+                let seen = if temporal {
+                    position
+                } else {
+                    state.position[index]
+                };
+                let wanted =
+                    stiffness * (actuation.command[index] - seen) - resistance * velocity[index];
                 let applied = actuation.effort[index];
                 let total = (kept * impulses.drive).plus_product(scale, wanted).within(
                     (row[slot::EFFORT_LOW] - applied).times(self.timestep),

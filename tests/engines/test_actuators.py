@@ -13,7 +13,7 @@ PARTS = {
     "biased": ("NewtonPDControlAPI", GAINS | {"float newton:constEffort": 2.5}),
     "pid": ("NewtonPIDControlAPI", GAINS | {"float newton:ki": 300}),
     "windup": ("NewtonPIDControlAPI", {"float newton:integralMax": 0.01}),
-    "late": ("NewtonActuatorDelayAPI", {}),
+    "late": ("NewtonActuatorDelayAPI", {"int newton:delaySteps": 1}),
     "later": ("NewtonActuatorDelayAPI", {"int newton:delaySteps": 7}),
     "cap": ("NewtonMaxEffortClampingAPI", {"float newton:maxEffort": 9}),
     "motor": (

@@ -2,34 +2,48 @@
 
 import numpy as np
 import pytest
+from pxr import UsdGeom
 
 from reference.binary import data_folder
-from reference.newton_import import import_robot
+from reference.newton_import import newton_builder, open_stage, robot_of
 
 DATA = data_folder()
 STAGES = [
     *(f"robots/{line}" for line in (DATA / "robots/INDEX.txt").read_text().splitlines()),
     *sorted(str(path.relative_to(DATA)) for path in DATA.glob("recordings/*/robot/*.usda")),
 ]
-EXCEPTIONS = {}
-COMPARABLE = [stage for stage in STAGES if stage not in EXCEPTIONS]
+# A closed loop, which neither side turns into a tree.
+FOUR_BAR = "robots/newton_fourbar/boxes_fourbar.usda"
 
 
 def inspect(usdtune, stage, *options):
     return usdtune.json("inspect", DATA / stage, "--engine", "newton", *options)
 
 
-@pytest.mark.parametrize("stage", COMPARABLE)
+def without_mimics(stage):
+    """Newton refuses the Dobot's mimic of a mimic. Mimics play no part in masses."""
+    opened = open_stage(DATA / stage)
+    for prim in opened.Traverse():
+        for schema in prim.GetPrimTypeInfo().GetAppliedAPISchemas():
+            if "Mimic" in schema:
+                prim.RemoveAppliedSchema(schema)
+    return opened
+
+
+@pytest.mark.parametrize("stage", STAGES)
 def test_link_masses(usdtune, stage):
-    model = import_robot(DATA / stage).newton_model
-    theirs = dict(zip(model.body_label, model.body_mass.numpy().tolist(), strict=True))
+    builder, _ = newton_builder(without_mimics(stage))
+    theirs = dict(zip(builder.body_label, builder.body_mass, strict=True))
     ours = {link["path"]: link["mass"] for link in inspect(usdtune, stage)["links"]}
     assert ours == pytest.approx(theirs, rel=0.01)
 
 
-@pytest.mark.parametrize("stage", COMPARABLE)
+@pytest.mark.parametrize("stage", [stage for stage in STAGES if stage != FOUR_BAR])
 def test_mass_matrix_at_random_poses(usdtune, stage):
-    robot = import_robot(DATA / stage)
+    opened = without_mimics(stage)
+    robot = robot_of(opened)
+    # Newton keeps the stage's lengths. The one stage in centimetres has only a revolute joint.
+    to_si = UsdGeom.GetStageMetersPerUnit(opened) ** 2
     names = [joint["name"] for joint in inspect(usdtune, stage)["joints"]]
     assert sorted(names) == sorted(robot.joints)
     order = [robot.joints.index(name) for name in names]
@@ -37,7 +51,7 @@ def test_mass_matrix_at_random_poses(usdtune, stage):
     for pose in np.random.default_rng(0).uniform(low, high, (3, len(names))):
         option = ",".join(f"{name}={value}" for name, value in zip(robot.joints, pose, strict=True))
         ours = np.array(inspect(usdtune, stage, "--pose", option)["mass_matrix"])
-        theirs = robot.mass_matrix(pose)[np.ix_(order, order)]
+        theirs = to_si * robot.mass_matrix(pose)[np.ix_(order, order)]
         # Against each entry's own joints, so that a heavy base cannot hide a wrong finger.
         scale = np.sqrt(np.outer(theirs.diagonal(), theirs.diagonal()))
         assert np.abs((ours - theirs) / scale).max() < 0.01

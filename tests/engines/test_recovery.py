@@ -103,7 +103,12 @@ PID, PD = "NewtonPIDControlAPI", "NewtonPDControlAPI"
     ("select", "schemas", "true", "wrong"),
     [
         ("joint_integral_gain", [PID], {"ki": 300}, {"ki": 0}),
-        ("actuator_max_effort", [PD, "NewtonMaxEffortClampingAPI"], {"maxEffort": 4}, {"maxEffort": 40}),
+        (
+            "actuator_max_effort",
+            [PD, "NewtonMaxEffortClampingAPI"],
+            {"maxEffort": 4},
+            {"maxEffort": 40},
+        ),
         (
             "actuator_dc_motor",
             [PD, "NewtonDCMotorClampingAPI"],

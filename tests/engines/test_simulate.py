@@ -14,7 +14,6 @@ PUBLIC = {
     "so101": "recordings/so101/robot/so101.usda",
     "go2": "recordings/go2/robot/go2.usda",
     "ur5e": "robots/mjc_ur5e/ur5e.usda",
-    "iiwa14": "robots/mjc_iiwa14/iiwa14.usda",
 }
 
 
@@ -29,7 +28,7 @@ def exercise_range(robot, share):
     return exercise(robot, reach=share * np.minimum(high - low, 3) / 2, center=(low + high) / 2)
 
 
-@pytest.mark.parametrize("name", ["panda", "so101", "go2", "ur5e"])
+@pytest.mark.parametrize("name", PUBLIC)
 def test_public_robot_with_friction_and_saturation(usdtune, data, tmp_path, name):
     stage = with_friction(data / PUBLIC[name], tmp_path)
     robot = import_robot(stage)
@@ -75,26 +74,28 @@ def test_random_tree_with_friction_and_saturation(usdtune, tmp_path, seed):
     assert result.error < 1e-5
 
 
-@pytest.mark.parametrize(
-    "softness",
-    [
-        {},
-        {"float newton:limitStiffness": 40, "float newton:limitDamping": 2},
-        {"float newton:limitStiffness": "inf"},
-        {"uniform double[] mjc:solreflimit": [0.03, 0.8]},
-        {"uniform double[] mjc:solreflimit": [-3000, -80]},
-        {"uniform double[] mjc:solimplimit": [0.5, 0.99, 0.02, 0.3, 3]},
-        {"uniform double mjc:margin": 0.02},
-    ],
-    ids=["default", "spring", "hard", "solref", "direct", "solimp", "margin"],
-)
+MJC = ["MjcJointAPI"]
+SOFTNESS = {
+    "newton": ({}, []),
+    "mujoco": ({}, MJC),
+    "spring": ({"float newton:limitStiffness": 40, "float newton:limitDamping": 2}, MJC),
+    "engines-choice": ({"float newton:limitStiffness": "-inf"}, MJC),
+    "hard": ({"float newton:limitStiffness": "inf"}, []),
+    "solref": ({"uniform double[] mjc:solreflimit": [0.03, 0.8]}, MJC),
+    "direct": ({"uniform double[] mjc:solreflimit": [-3000, -80]}, MJC),
+    "solimp": ({"uniform double[] mjc:solimplimit": [0.5, 0.99, 0.02, 0.3, 3]}, MJC),
+    "margin": ({"uniform double mjc:margin": 0.02}, MJC),
+}
+
+
+@pytest.mark.parametrize("softness", SOFTNESS)
 @pytest.mark.parametrize("seed", range(2))
 def test_random_tree_pressed_against_its_limits(usdtune, tmp_path, seed, softness):
-    tree = random_tree(seed)
+    tree, (properties, schemas) = random_tree(seed), SOFTNESS[softness]
     for joint in tree.joints:
         if limit := {"PhysicsRevoluteJoint": 7, "PhysicsPrismaticJoint": 0.1}.get(joint.kind):
             limits = {"float physics:lowerLimit": -limit, "float physics:upperLimit": limit}
-            joint.set(limits | softness, "MjcJointAPI")
+            joint.set(limits | properties, *schemas)
     stage = tree.write(tmp_path / "tree.usda")
     robot = import_robot(stage)
     result = compare(usdtune, stage, robot, exercise(robot, 0.4, seed=seed), tmp_path)

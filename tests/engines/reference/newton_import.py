@@ -8,7 +8,6 @@ import newton
 import numpy as np
 import warp
 from newton.solvers import SolverMuJoCo
-from newton.usd import SchemaResolverMjc, SchemaResolverNewton, SchemaResolverPhysx
 from pxr import Sdf, Usd, UsdGeom
 
 from reference.robot import Robot, limit_force
@@ -29,24 +28,24 @@ def open_stage(path: Path, session_layer: Path | None = None) -> Usd.Stage:
     return stage
 
 
-def newton_model(stage: Usd.Stage) -> tuple[Any, float]:
-    """Newton's model, with a floating base held fixed, and the scene's time step."""
+def newton_builder(stage: Usd.Stage) -> tuple[Any, float]:
+    """What Newton's default import reads, with a floating base held fixed, and the time step."""
     _drop_empty_meshes(stage)
     builder = newton.ModelBuilder()
     SolverMuJoCo.register_custom_attributes(builder)
-    imported = builder.add_usd(
-        stage,
-        floating=False,
-        load_visual_shapes=False,
-        schema_resolvers=[SchemaResolverNewton(), SchemaResolverMjc(), SchemaResolverPhysx()],
-    )
-    return builder.finalize(device="cpu"), imported["physics_dt"] or DEFAULT_TIMESTEP
+    imported = builder.add_usd(stage, floating=False, load_visual_shapes=False)
+    return builder, imported["physics_dt"] or DEFAULT_TIMESTEP
 
 
 @cache
 def import_robot(path: Path, session_layer: Path | None = None) -> Robot:
     """Cached by path, because an import can take seconds: change neither files nor result."""
-    source, timestep = newton_model(open_stage(path, session_layer))
+    return robot_of(open_stage(path, session_layer))
+
+
+def robot_of(stage: Usd.Stage) -> Robot:
+    builder, timestep = newton_builder(stage)
+    source = builder.finalize(device="cpu")
     solver = SolverMuJoCo(source, use_mujoco_cpu=True, disable_contacts=True)
     solver.mj_model.opt.timestep = timestep
     dofs = tuple(solver.mjc_dof_to_newton_dof.numpy()[0].tolist())
