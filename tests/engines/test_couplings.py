@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from reference.authoring import Tree
+from reference.authoring import Tree, servo
 from reference.compare import compare, exercise
 from reference.newton_import import import_robot
 
@@ -53,17 +53,6 @@ def add_tendon(tree, properties):
         "uniform double[] mjc:path:coef": [0.8, -0.5],
     }
     return tree.add("MjcTendon", path | properties)
-
-
-def servo(target, stiffness, damping, effort):
-    return {
-        "rel mjc:target": target,
-        "uniform token mjc:biasType": '"affine"',
-        "uniform double[] mjc:gainPrm": [stiffness] + [0] * 9,
-        "uniform double[] mjc:biasPrm": [0, -stiffness, -damping] + [0] * 7,
-        "uniform double mjc:forceRange:min": -effort,
-        "uniform double mjc:forceRange:max": effort,
-    }
 
 
 @pytest.mark.parametrize("branching", [False, True], ids=["chain", "branches"])

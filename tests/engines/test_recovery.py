@@ -74,19 +74,22 @@ def test_joint_value(usdtune, tmp_path, select, declaration, wrong):
 
 
 @pytest.mark.parametrize(
-    ("select", "declaration", "factor"),
+    ("select", "declarations", "factor"),
     [
-        ("link_mass", "float physics:mass", 1.5),
-        ("link_com", "point3f physics:centerOfMass", 0.5),
-        ("link_inertia", "float3 physics:diagonalInertia", 3),
+        # A link keeps its shape when its mass is fitted, so its inertia scales along.
+        ("link_mass", ["float physics:mass", "float3 physics:diagonalInertia"], 1.5),
+        ("link_com", ["point3f physics:centerOfMass"], 0.5),
+        ("link_inertia", ["float3 physics:diagonalInertia"], 3),
     ],
+    ids=["mass", "com", "inertia"],
 )
-def test_inertial_value(usdtune, tmp_path, select, declaration, factor):
+def test_inertial_value(usdtune, tmp_path, select, declarations, factor):
     """Judged by the mass matrix, which is all that motion can tell of an inertia."""
     truth, start = arm(), arm()
     for tree in truth, start:
         tree.links[3].properties["float3 physics:diagonalInertia"] *= 5
-    start.links[3].properties[declaration] *= factor
+    for declaration in declarations:
+        start.links[3].properties[declaration] *= factor
     _, layer = fit(usdtune, tmp_path, truth, start, f"{select}:link3")
     for pose in np.random.default_rng(0).uniform(-0.8, 0.8, (3, 3)):
         true, before, after = (

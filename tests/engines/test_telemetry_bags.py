@@ -148,7 +148,9 @@ bags.register("dog/msg/LowState", LOW_STATE)
 @pytest.mark.parametrize("embedded", [True, False])
 def test_a_custom_type_is_decoded_from_its_definition(convert, tmp_path, embedded):
     def low_state(row):
-        motors = [bags.make("dog/Motor", 1, row / 8 + k, k + 1, np.zeros(3, "i1")) for k in range(3)]
+        motors = [
+            bags.make("dog/Motor", 1, row / 8 + k, k + 1, np.zeros(3, "i1")) for k in range(3)
+        ]
         return bags.make("dog/LowState", "abc", 7000 + 2 * row, motors, True)
 
     entries = [Entry("/low", stamp, low_state(row)) for row, stamp in enumerate(STAMPS)]

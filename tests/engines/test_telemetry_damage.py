@@ -125,7 +125,11 @@ def test_a_compressed_bomb_is_refused(capped, tmp_path, name):
     [
         "JointState[] inner",
         "float64[4000000000] position",
-        "Level0 a" + "".join(f"\n===\nMSG: sensor_msgs/Level{n}\nLevel{n + 1} a\nLevel{n + 1} b" for n in range(30)) + "\n===\nMSG: sensor_msgs/Level30\nint8 x",
+        "Level0 a"
+        + "".join(
+            f"\n===\nMSG: sensor_msgs/Level{n}\nLevel{n + 1} a\nLevel{n + 1} b" for n in range(30)
+        )
+        + "\n===\nMSG: sensor_msgs/Level30\nint8 x",
     ],
     ids=["recursive", "long", "doubling"],
 )
@@ -179,7 +183,9 @@ def test_random_damage_never_crashes(capped, tmp_path, kind):
     refusals = 0
     for _ in range(120):
         data, at = bytearray(whole), dice.choice(places)
-        patch = dice.choice([dice.randbytes(1), b"\xff\xff\xff\x7f", b"\xfe\xff\xff\xff\x07", b"\0"])
+        patch = dice.choice(
+            [dice.randbytes(1), b"\xff\xff\xff\x7f", b"\xfe\xff\xff\xff\x07", b"\0"]
+        )
         data[at : at + len(patch)] = patch
         file.write_bytes(data)
         refusals += capped(source)[0] == 2

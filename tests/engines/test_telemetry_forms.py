@@ -133,7 +133,9 @@ def split(storage):
 
 def mcap(compression, **options):
     def write(folder):
-        return bags.write_mcap(folder / "a.mcap", bags.entries(SOURCE), compression, **options), None
+        return bags.write_mcap(
+            folder / "a.mcap", bags.entries(SOURCE), compression, **options
+        ), None
 
     return write
 

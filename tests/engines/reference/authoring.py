@@ -148,6 +148,18 @@ class Tree:
         return joint.with_drive(AXES[kind], stiffness, damping, effort)
 
 
+def servo(target: str, stiffness: float, damping: float, effort: float) -> dict[str, object]:
+    """The properties of an `MjcActuator` that holds a position."""
+    return {
+        "rel mjc:target": target,
+        "uniform token mjc:biasType": '"affine"',
+        "uniform double[] mjc:gainPrm": [stiffness] + [0] * 9,
+        "uniform double[] mjc:biasPrm": [0, -stiffness, -damping] + [0] * 7,
+        "uniform double mjc:forceRange:min": -effort,
+        "uniform double mjc:forceRange:max": effort,
+    }
+
+
 def mjc_actuators(path: Path) -> dict[str, str]:
     """The path of each `MjcActuator`, by the path of its target."""
     stage = Usd.Stage.Open(str(path))
