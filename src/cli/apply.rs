@@ -6,6 +6,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::console::Format;
+use super::diff::non_negative;
 use super::{Answer, Console, interrupt};
 use crate::diagnostic::Result;
 use crate::run::{self, ApplyOptions};
@@ -26,6 +27,9 @@ pub struct Apply {
     /// Take a run that was judged on its training data
     #[arg(long)]
     allow_no_holdout: bool,
+    /// The share by which the holdout's errors may differ from the reported ones
+    #[arg(long, value_name = "SHARE", value_parser = non_negative, default_value_t = run::TOLERANCE)]
+    tolerance: f64,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -106,6 +110,7 @@ impl Apply {
             },
             dry_run: self.dry_run,
             allow_no_holdout: self.allow_no_holdout,
+            tolerance: self.tolerance,
         };
         let applied = run::apply(&self.folder, &options, &interrupt::deferred())?;
         console.tell(&applied.findings);

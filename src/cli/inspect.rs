@@ -13,7 +13,7 @@ use super::{Answer, Console};
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::model::{Articulation, Joint};
 
-use crate::usd;
+use crate::writeback;
 
 #[derive(Args)]
 pub struct Inspect {
@@ -43,7 +43,7 @@ fn position(text: &str) -> Result<(String, f64), String> {
 
 impl Inspect {
     pub fn run(self, console: &Console) -> Result<Answer> {
-        let asset = crate::writeback::load(&self.path, &self.stage.options())?;
+        let asset = writeback::load(&self.path, &self.stage.options())?;
         let inspection = Inspection::new(&asset, &self.positions(&asset.robot)?);
         console.show(self.format, &inspection, |found| {
             found.describe(!self.pose.is_empty())

@@ -21,7 +21,7 @@ pub use self::rules::{Rule, reference};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::Engine;
 use crate::usd::{self, LayerFormat, Overrides, Stage, StageOptions};
-use crate::writeback::stale_pins;
+use crate::writeback::{recover, stale_pins};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -190,6 +190,7 @@ fn open(candidate: &Candidate, options: &StageOptions) -> Result<Stage> {
 }
 
 fn examine(outcome: &mut Outcome, options: &StageOptions, config: &Config) -> Result<()> {
+    recover(&outcome.candidate.path)?;
     let stage = Arc::new(open(&outcome.candidate, options)?);
     let composed = stage.files.iter().skip(1).map(|file| &file.path);
     outcome.parts = composed

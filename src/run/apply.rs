@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::audit::TOLERANCE;
 use super::batch;
 use super::stored::StoredRun;
 use crate::diagnostic::{Diagnostic, Progress, Result, name_list};
@@ -15,6 +14,8 @@ pub struct ApplyOptions {
     pub dry_run: bool,
     /// Take a run that was judged on its training data.
     pub allow_no_holdout: bool,
+    /// The share by which the replayed errors may differ from the reported ones.
+    pub tolerance: f64,
 }
 
 /// The run in `folder` or, of a batch, those that were accepted.
@@ -72,7 +73,7 @@ pub fn apply(folder: &Path, options: &ApplyOptions, progress: &Progress) -> Resu
         }
     }
     let replay = |index: usize, reopened: &Asset| {
-        let (_, faults) = runs[index].recompute(reopened, true, TOLERANCE)?;
+        let (_, faults) = runs[index].recompute(reopened, true, options.tolerance)?;
         progress.checkpoint()?;
         faults.into_iter().next().map_or(Ok(()), |mut fault| {
             fault.message = format!(

@@ -91,7 +91,23 @@ impl StoredRun {
                 _ => {}
             }
         }
-        let inputs = Inputs::for_asset(authored, spec)?;
+        let mut inputs = Inputs::for_asset(authored, spec)?;
+        // Declared gains that the run wrote as a drive no longer stand for a recording's own.
+        for trial in inputs
+            .training
+            .iter_mut()
+            .chain(&mut inputs.holdout)
+            .filter(|_| is_applied)
+        {
+            let own = report
+                .conditions
+                .iter()
+                .filter(|record| record.recording == trial.recording.name);
+            let names: Vec<&String> = own.flat_map(|record| record.gains.keys()).collect();
+            trial
+                .gains
+                .retain(|&joint, _| names.contains(&&asset.robot.joints[joint].name));
+        }
         let layer = self.tuning().tuned_layer();
         let (tuned_stage, tuned) = match (is_applied, report.accepted) {
             (true, _) => (&spec.stage, Some(asset.robot.clone())),

@@ -21,7 +21,7 @@ pub use edits::{
     AttributeEdit, Edits, PrimEdit, RelationshipEdit, dictionary_lines, stand_in_text,
 };
 pub use library::{Overrides, absolute, sha256};
-pub use origin::origin;
+pub use origin::{author_the_same_step, origin};
 pub use read::nothing_found;
 pub use stage::{Layer, LayerFormat, Site, SourceFile, Stage, Variant};
 

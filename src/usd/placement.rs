@@ -134,8 +134,13 @@ impl Placer<'_> {
             Destination::Layer(layer) => layer,
             Destination::Defining => physics.map_or(0, |site| site.layer),
         };
-        let own = physics.filter(|site| prim.is_some() && site.layer == layer);
-        let site = match own.cloned().or_else(|| site_in(stage, layer, path)) {
+        let own = physics
+            .filter(|site| site.layer == layer)
+            .and_then(|site| match prim {
+                Some(_) => Some(site.clone()),
+                None => beside(site, &driven?.path, path),
+            });
+        let site = match own.or_else(|| site_in(stage, layer, path)) {
             Some(site) => site,
             None if self.destination == Destination::Defining => local_site(stage, 0, path)?,
             None if stage.layers[layer].local => local_site(stage, layer, path)?,
@@ -247,6 +252,17 @@ fn site_in(stage: &Stage, layer: usize, path: &str) -> Option<Site> {
         }
     }
     None
+}
+
+/// A spec for `path` in the same variant and reference as `site`, the spec of the prim `known`.
+fn beside(site: &Site, known: &str, path: &str) -> Option<Site> {
+    let mut ends = known.rmatch_indices('/').map(|(end, _)| end + 1);
+    let shared = ends.find(|&end| path.starts_with(&known[..end]))?;
+    let base = site.path.strip_suffix(&known[shared..])?;
+    (base.len() > 1 && base.ends_with(['/', '}'])).then(|| Site {
+        layer: site.layer,
+        path: format!("{base}{}", &path[shared..]),
+    })
 }
 
 /// A plain `over` in the root layer or one of its sublayers.

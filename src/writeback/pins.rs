@@ -29,6 +29,7 @@ pub struct Pins {
     /// The stage's root layer.
     pub root: String,
     /// Every file that the stage is composed from. In an applied asset, as the apply left them.
+    #[serde(skip_serializing_if = "Hashes::is_empty")]
     pub stage: Hashes,
     /// The recordings, the holdout among them.
     #[serde(skip_serializing_if = "Hashes::is_empty")]

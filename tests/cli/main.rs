@@ -1,5 +1,10 @@
 //! The real binary, run as a user would run it.
 
+mod apply;
+mod batch;
 mod convert;
+mod diff;
+mod hinge;
 mod support;
 mod usage;
+mod verify;

@@ -7,7 +7,7 @@ use super::Batch;
 use super::discover::Job;
 use super::summary::{Outcome, Status};
 use crate::diagnostic::{Progress, Result};
-use crate::identify;
+use crate::identify::Status::{Regressed, Unchanged};
 use crate::run::pinning::{check_demanded, spec_hash};
 use crate::run::stored::StoredRun;
 use crate::run::{RunSpec, fit};
@@ -43,7 +43,7 @@ impl Batch<'_> {
         // Where a tuned asset leaves a new fit nothing to gain, all is well.
         let comparison = &report.validation_comparison;
         let change = comparison.overall.get(&comparison.primary);
-        if change.is_some_and(|change| change.status == identify::Status::Unchanged)
+        if change.is_some_and(|change| matches!(change.status, Unchanged | Regressed))
             && writeback::load(&spec.stage, &spec.stage_options)?
                 .provenance
                 .is_some()

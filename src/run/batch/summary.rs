@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Error, Result, rounded, table};
 use crate::identify::Signal;
 use crate::report::Report;
 use crate::run::Folder;
-use crate::writeback::paths::if_present;
+use crate::writeback::paths::{if_present, real};
 
 const VERSION: u32 = 1;
 
@@ -73,8 +73,17 @@ impl Outcome {
     }
 
     pub fn failed(name: &str, error: &Error) -> Self {
+        // Without the current folder, a reason reads the same on every runner.
+        let here = real(Path::new(".")).join("");
+        let reason = error
+            .to_string()
+            .replace(&format!(" {}", here.display()), " ");
         Self {
-            reason: Some(error.to_string()),
+            reason: Some(if here.parent().is_some() {
+                reason
+            } else {
+                error.to_string()
+            }),
             ..Self::bare(name, Status::Failed)
         }
     }

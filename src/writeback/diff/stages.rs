@@ -93,6 +93,9 @@ pub fn compare(
     }
 
     let mut found = differences(&before.robot, &after.robot, tolerance);
+    if usd::author_the_same_step([&before, &after]) {
+        found.retain(|difference| difference.quantity != "timestep");
+    }
     for difference in &mut found {
         let (name, quantity) = (&difference.name, difference.quantity);
         let trace = |side: &mut Side, asset: &Asset| {
