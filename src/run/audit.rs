@@ -10,7 +10,7 @@ use super::fit::{REPORT, with_offsets};
 use super::inputs::Inputs;
 use super::stored::StoredRun;
 use crate::diagnostic::{Diagnostic, Result, name_list};
-use crate::identify::{Estimate, Score};
+use crate::identify::{Change, Comparison, Estimate, Score};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::usd::{self, Asset};
 use crate::writeback::{Standing, State};
@@ -69,7 +69,77 @@ fn estimates<'a>(run: &'a StoredRun, robot: &Articulation) -> Vec<(Parameter, &'
     found
 }
 
+impl Figure {
+    fn new(name: String, [reported, recomputed]: [Option<f64>; 2], tolerance: f64) -> Self {
+        let agrees = match (reported, recomputed) {
+            (Some(a), Some(b)) => (a - b).abs() <= tolerance * a.max(b) + NEGLIGIBLE_ERROR,
+            (a, b) => a == b,
+        };
+        Self {
+            name,
+            reported,
+            recomputed,
+            agrees,
+            is_detail: false,
+        }
+    }
+}
+
+/// One side of the report's comparison against that of a new one, overall and by joint.
+fn figures_of(
+    side: &str,
+    pick: fn(&Change) -> Option<f64>,
+    [then, now]: [&Comparison; 2],
+    tolerance: f64,
+) -> Vec<Figure> {
+    let by_joint = then.joints.iter().map(|joint| {
+        let same = now.joints.iter().find(|other| other.name == joint.name);
+        (
+            format!(" of {}", joint.name),
+            &joint.signals,
+            same.map(|same| &same.signals),
+        )
+    });
+    let overall = (String::new(), &then.overall, Some(&now.overall));
+    let mut figures = Vec::new();
+    for (of, then, now) in [overall].into_iter().chain(by_joint) {
+        figures.extend(then.iter().map(|(signal, change)| {
+            let errors = [pick(change), now.and_then(|now| pick(now.get(signal)?))];
+            Figure {
+                is_detail: !of.is_empty(),
+                ..Figure::new(format!("{side} {signal}{of}"), errors, tolerance)
+            }
+        }));
+    }
+    figures
+}
+
 impl StoredRun {
+    /// The recordings as the fit saw them. Declared gains and a firmware's feedforward refer to
+    /// the robot as it was authored, so an asset that has taken the edits is turned back first.
+    fn inputs(&self, asset: &Asset, is_applied: bool) -> Result<Inputs> {
+        let mut authored = asset.clone();
+        if !is_applied {
+            return Inputs::for_asset(authored, &self.spec);
+        }
+        for (parameter, estimate) in estimates(self, &asset.robot) {
+            if let Some(initial) = estimate.initial {
+                parameter.set(&mut authored.robot, initial);
+            }
+        }
+        let mut inputs = Inputs::for_asset(authored, &self.spec)?;
+        // Declared gains that the run wrote as a drive no longer stand for a recording's own.
+        for trial in inputs.training.iter_mut().chain(&mut inputs.holdout) {
+            let records = self.report.conditions.iter();
+            let own = records.filter(|record| record.recording == trial.recording.name);
+            let names: Vec<&String> = own.flat_map(|record| record.gains.keys()).collect();
+            trial
+                .gains
+                .retain(|&joint, _| names.contains(&&asset.robot.joints[joint].name));
+        }
+        Ok(inputs)
+    }
+
     /// Recomputes the report's figures, and says which of them or of its values do not hold.
     /// `asset` is the run's stage, which has taken the run's edits if `is_applied`.
     pub fn recompute(
@@ -79,117 +149,59 @@ impl StoredRun {
         tolerance: f64,
     ) -> Result<(Vec<Figure>, Vec<Diagnostic>)> {
         let (spec, report) = (&self.spec, &self.report);
+        let inputs = self.inputs(asset, is_applied)?;
         let estimates = estimates(self, &asset.robot);
-        // Declared gains and a firmware's feedforward refer to the robot as it was authored.
-        let (mut authored, mut offsets) = (asset.clone(), asset.robot.clone());
-        for &(parameter, estimate) in &estimates {
-            match (estimate.initial, estimate.fitted) {
-                (_, Some(offset)) if parameter.kind == ParameterType::EncoderOffset => {
-                    parameter.set(&mut offsets, offset);
-                }
-                (Some(initial), _) if is_applied => parameter.set(&mut authored.robot, initial),
-                _ => {}
-            }
-        }
-        let mut inputs = Inputs::for_asset(authored, spec)?;
-        // Declared gains that the run wrote as a drive no longer stand for a recording's own.
-        for trial in inputs
-            .training
-            .iter_mut()
-            .chain(&mut inputs.holdout)
-            .filter(|_| is_applied)
-        {
-            let own = report
-                .conditions
-                .iter()
-                .filter(|record| record.recording == trial.recording.name);
-            let names: Vec<&String> = own.flat_map(|record| record.gains.keys()).collect();
-            trial
-                .gains
-                .retain(|&joint, _| names.contains(&&asset.robot.joints[joint].name));
-        }
-        let layer = self.tuning().tuned_layer();
-        let (tuned_stage, tuned) = match (is_applied, report.accepted) {
-            (true, _) => (&spec.stage, Some(asset.robot.clone())),
-            (false, true) => (&layer, Some(usd::load(&layer, &spec.stage_options)?.robot)),
-            (false, false) => (&layer, None),
-        };
-
+        let fitted = with_reported_values(&asset.robot, &estimates);
         let cutoff = report
             .cutoff
             .unwrap_or_else(|| spec.solver.cutoff_for(&inputs.training));
-        let mut figures = Vec::new();
-        let mut check =
-            |name: String, is_detail, reported: Option<f64>, recomputed: Option<f64>| {
-                let agrees = match (reported, recomputed) {
-                    (Some(a), Some(b)) => (a - b).abs() <= tolerance * a.max(b) + NEGLIGIBLE_ERROR,
-                    (a, b) => a == b,
-                };
-                figures.push(Figure {
-                    name,
-                    reported,
-                    recomputed,
-                    agrees,
-                    is_detail,
-                });
-            };
-        let untuned = (!is_applied).then_some(&inputs.robot);
-        let reported = &report.validation_comparison;
-        for (side, robot) in [("untuned", untuned), ("tuned", tuned.as_ref())] {
-            let Some(robot) = robot else { continue };
-            let score = Score::of(&with_offsets(robot, &offsets), inputs.judged(), cutoff)?;
+        let replay = |side, pick, robot: &Articulation| -> Result<Vec<Figure>> {
+            let score = Score::of(&with_offsets(robot, &fitted), inputs.judged(), cutoff)?;
             let now = spec
                 .acceptance
-                .compare(robot, inputs.judged(), [&score, &score], None);
-            let of_joints = reported.joints.iter().map(|joint| {
-                let same = now.joints.iter().find(|other| other.name == joint.name);
-                (
-                    format!(" of {}", joint.name),
-                    &joint.signals,
-                    same.map(|same| &same.signals),
-                )
-            });
-            let overall = (String::new(), &reported.overall, Some(&now.overall));
-            for (of, then, now) in [overall].into_iter().chain(of_joints) {
-                for (signal, change) in then {
-                    let then = if side == "tuned" {
-                        change.tuned
-                    } else {
-                        change.untuned
-                    };
-                    let now = now.and_then(|now| now.get(signal)?.tuned);
-                    check(format!("{side} {signal}{of}"), !of.is_empty(), then, now);
-                }
-            }
+                .compare(robot, inputs.judged(), [&score; 2], None);
+            Ok(figures_of(
+                side,
+                pick,
+                [&report.validation_comparison, &now],
+                tolerance,
+            ))
+        };
+
+        let (mut figures, mut lost) = (Vec::new(), Vec::new());
+        if !is_applied {
+            figures = replay("untuned", |change| change.untuned, &inputs.robot)?;
         }
-        for then in report.also.iter().filter(|_| tuned.is_some()) {
-            let now = engines::replay(then.engine, tuned_stage, spec, &inputs, &offsets, cutoff);
-            for (signal, &rmse) in &then.rmse {
-                let name = format!("tuned {signal} under {}", then.engine);
-                check(name, false, Some(rmse), now.rmse.get(signal).copied());
+        // A run that was not accepted has no layer.
+        if report.accepted {
+            let layer = self.tuning().tuned_layer();
+            let (stage, tuned) = match is_applied {
+                true => (&spec.stage, asset.robot.clone()),
+                false => (&layer, usd::load(&layer, &spec.stage_options)?.robot),
+            };
+            figures.extend(replay("tuned", |change| change.tuned, &tuned)?);
+            for then in &report.also {
+                let now = engines::replay(then.engine, stage, spec, &inputs, &fitted, cutoff);
+                figures.extend(then.rmse.iter().map(|(signal, &rmse)| {
+                    let name = format!("tuned {signal} under {}", then.engine);
+                    Figure::new(name, [Some(rmse), now.rmse.get(signal).copied()], tolerance)
+                }));
             }
+            lost = lost_values(&estimates, &with_offsets(&tuned, &fitted));
         }
 
         let drifted = figures.iter().filter(|figure| !figure.agrees);
         let drifted: Vec<&str> = drifted.map(|figure| figure.name.as_str()).collect();
-        let lost = tuned.map_or(Vec::new(), |tuned| {
-            lost_values(&estimates, &with_offsets(&tuned, &offsets))
-        });
         let faults = [
             ("errors come out otherwise than reported", drifted),
             ("values are not the reported ones", lost),
         ];
-        let findings = faults
-            .iter()
-            .filter(|(_, names)| !names.is_empty())
-            .map(|(what, names)| {
-                Diagnostic::error(
-                    "report-drift",
-                    format!("these {what}: {}", name_list(names)),
-                )
+        let faults = faults.iter().filter(|(_, names)| !names.is_empty());
+        let findings = faults.map(|(what, names)| {
+            Diagnostic::error("report-drift", format!("these {what}: {}", name_list(names)))
                 .file(self.folder.join(REPORT))
-                .remedy("restore the run's files, or fit again")
-            });
+                .remedy("restore the run's files or fit again; on another kind of processor, raise --tolerance")
+        });
         let findings = findings.collect();
         Ok((figures, findings))
     }
@@ -223,14 +235,21 @@ impl StoredRun {
     }
 }
 
-fn lost_values<'a>(estimates: &[(Parameter, &'a Estimate)], tuned: &Articulation) -> Vec<&'a str> {
-    let mut reported = tuned.clone();
+fn with_reported_values(
+    robot: &Articulation,
+    estimates: &[(Parameter, &Estimate)],
+) -> Articulation {
+    let mut robot = robot.clone();
     for (parameter, estimate) in estimates {
-        estimate
-            .fitted
-            .into_iter()
-            .for_each(|value| parameter.set(&mut reported, value));
+        if let Some(value) = estimate.fitted {
+            parameter.set(&mut robot, value);
+        }
     }
+    robot
+}
+
+fn lost_values<'a>(estimates: &[(Parameter, &'a Estimate)], tuned: &Articulation) -> Vec<&'a str> {
+    let reported = with_reported_values(tuned, estimates);
     let lost = estimates.iter().filter(|(parameter, estimate)| {
         estimate.fitted.is_some() && !super::fit::is_held(*parameter, &reported, tuned)
     });

@@ -19,9 +19,9 @@ pub struct StoredRun {
 impl StoredRun {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(REPORT);
-        let bytes = if_present(fs::read(&path).or_else(|cause| match folder.is_dir() {
-            true => Err(cause),
-            false => Err(std::io::ErrorKind::NotFound.into()),
+        let bytes = if_present(fs::read(&path).map_err(|cause| match folder.is_dir() {
+            true => cause,
+            false => std::io::ErrorKind::NotFound.into(),
         }));
         let Some(bytes) = bytes.map_err(|cause| Error::io("read the report", &path, &cause))?
         else {

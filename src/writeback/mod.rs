@@ -4,6 +4,7 @@ mod apply;
 pub mod diff;
 mod draft;
 mod history;
+mod job;
 pub mod paths;
 pub mod pins;
 mod state;

@@ -13,7 +13,7 @@ SUITE = CHECKOUT / "tests/engines"
 
 
 def in_mujoco(stage):
-    command = [SUITE / "python", "--mujoco-usd", SUITE / "mujoco_loader.py", stage]
+    command = [SUITE / "python", "--mujoco-usd", "-m", "reference.mujoco_values", stage]
     done = subprocess.run(command, capture_output=True, text=True, cwd=stage.parent)
     assert done.returncode == 0, done.stderr[-4000:]
     return json.loads(done.stdout.splitlines()[-1])

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::run::fit::{REPORT, RUN_SPEC};
 use crate::writeback::paths::{folder_of, real, relative, sha256};
 
 /// A larger file is some other tool's data.
@@ -46,10 +47,10 @@ fn looks_like_spec(path: &Path) -> bool {
     has_key("stage") && (has_key("telemetry") || text.contains(".usd"))
 }
 
-/// What a fit or a batch wrote.
+/// What a fit wrote.
 fn is_run_output(path: &Path) -> bool {
     let beside = |name: &str| path.with_file_name(name).exists();
-    (beside("report.json") && beside("run_spec.json")) || beside(super::MARKER)
+    beside(REPORT) && beside(RUN_SPEC)
 }
 
 fn specs_in(folder: &Path) -> Result<Vec<PathBuf>> {

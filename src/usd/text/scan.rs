@@ -270,7 +270,9 @@ fn value(lexer: &mut Lexer) -> Result<Span> {
     let first = lexer.take()?;
     match first.kind {
         Kind::Mark(b'(' | b'[' | b'{') => skip_group(lexer, &first)?,
-        Kind::Asset => drop(lexer.take_if(Kind::Path)?),
+        Kind::Asset => {
+            lexer.take_if(Kind::Path)?;
+        }
         Kind::Word if lexer.bytes(&first) == b"edit" => {
             if let Some(opening) = lexer.take_if(Kind::Mark(b'['))? {
                 skip_group(lexer, &opening)?;

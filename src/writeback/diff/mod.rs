@@ -109,7 +109,8 @@ fn percent(old: &Value, new: &Value) -> Option<f64> {
 fn pair(old: &[Element], new: &[Element]) -> Vec<Option<usize>> {
     let mut partners = vec![None; old.len()];
     let mut taken = vec![false; new.len()];
-    let keys: [fn(&Element) -> (Kind, &str, &str); 3] = [
+    type Key = fn(&Element) -> (Kind, &str, &str);
+    let keys: [Key; 3] = [
         |element| (element.kind, &element.anchor, &element.name),
         |element| (element.kind, &element.anchor, ""),
         |element| (element.kind, "", &element.name),

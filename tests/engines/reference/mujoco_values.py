@@ -1,6 +1,6 @@
 """Prints each joint's values as MuJoCo's own USD loader reads a stage.
 
-That loader needs an environment of its own: `tests/engines/python --mujoco-usd`.
+Usage: tests/engines/python --mujoco-usd -m reference.mujoco_values STAGE
 """
 
 import json
