@@ -73,7 +73,7 @@ def write_mcap(path: Path, seconds: int, image_bytes: int = 0) -> None:
 def load(path: Path) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of processor time, and peak resident MB."""
     start = time.perf_counter()
-    command = [Usdtune.find().path, "convert", "--quiet", path]
+    command = [str(Usdtune.find().path), "convert", "--quiet", str(path)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         if process.stdout is None or not process.stdout.read(1):
             raise RuntimeError(f"{path} was refused")

@@ -8,10 +8,12 @@ from typing import Any
 
 import mujoco
 import numpy as np
+import pinocchio
 from mujoco import rollout, sysid
 from newton.solvers import SolverMuJoCo
 from scipy.optimize import least_squares
 
+from reference.efforts import FRICTION_SPEED, filtered
 from reference.recording import Array, Recording
 from reference.replay import controls, step_commands, step_times
 from reference.robot import PASSIVE_FIELDS, Robot
@@ -166,3 +168,34 @@ def sysid_fit(robot: Robot, train: Recording, start: Values) -> tuple[float, Val
     with contextlib.redirect_stdout(io.StringIO()):
         seconds, (found, _) = timed(lambda: sysid.optimize(parameters, residual, verbose=False))
     return seconds, {name: found[name].value for name in start}
+
+
+class Regressor:
+    """Pinocchio's torque regressor of a revolute chain, with friction and armature beside it."""
+
+    def __init__(self, robot: Robot, cutoff: float) -> None:
+        self._joints, self._cutoff = robot.joints, cutoff
+        state = mujoco.MjData(robot.model)
+        mujoco.mj_kinematics(robot.model, state)
+        self._model, parent = pinocchio.Model(), pinocchio.SE3.Identity()
+        for index, name in enumerate(robot.joints):
+            rotation = state.xmat[robot.model.jnt_bodyid[index]].reshape(3, 3)
+            frame = pinocchio.SE3(rotation, state.xanchor[index])
+            joint = pinocchio.JointModelRevoluteUnaligned(robot.model.jnt_axis[index])
+            self._model.addJoint(index, joint, parent.inverse() * frame, name)
+            parent = frame
+
+    def system(self, recording: Recording) -> tuple[Array, Array]:
+        """The matrix and the efforts that it should give: a row per sample and joint."""
+        q, v, a, effort = filtered(recording.select(self._joints), self._cutoff)
+        model, data = self._model, self._model.createData()
+        links = [
+            pinocchio.computeJointTorqueRegressor(model, data, *sample).copy()
+            for sample in zip(q, v, a, strict=True)
+        ]
+        joints = [x[:, :, None] * np.eye(model.nv) for x in (np.tanh(v / FRICTION_SPEED), v, a)]
+        return np.concatenate([links, *joints], axis=2).reshape(effort.size, -1), effort.ravel()
+
+    def fit(self, recording: Recording) -> Array:
+        """Plain least squares, which may give impossible inertias."""
+        return np.asarray(np.linalg.lstsq(*self.system(recording), rcond=1e-8)[0])

@@ -18,10 +18,11 @@ from typing import Any
 
 import numpy as np
 
-from peer_tools import Rollout, Values, newton_seconds, scipy_fit, sysid_fit, timed
+from peer_tools import Regressor, Rollout, Values, newton_seconds, scipy_fit, sysid_fit, timed
 from reference import panda
 from reference.authoring import overlay
 from reference.binary import CHECKOUT, Usdtune, data_folder
+from reference.efforts import effort_rmse
 from reference.motion import from_rest, multisine, sample_times
 from reference.newton_import import import_robot
 from reference.recording import Recording
@@ -179,6 +180,26 @@ class Benchmark:
         work = f"{name} recording, default fit"
         return Row(work, "SciPy and MuJoCo, one thread", peer_seconds, our_seconds, evidence)
 
+    def regressor(self) -> Iterator[Row]:
+        folder, cutoff = self.data / "recordings/tx40", 30
+        stage, train, holdout = (
+            folder / f for f in ("robot/tx40.usda", "train.csv", "holdout.csv")
+        )
+        peer, held_out = Regressor(import_robot(stage), cutoff), Recording.read(holdout)
+        recording = Recording.read(train)
+        peer_seconds, found = timed(lambda: peer.fit(recording), repeats=3)
+        matrix, effort = peer.system(held_out)
+        options = ("--recipe", "full_inertial_inair", "--torque-semantics", "actuator")
+        our_seconds, layer = self.fit(stage, train, holdout, *options)
+        errors = _rms(matrix @ found - effort), effort_rmse(import_robot(layer), held_out, cutoff)
+        yield Row(
+            "tx40 recording, inertial fit of efforts",
+            "Pinocchio regressor and unconstrained least squares",
+            peer_seconds,
+            our_seconds,
+            "holdout RMSE {:.3g} and {:.3g} N m".format(*errors),
+        )
+
     def threads(self) -> Iterator[Row]:
         batch, case = self.batch("Panda"), panda.panda_case(self.data, self.folder)
         one, two = (self.bench(batch, 256, threads) for threads in (1, 2))
@@ -204,7 +225,7 @@ def _identical(one: Any, other: Any) -> str:
 
 
 def main() -> None:
-    parts = ("rollout", "newton", "sysid", "go2", "so101", "threads")
+    parts = ("rollout", "newton", "sysid", "go2", "so101", "regressor", "threads")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -26,9 +26,9 @@ def inverse_dynamics(robot: Robot, position: Array, velocity: Array, acceleratio
     return np.array(effort + model.dof_frictionloss * np.tanh(velocity / FRICTION_SPEED))
 
 
-def effort_rmse(robot: Robot, recording: Recording, cutoff: float) -> float:
-    """Every signal passes a zero-phase Butterworth filter of fourth order at `cutoff` Hz."""
-    recording = recording.select(robot.joints)
+def filtered(recording: Recording, cutoff: float) -> tuple[Array, Array, Array, Array]:
+    """Position, velocity, acceleration and effort, through a zero-phase Butterworth filter of
+    fourth order at `cutoff` Hz."""
     interval = float(np.median(np.diff(recording.time)))
     sections = butter(4, cutoff, fs=1 / interval, output="sos")
 
@@ -39,6 +39,11 @@ def effort_rmse(robot: Robot, recording: Recording, cutoff: float) -> float:
     measured = not np.isnan(recording.velocity).any()
     velocity = smooth(recording.velocity) if measured else np.gradient(position, interval, axis=0)
     acceleration = np.gradient(velocity, interval, axis=0)
-    error = inverse_dynamics(robot, position, velocity, acceleration) - smooth(recording.effort)
     edge = round(EDGE_PERIODS / cutoff / interval)
-    return float(np.sqrt(np.mean(error[edge:-edge] ** 2)))
+    inner = slice(edge, -edge)
+    return position[inner], velocity[inner], acceleration[inner], smooth(recording.effort)[inner]
+
+
+def effort_rmse(robot: Robot, recording: Recording, cutoff: float) -> float:
+    *motion, effort = filtered(recording.select(robot.joints), cutoff)
+    return float(np.sqrt(np.mean((inverse_dynamics(robot, *motion) - effort) ** 2)))
