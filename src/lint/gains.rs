@@ -8,7 +8,7 @@ use super::config::GainScale;
 use crate::diagnostic::{Diagnostic, rounded};
 use crate::dynamics::mass_matrix;
 use crate::model::{Actuator, Articulation, Engine, Joint, JointKind, Owner};
-use crate::usd::Asset;
+use crate::usd::{Asset, stiffness_attribute};
 
 /// N·m per degree. Exporters use gains from here up to mean "as stiff as can be".
 const RIGID: f64 = 1e5;
@@ -29,13 +29,12 @@ pub fn check(asset: &Asset, plausible: &GainScale) -> Vec<Diagnostic> {
             .flatten()
             .into_iter()
             .chain(instability(robot, &masses, index, actuator));
-        findings.extend(found.filter_map(|finding| {
-            Some(
-                asset
-                    .stage
-                    .placed(finding, asset.stage.prim(&actuator.path)?),
-            )
-        }));
+        for mut finding in found {
+            let name = stiffness_attribute(joint, actuator.owner);
+            finding.message = format!("`{name}` gives {}", finding.message);
+            let prim = asset.stage.prim(&actuator.path);
+            findings.extend(prim.map(|prim| asset.stage.placed(finding, prim)));
+        }
     }
     findings
 }
@@ -51,6 +50,7 @@ fn is_round(value: f64) -> bool {
         .is_ok_and(|short: f64| (short - value).abs() <= 1e-5 * value)
 }
 
+/// The message completes "the attribute gives …", as does that of [`instability`].
 fn gain_scale(actuator: &Actuator, inertia: f64, plausible: &GainScale) -> Option<Diagnostic> {
     let stiffness = actuator.stiffness;
     if actuator.per_inertia || stiffness == 0.0 || inertia <= 0.0 {
@@ -80,7 +80,7 @@ fn gain_scale(actuator: &Actuator, inertia: f64, plausible: &GainScale) -> Optio
         return None;
     };
     let message = format!(
-        "a stiffness of {} N·m/rad on {} kg·m² rings at {} Hz, and looks 57.3× too {verdict} \
+        "a stiffness of {} N·m/rad on {} kg·m², which rings at {} Hz and looks 57.3× too {verdict} \
          for an intended {} N·m/rad",
         rounded(stiffness, 5),
         rounded(inertia, 3),
@@ -142,14 +142,14 @@ fn instability(
     let mut halvings = (1..40).map(|times| step / 2f64.powi(times));
     let stable = halvings.find(|&shorter| !is_unstable(robot, masses, index, shorter))?;
     let message = format!(
-        "gains of {} and {} are unstable in {} at a step of {} s",
+        "a stiffness of {} that, with a damping of {}, is unstable in {} at a step of {} s",
         rounded(actuator.stiffness, 5),
         rounded(actuator.damping, 5),
         robot.stepping.engine,
         rounded(step, 3),
     );
     let remedy = format!(
-        "lower them, add armature, or step at {} s; drives are per degree",
+        "lower the gains, add armature, or step at {} s; drives are per degree",
         rounded(stable, 3)
     );
     Some(Diagnostic::error("unstable-drive", message).remedy(remedy))

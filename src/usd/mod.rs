@@ -12,17 +12,17 @@ pub mod placement;
 mod read;
 mod solid;
 mod stage;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod transform;
 mod units;
 
 pub use asset::{Asset, StageOptions, load, load_with, survey};
-pub use edits::{
-    AttributeEdit, Edits, PrimEdit, RelationshipEdit, dictionary_lines, stand_in_text,
-};
+pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute, sha256};
 pub use origin::{author_the_same_step, origin};
-pub use read::nothing_found;
+pub use read::{nothing_found, stiffness_attribute};
 pub use stage::{Layer, LayerFormat, Site, SourceFile, Stage, Variant};
 
 /// The key of `customLayerData` under which a layer records its tuning.

@@ -70,7 +70,7 @@ impl Solid {
             Some(Vector3::from(*point) - middle)
         };
 
-        let (mut volume, mut first, mut second) = (0.0, Vector3::zeros(), Matrix3::zeros());
+        let (mut volume, mut first, mut second) = (0.0, Vector3::zeros(), Matrix3::<f64>::zeros());
         let mut rest = indices;
         for &size in face_sizes {
             let (face, later) = rest.split_at_checked(size as usize)?;
@@ -79,11 +79,11 @@ impl Solid {
                 let (a, b, c) = (corner(face[0])?, corner(edge[0])?, corner(edge[1])?);
                 let part = a.dot(&b.cross(&c)) / 6.0;
                 let total = a + b + c;
-                let squares: Matrix3<f64> =
-                    [a, b, c, total].iter().map(|x| x * x.transpose()).sum();
                 volume += part;
                 first += total * (part / 4.0);
-                second += squares * (part / 20.0);
+                for x in [a, b, c, total] {
+                    second += (x * (part / 20.0)) * x.transpose();
+                }
             }
         }
 

@@ -92,6 +92,8 @@ pub struct Prim {
     pub type_name: String,
     /// Applied API schemas, in order.
     pub schemas: Vec<String>,
+    /// Those that some layer deletes, and whose attributes are meant to be idle.
+    pub deleted_schemas: Vec<String>,
     /// Only those that bear on physics.
     pub attributes: BTreeMap<String, Attribute>,
     pub relationships: BTreeMap<String, Vec<String>>,

@@ -5,6 +5,8 @@ mod batch;
 mod convert;
 mod diff;
 mod hinge;
+mod inspect;
+mod lint;
 mod support;
 mod usage;
 mod verify;

@@ -30,7 +30,17 @@ impl Writer<'_> {
             .copied();
         let path = match existing {
             Some(prim) => prim.path.clone(),
-            None => self.define(joint, "actuator", newton::TYPE, newton::TARGETS)?,
+            None if matches!(joint.axis_name, "angular" | "linear") => {
+                self.define(joint, "actuator", newton::TYPE, newton::TARGETS)
+            }
+            None => {
+                let message = "a NewtonActuator can only drive a revolute or prismatic joint";
+                return unwritable(
+                    &joint.path,
+                    message,
+                    "split this joint into one for each axis",
+                );
+            }
         };
         if before.is_none_or(|old| old.owner != Owner::NewtonActuator) {
             self.silence_implicit(joint)?;

@@ -101,7 +101,22 @@ impl Writer<'_> {
         }
         let mut servos: Vec<String> = servos.iter().map(|prim| prim.path.clone()).collect();
         if servos.is_empty() && for_mujoco {
-            servos.push(self.define(joint, "servo", mjc::TYPE, mjc::TARGET)?);
+            if !joint.name.contains(':') {
+                servos.push(self.define(joint, "servo", mjc::TYPE, mjc::TARGET));
+            } else if self.engine == Engine::Mujoco {
+                let message = "an MjcActuator cannot drive one of a joint's several axes";
+                return unwritable(
+                    &joint.path,
+                    message,
+                    "split this joint into one for each axis",
+                );
+            } else {
+                self.cannot_hold(
+                    &joint.path,
+                    Engine::Mujoco,
+                    "gains on a joint with several axes",
+                );
+            }
         }
         // An engine that was not the fit's may have seen another range.
         let with_range = new_range || !self.also.is_empty();

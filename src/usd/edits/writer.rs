@@ -135,15 +135,7 @@ impl<'a> Writer<'a> {
         suffix: &str,
         type_name: &str,
         relationship: &str,
-    ) -> Result<String> {
-        if !matches!(joint.axis_name, "angular" | "linear") {
-            let message = format!("a {type_name} can only drive a revolute or prismatic joint");
-            return unwritable(
-                &joint.path,
-                message,
-                "split this joint into one for each axis",
-            );
-        }
+    ) -> String {
         let mut path = format!("{}_{suffix}", joint.path);
         while self.stage.is_taken(&path) {
             path.push('_');
@@ -154,7 +146,7 @@ impl<'a> Writer<'a> {
             name: relationship.to_owned(),
             target: joint.path.clone(),
         });
-        Ok(path)
+        path
     }
 
     pub fn deactivate(&mut self, actuator: &Prim) {

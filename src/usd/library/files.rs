@@ -14,7 +14,10 @@ use openusd::usdc::MAGIC;
 use sha2::{Digest, Sha256};
 use zip::ZipArchive;
 
-use super::limits::{MAX_FILE_BYTES, MAX_LAYERS, MAX_STAGE_BYTES, beyond_limit};
+use super::guard::{self, Pulse};
+use super::limits::{
+    MAX_FILE_BYTES, MAX_LAYERS, MAX_ROUTES, MAX_STAGE_BYTES, Routes, beyond_limit,
+};
 use super::normalize::normalize;
 use super::overrides::Overrides;
 use crate::diagnostic::{Diagnostic, Error, Result};
@@ -36,6 +39,8 @@ pub struct Loaded {
 #[derive(Default)]
 struct State {
     overrides: Overrides,
+    pulse: Pulse,
+    routes: Routes,
     session: String,
     files: BTreeMap<PathBuf, Bytes>,
     layers: BTreeMap<String, Result<Loaded>>,
@@ -108,9 +113,18 @@ impl State {
         }
         let mut bytes = Vec::new();
         let reserved = bytes.try_reserve_exact(size as usize);
-        (reserved.map_err(io::Error::from))
-            .and_then(|()| reader.take(size).read_to_end(&mut bytes))
-            .map_err(|cause| Error::io("read the layer", file, &cause))?;
+        let failed = |cause| Error::io("read the layer", file, &cause);
+        reserved.map_err(|cause| failed(cause.into()))?;
+        // In pieces, so that a slow disk is not taken for a hang.
+        let mut rest = reader.take(size);
+        while (&mut rest)
+            .take(1 << 20)
+            .read_to_end(&mut bytes)
+            .map_err(failed)?
+            > 0
+        {
+            self.pulse.beat();
+        }
         Ok(Arc::new(bytes))
     }
 
@@ -202,7 +216,11 @@ impl State {
         let name = inner.unwrap_or(outer);
         let binary = bytes.starts_with(MAGIC);
         if !has_extension(name, &["usd", if binary { "usdc" } else { "usda" }]) {
-            let message = format!("{name} is not a layer of the kind that its name says");
+            let message = if has_extension(name, &["usda", "usdc"]) {
+                format!("{name} is not in the encoding that its extension says")
+            } else {
+                format!("{name} is not a USD layer")
+            };
             return Diagnostic::error("unreadable-layer", message)
                 .file(file)
                 .remedy("layers are .usda (text), .usdc (binary), .usd (either) or .usdz; convert other formats first")
@@ -234,11 +252,17 @@ pub fn damaged(cause: &str) -> Diagnostic {
 }
 
 impl Files {
-    pub fn new(overrides: Overrides) -> Self {
+    pub fn new(overrides: Overrides, pulse: Pulse) -> Self {
         Self(Rc::new(RefCell::new(State {
             overrides,
+            pulse,
             ..State::default()
         })))
+    }
+
+    /// Tells the guard that composition is getting somewhere.
+    pub fn beat(&self) {
+        self.0.borrow().pulse.beat();
     }
 
     pub fn set_session(&self, text: String) {
@@ -296,6 +320,11 @@ impl Files {
         }
     }
 
+    /// A layer that names this one.
+    pub fn named_by(&self, identifier: &str) -> Option<String> {
+        self.0.borrow().routes.first_to_name(identifier).cloned()
+    }
+
     /// Why the library could not open a layer; `reason` is its own word, which has no position.
     pub fn failure(&self, identifier: &str, reason: &str) -> Diagnostic {
         let loaded = match self.layer(identifier) {
@@ -329,6 +358,7 @@ impl Files {
         paths.sort_by_key(|&path| (path != root, path));
         paths.dedup();
         let source = |path: &Path| {
+            state.pulse.beat();
             Some(SourceFile {
                 path: path.to_owned(),
                 sha256: sha256(state.files.get(path)?),
@@ -340,7 +370,12 @@ impl Files {
 
 impl ar::Resolver for Files {
     fn create_identifier(&self, asset: &str, anchor: Option<&ResolvedPath>) -> String {
-        self.identifier(asset, anchor.and_then(|path| path.to_str()))
+        let anchor = anchor.and_then(|path| path.to_str());
+        let identifier = self.identifier(asset, anchor);
+        if anchor.is_some_and(|layer| !self.0.borrow_mut().routes.add(layer, &identifier)) {
+            guard::abandon(beyond_limit(&format!("{MAX_ROUTES} routes to its layers")));
+        }
+        identifier
     }
 
     fn resolve(&self, identifier: &str) -> Option<ResolvedPath> {
@@ -357,6 +392,7 @@ impl ar::Resolver for Files {
     }
 
     fn open_asset(&self, path: &ResolvedPath) -> io::Result<Box<dyn ar::Asset>> {
+        self.beat();
         let identifier = path.to_string_lossy();
         let bytes = if identifier == SESSION {
             Arc::new(self.0.borrow().session.clone().into_bytes())

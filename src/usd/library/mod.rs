@@ -3,6 +3,7 @@
 
 mod binary;
 mod files;
+mod guard;
 mod limits;
 mod normalize;
 mod overrides;
@@ -11,8 +12,6 @@ mod walk;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Once;
-use std::{panic, thread};
 
 use openusd::{pcp, usd};
 
@@ -24,10 +23,6 @@ use super::edits::{PrimEdits, prims_text};
 use super::stage::{Absence, Stage};
 use crate::diagnostic::{Diagnostic, Error, Result, name_list};
 
-const THREAD: &str = "usd-composition";
-/// The library recurses once for each sublayer, arc and level of nesting.
-const STACK_BYTES: usize = 128 << 20;
-
 impl Stage {
     /// Composes the stage whose root layer is `path`. A key of `variants` is the name of a
     /// variant set, for every prim that has it, or `/prim/path:set` for one prim.
@@ -36,36 +31,11 @@ impl Stage {
         variants: &BTreeMap<String, String>,
         overrides: Overrides,
     ) -> Result<Self> {
-        silence_library_panics();
-        let root = absolute(path);
-        let builder = thread::Builder::new().name(THREAD.to_owned());
-        let outcome = thread::scope(|scope| {
-            let task = || compose(&root, variants, &Files::new(overrides));
-            let running = builder.stack_size(STACK_BYTES).spawn_scoped(scope, task);
-            running.map(thread::ScopedJoinHandle::join)
-        });
-        match outcome.map_err(|cause| Error::io("start reading", path, &cause))? {
-            Ok(stage) => stage.map_err(|error| error.in_file(&root)),
-            Err(panic) => {
-                let cause = (panic.downcast_ref::<String>().map(String::as_str))
-                    .or(panic.downcast_ref::<&str>().copied());
-                Err(unreadable(cause.unwrap_or("unknown cause")).in_file(&root))
-            }
-        }
+        let (root, variants) = (absolute(path), variants.clone());
+        let composed =
+            guard::run(move |pulse| compose(&root, &variants, &Files::new(overrides, pulse)));
+        composed.map_err(|error| error.in_file(&absolute(path)))
     }
-}
-
-/// The library panics on some damaged files. That becomes an error, so it must not be printed.
-fn silence_library_panics() {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if thread::current().name() != Some(THREAD) {
-                previous(info);
-            }
-        }));
-    });
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
@@ -103,7 +73,8 @@ fn compose(root: &Path, variants: &BTreeMap<String, String>, files: &Files) -> R
             };
             // A prim is not missing from a layer that is missing itself.
             stage.absences.retain(|known| {
-                known.asset != absence.asset || known.finding.prim != absence.finding.prim
+                Path::new(&known.asset).file_name() != Path::new(&absence.asset).file_name()
+                    || known.finding.prim != absence.finding.prim
             });
             stage.absences.push(absence);
         }
@@ -216,6 +187,8 @@ fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
     };
 
     let identifier = files.identifier(asset, Some(layer));
+    // For an arc, the library names a whole layer stack by its strongest layer.
+    let layer = &files.named_by(&identifier).unwrap_or_else(|| layer.clone());
     let mut finding = files.failure(&identifier, &error.to_string());
     let absent = [
         "missing-layer",
@@ -228,6 +201,8 @@ fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
     }
     finding.file = Some(file_of(layer).to_owned());
     finding.prim = prim.map(|path| path.strip_all_variant_selections().as_str().to_owned());
-    let asset = asset.clone();
+    // The folders above the layer that names it say nothing about what it holds.
+    let beside = Path::new(&identifier).strip_prefix(file_of(layer).with_file_name(""));
+    let asset = beside.map_or(asset.clone(), |path| path.to_string_lossy().into_owned());
     Ok(Some(Absence { asset, finding }))
 }

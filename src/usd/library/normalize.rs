@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use super::limits::{MAX_NESTING, MAX_TEXT_BYTES, beyond_limit};
+use super::limits::{MAX_NESTING, MAX_PRIMS, MAX_TEXT_BYTES, beyond_limit};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::usd::stage::bears_on_physics;
 
@@ -20,6 +20,7 @@ pub fn normalize(source: &[u8]) -> Result<String> {
         at: 0,
         out: String::new(),
         open: Vec::new(),
+        prims: 0,
     };
     rewriter.header()?;
     while let Some(byte) = rewriter.peek(0) {
@@ -54,6 +55,7 @@ struct Rewriter<'a> {
     out: String,
     /// Where each bracket that is still open stands.
     open: Vec<usize>,
+    prims: usize,
 }
 
 impl<'a> Rewriter<'a> {
@@ -225,6 +227,10 @@ impl<'a> Rewriter<'a> {
     fn statement(&mut self) -> Result<()> {
         let first = self.word();
         let after = self.at;
+        self.prims += usize::from(matches!(first, "def" | "over" | "class"));
+        if self.prims > MAX_PRIMS {
+            return beyond_limit(&format!("{MAX_PRIMS} prims")).fail();
+        }
         let in_metadata = self.open.iter().any(|&at| self.source[at] == b'(');
         if !in_metadata && (self.relationship(first) || self.elide_array()?) {
             return Ok(());

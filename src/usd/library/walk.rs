@@ -7,7 +7,7 @@ use std::sync::Arc;
 use openusd::{pcp, sdf, usd};
 
 use super::files::{Files, SESSION, file_of};
-use super::limits::{MAX_NESTING, MAX_PRIMS, beyond_limit};
+use super::limits::{MAX_ARCS, MAX_ARCS_OF_PRIM, MAX_NESTING, MAX_PRIMS, beyond_limit};
 use super::normalize::{OPERATION_MARK, elided_numbers};
 use super::values::{apply, convert, to_json};
 use super::{names_set, unreadable};
@@ -46,6 +46,7 @@ pub struct Walk<'a> {
     session: &'a mut PrimEdits,
     /// The session layer has grown, so this pass is only good for finding more to put in it.
     stale: bool,
+    arcs: usize,
     stage: Stage,
     /// One for each of the stage's layers.
     identifiers: Vec<String>,
@@ -66,6 +67,7 @@ impl<'a> Walk<'a> {
             requests,
             session,
             stale: false,
+            arcs: 0,
             stage: Stage::default(),
             identifiers: Vec::new(),
             solids: HashMap::new(),
@@ -170,6 +172,19 @@ impl<'a> Walk<'a> {
         specs
     }
 
+    fn count_arcs(&mut self, path: &str, arcs: usize) -> Result<()> {
+        self.arcs += arcs;
+        if arcs > MAX_ARCS_OF_PRIM {
+            return beyond_limit(&format!("{MAX_ARCS_OF_PRIM} arcs to one prim"))
+                .prim(path)
+                .fail();
+        }
+        if self.arcs > MAX_ARCS {
+            return beyond_limit(&format!("{MAX_ARCS} arcs to all its prims")).fail();
+        }
+        Ok(())
+    }
+
     /// `below_instance` counts the levels up to the nearest instance.
     fn visit(
         &mut self,
@@ -183,11 +198,13 @@ impl<'a> Walk<'a> {
         if path.matches('/').count() > MAX_NESTING {
             return beyond_limit(&format!("{MAX_NESTING} levels of prims")).fail();
         }
+        self.files.beat();
         self.stage.paths.insert(path.clone(), None);
         let handle = self
             .composed
             .prim(sdf::Path::new(&path).map_err(unreadable)?);
         let graph = handle.prim_index().graph().map_err(unreadable)?;
+        self.count_arcs(&path, graph.all_nodes().count().saturating_sub(1))?;
         let (specs, void): (Vec<Spec>, Vec<Spec>) = (self.specs(&graph).into_iter())
             .partition(|spec| below_instance.is_none_or(|n| is_shared(&graph, spec.node, n)));
 
@@ -212,11 +229,9 @@ impl<'a> Walk<'a> {
         }
 
         // The library loses prims within nested instances, so each is opened up instead.
-        let is_instance = self.opinions(&specs, "instanceable")?.first() == Some(&true.into())
-            && graph.nodes().any(|node| is_shared(&graph, node, 0));
-        if self.opinions(&specs, "instanceable")?.first() == Some(&true.into())
-            && !self.session.prim(&path).deinstance
-        {
+        let is_instanceable = self.opinions(&specs, "instanceable")?.first() == Some(&true.into());
+        let is_instance = is_instanceable && graph.nodes().any(|node| is_shared(&graph, node, 0));
+        if is_instanceable && !self.session.prim(&path).deinstance {
             self.session.prim(&path).deinstance = true;
             self.stale = true;
             return Ok(());
@@ -235,6 +250,12 @@ impl<'a> Walk<'a> {
             is_instance,
             ..Prim::default()
         };
+        for opinion in self.opinions(&specs, "apiSchemas")? {
+            if let sdf::Value::TokenListOp(op) = opinion {
+                prim.deleted_schemas
+                    .extend(op.deleted_items.iter().map(ToString::to_string));
+            }
+        }
         for spec in specs.iter().rev() {
             prim.sites.insert(0, self.site(spec)?);
             self.read_properties(spec, &mut prim)?;

@@ -78,6 +78,9 @@ impl Reader<'_> {
     }
 
     fn lacks_schema(&mut self, prim: &Prim, name: &str, schema: &str) {
+        if prim.deleted_schemas.iter().any(|deleted| deleted == schema) {
+            return;
+        }
         let message = format!("`{name}` is authored without {schema}");
         let remedy = format!("add {schema} to apiSchemas: engines may ignore the value without it");
         self.warn(prim, "missing-schema", message, &remedy);

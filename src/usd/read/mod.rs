@@ -18,10 +18,11 @@ pub use self::mass::{mass_is_incomplete, mass_needs_colliders};
 use self::robots::Robot;
 pub use self::robots::nothing_found;
 use super::asset::StageOptions;
+use super::attributes::Quantity;
 use super::stage::{Prim, Stage, is_within};
 use super::units::Units;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{ActuatorRuntime, Articulation, Engine};
+use crate::model::{ActuatorRuntime, Articulation, Engine, Joint, Owner};
 
 /// What the steps of reading one robot share.
 struct Reader<'a> {
@@ -80,6 +81,17 @@ impl<'a> Reader<'a> {
     /// Whether a prim is closer to this robot than to any other.
     fn is_near(&self, prim: &Prim) -> bool {
         is_within(&prim.path, &self.prims.territory)
+    }
+}
+
+/// The attribute of an actuator's prim that holds its stiffness.
+pub fn stiffness_attribute(joint: &Joint, owner: Owner) -> String {
+    match owner {
+        Owner::Drive => (Quantity::DriveStiffness.homes(joint))
+            .map(|home| home.attribute(joint))
+            .collect(),
+        Owner::MjcServo | Owner::MjcMotor => mjc::BIAS.to_owned(),
+        Owner::NewtonActuator => newton::KP.name.to_owned(),
     }
 }
 
