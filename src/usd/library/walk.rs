@@ -212,18 +212,7 @@ impl<'a> Walk<'a> {
         if self.select_variants(&handle, &specs)? {
             return Ok(());
         }
-        let over = sdf::Value::Specifier(sdf::Specifier::Over);
-        let specifiers = self.opinions(&specs, "specifier")?;
-        let defines = |spec: &&sdf::Value| **spec != over;
-        let is_class = |value| value == &sdf::Value::Specifier(sdf::Specifier::Class);
-        let inherited = graph
-            .nodes()
-            .any(|node| node.arc() == pcp::ArcType::Inherit);
-        let defined = match specifiers.iter().find(defines) {
-            // An `over` does not become a class by inheriting from one.
-            Some(first) if is_class(first) => inherited && specifiers[0] == over,
-            first => first.is_some(),
-        };
+        let defined = self.is_defined(&specs)?;
         if !defined || self.opinions(&specs, "active")?.first() == Some(&false.into()) {
             return Ok(());
         }
@@ -284,6 +273,19 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A `class` makes a prim abstract, unless it is one that the prim inherits from.
+    fn is_defined(&self, specs: &[Spec]) -> Result<bool> {
+        for spec in specs {
+            let inherited = spec.node.arc() == pcp::ArcType::Inherit;
+            match self.field(&spec.layer, spec.node.path(), "specifier")? {
+                Some(sdf::Value::Specifier(sdf::Specifier::Def)) => return Ok(true),
+                Some(sdf::Value::Specifier(sdf::Specifier::Class)) if !inherited => break,
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     /// Records the prim's variant sets, and returns whether one has yet to be selected.
@@ -478,7 +480,9 @@ impl<'a> Walk<'a> {
 /// Whether a node comes through an arc authored at most `levels` above its prim. Only such
 /// nodes count within an instance that many levels up.
 fn is_shared(graph: &pcp::PrimIndex, node: &pcp::Node, levels: usize) -> bool {
-    node.parent().is_some_and(|parent| {
+    // The root layer's node hangs from one that the library makes up.
+    let parent = node.parent().filter(|_| node.arc() != pcp::ArcType::Root);
+    parent.is_some_and(|parent| {
         let parent = graph.node(parent);
         let depth = parent.path().prim_element_count();
         depth.saturating_sub(node.namespace_depth().into()) <= levels

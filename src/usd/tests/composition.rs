@@ -79,6 +79,20 @@ fn a_collider_within_nested_instances_has_mass_and_takes_no_override() {
 }
 
 #[test]
+fn classes_lend_their_values_and_are_no_part_of_the_robot() {
+    let overrides = r#"class PhysicsRevoluteJoint "geared" {
+            float newton:armature = 0.5
+            rel physics:body1 = </arm/fore>
+        }
+        over "elbow" (inherits = </arm/geared>) {}"#;
+    let robot = Files::arm(overrides).robot(Engine::Newton);
+    assert_eq!(
+        (robot.joints.len(), joint(&robot, "elbow").armature),
+        (2, 0.5)
+    );
+}
+
+#[test]
 fn only_what_physics_may_need_stops_a_simulation() {
     let below_link = |asset: &str, name: &str| {
         let overrides = format!("over \"fore\" {{ def \"{name}\" (references = {asset}) {{}} }}");

@@ -59,9 +59,9 @@ def text_layer(folder, prims):
     "make",
     [doubling_references, multiplying_children, too_many_prims, huge_file, huge_packaged_layer],
 )
-def test_refused_with_a_message(make, tmp_path):
+def test_refused_with_a_message(usdtune, make, tmp_path):
     run = subprocess.run(
-        [os.environ["USDTUNE_BIN"], "inspect", "--threads", "2", make(tmp_path)],
+        [usdtune.path, "inspect", "--threads", "2", make(tmp_path)],
         capture_output=True,
         text=True,
         check=False,
