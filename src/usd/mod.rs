@@ -23,7 +23,7 @@ pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute, sha256};
 pub use origin::{author_the_same_step, origin};
 pub use read::{nothing_found, stiffness_attribute};
-pub use stage::{Layer, LayerFormat, Site, SourceFile, Stage, Variant};
+pub use stage::{Layer, LayerFormat, SourceFile, Stage, Variant};
 
 /// The key of `customLayerData` under which a layer records its tuning.
 pub const PROVENANCE_KEY: &str = "usdtune";

@@ -1,9 +1,16 @@
-//! Checks a binary layer's tables, because the library allocates whatever their counts say.
+//! Checks a binary layer's counts, because the library allocates whatever they say.
+
+use std::io::Cursor;
+
+use openusd::usdc::CrateFile;
 
 /// LZ4 and USD's integer coding together pack far less than this into one byte.
 const MAX_ITEMS_PER_BYTE: u64 = 1024;
 /// In any one table: paths, specs, fields or tokens.
 const MAX_ITEMS: u64 = 16 << 20;
+
+/// In one compressed array.
+const MAX_ARRAY: u64 = 128 << 20;
 
 struct Table<'a>(&'a [u8]);
 
@@ -35,6 +42,51 @@ impl<'a> Table<'a> {
 }
 
 pub fn check(bytes: &[u8]) -> Result<(), &'static str> {
+    check_tables(bytes)?;
+    // The library reports the other faults of the tables when it opens the layer itself.
+    let fields = CrateFile::open(Cursor::new(bytes)).map_or(Vec::new(), |file| file.fields);
+    let sound = fields
+        .iter()
+        .all(|field| check_value(bytes, field.value_rep.0).is_some());
+    sound
+        .then_some(())
+        .ok_or("a value claims more than the file holds")
+}
+
+/// `reference` packs three flags, a type and an offset. Values within dictionaries are trusted.
+fn check_value(bytes: &[u8], reference: u64) -> Option<()> {
+    let [is_array, is_inline, is_compressed] = [63, 62, 61].map(|bit| reference >> bit & 1 == 1);
+    let (kind, offset) = (reference >> 48 & 0xFF, reference & ((1 << 48) - 1));
+    if is_inline || offset == 0 {
+        return Some(());
+    }
+    let mut value = Table(bytes.get(usize::try_from(offset).ok()?..)?);
+    let room = value.0.len() as u64;
+    match kind {
+        // Arrays have had 64-bit lengths since version 0.7.0.
+        _ if is_array && bytes[8..10] < [0, 7][..] => {}
+        _ if is_array && is_compressed => _ = value.count(MAX_ARRAY)?,
+        // Arrays; dictionaries and maps; vectors of paths, tokens, numbers and offsets.
+        _ if is_array || matches!(kind, 31 | 40 | 41 | 45 | 48..=50 | 58) => {
+            _ = value.count(room)?
+        }
+        // List operations: a list for each flag but the first.
+        32..=39 | 55 => {
+            for _ in 0..(value.take(1)?[0] >> 1).count_ones() {
+                let count = value.count(room)?;
+                // Only tokens, strings and paths are of one size, that of an index.
+                if kind > 34 {
+                    break;
+                }
+                value.take(4 * count)?;
+            }
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+fn check_tables(bytes: &[u8]) -> Result<(), &'static str> {
     const CUT_SHORT: &str = "it is cut short";
     let from = |start: u64| Some(Table(bytes.get(usize::try_from(start).ok()?..)?));
     let mut contents =

@@ -160,6 +160,19 @@ fn a_layer_cut_short_anywhere_is_refused_or_has_no_robot() {
 }
 
 #[test]
+fn a_binary_layer_with_a_wrong_byte_never_takes_the_process_down() {
+    let binary = include_bytes!("../../../usd-fixtures/assets/gripper.usdc");
+    let refused = (8..binary.len()).step_by(5).filter(|&at| {
+        let mut damaged = binary.to_vec();
+        damaged[at] ^= 0x7F;
+        Files::new("root.usdc", damaged)
+            .load(&StageOptions::default())
+            .is_err()
+    });
+    assert!(refused.count() > 100);
+}
+
+#[test]
 fn cycles_and_excesses_are_refused() {
     let sublayers = |name: &str| format!("#usda 1.0\n(subLayers = [@{name}@])\n");
     let cycle = Files::new("a.usda", sublayers("b.usda")).and("b.usda", sublayers("a.usda"));
