@@ -7,6 +7,7 @@ use super::draft::Draft;
 use super::history::remember;
 use super::job::Job;
 use super::paths::{real, shown};
+use super::pins::Pins;
 use super::state::{Standing, Tuning};
 use super::transaction::{Change, Lock, recover};
 use crate::diagnostic::{Diagnostic, Error, Result, name_list};
@@ -129,7 +130,11 @@ fn plan<'a>(
         job.draft_record(&mut all)?;
     }
     for job in &jobs {
-        job.compare(&job.preview(&all)?).map_err(|error| {
+        let preview = job.preview(&all)?;
+        if Pins::applied_to(&preview).is_none_or(|(pins, _)| pins.run != job.tuning.pins.run) {
+            return conflict(&job.tuning.stage, None, job.tuning).fail();
+        }
+        job.compare(&preview).map_err(|error| {
             let mut foreign = all.of(&job.asset).map(|(_, change)| &change.path);
             let writer = |path: &PathBuf| {
                 let other = jobs.iter().find(|other| other.draft.touches(path))?;
@@ -161,13 +166,11 @@ fn stale(reasons: Vec<Diagnostic>, tuning: &Tuning) -> Error {
 }
 
 fn conflict(layer: &Path, earlier: Option<&Job>, later: &Tuning) -> Diagnostic {
-    let runs = earlier.map(|job| job.tuning).into_iter().chain([later]);
-    let runs: Vec<String> = runs
-        .map(|run| shown(&run.folder).display().to_string())
-        .collect();
+    let name = |run: &Tuning| shown(&run.folder).display().to_string();
+    let earlier = earlier.map_or("another run".to_owned(), |job| name(job.tuning));
     let message = format!(
-        "{} need different contents in one shared layer",
-        runs.join(" and ")
+        "{earlier} and {} need different contents in one shared layer",
+        name(later)
     );
     Diagnostic::error("conflicting-runs", message)
         .file(shown(layer))

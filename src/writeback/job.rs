@@ -100,15 +100,30 @@ impl Job<'_> {
         }
     }
 
-    /// Puts the run's provenance into the root layer, with the hashes that the asset will have.
+    /// The root layer takes the record, unless it is binary and could otherwise stay as it is.
+    fn record_layer(&self) -> usize {
+        let layers = &self.asset.stage.layers;
+        if layers[0].format == LayerFormat::Text {
+            return 0;
+        }
+        let takes =
+            |layer: &Layer| layer.provenance.is_some() || self.draft.touches(&real(&layer.file));
+        let is_own =
+            |&index: &usize| real(&layers[index].file).starts_with(folder_of(&self.tuning.stage));
+        layers.iter().position(takes).filter(is_own).unwrap_or(0)
+    }
+
+    /// Puts the run's provenance into the asset, with the hashes that the asset will have.
     pub fn draft_record(&self, draft: &mut Draft) -> Result<()> {
         let Tuning {
             folder: run, pins, ..
         } = self.tuning;
-        let (root, folder) = (&self.asset.stage.root, folder_of(&self.tuning.stage));
+        let layer = self.record_layer();
+        let file = &self.asset.stage.layers[layer].file;
+        let folder = folder_of(file);
         let mut patch = Patch::default();
         patch.layer_data = Some((PROVENANCE_KEY.to_owned(), Vec::new()));
-        let this_layer = hash_without_record(draft.patch(&self.asset, 0, &patch)?);
+        let this_layer = hash_without_record(draft.patch(&self.asset, layer, &patch)?);
 
         let mut stage = stage_hashes(&self.asset, &folder);
         let mut before_apply = stage.clone();
@@ -116,10 +131,10 @@ impl Job<'_> {
             let hash = change.after.as_deref().map(sha256);
             stage.extend(hash.map(|hash| (relative(&path, &folder), hash)));
         }
-        stage.remove(&relative(root, &folder));
+        stage.remove(&relative(file, &folder));
         before_apply.retain(|path, hash| stage.get(path) != Some(hash));
         let pins = Pins {
-            root: relative(root, &folder),
+            root: relative(&self.asset.stage.root, &folder),
             stage,
             telemetry: rebased(&pins.telemetry, run, &folder),
             mapping: rebased(&pins.mapping, run, &folder),
@@ -137,7 +152,7 @@ impl Job<'_> {
         let mut record = record.unwrap_or_default();
         record["pins"] = serde_json::to_value(pins).expect("keys are strings");
         patch.layer_data = Some((PROVENANCE_KEY.to_owned(), usd::dictionary_lines(&record)));
-        draft.patch(&self.asset, 0, &patch).map(drop)
+        draft.patch(&self.asset, layer, &patch).map(drop)
     }
 
     /// Fails unless `found` composes to the values of the run's tuned layer.

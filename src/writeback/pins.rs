@@ -124,11 +124,17 @@ impl Pins {
         (pins.version == Self::VERSION).then_some(pins)
     }
 
-    /// The record of the last apply to a stage, which its root layer holds.
-    pub fn applied_to(asset: &Asset) -> Option<Self> {
-        let pins = Self::in_provenance(asset.stage.layers.first()?.provenance.as_ref())?;
-        pins.this_layer.is_some().then_some(pins)
+    /// The record of the last apply to a stage, and the folder where its paths start.
+    pub fn applied_to(asset: &Asset) -> Option<(Self, PathBuf)> {
+        let (file, pins) = records(asset).next()?;
+        pins.this_layer.is_some().then(|| (pins, folder_of(file)))
     }
+}
+
+/// Each layer that has pins, the latest tuning first.
+fn records(asset: &Asset) -> impl Iterator<Item = (&PathBuf, Pins)> {
+    let layers = asset.stage.layers.iter();
+    layers.filter_map(|layer| Some((&layer.file, Pins::in_provenance(layer.provenance.as_ref())?)))
 }
 
 /// What [`Pins::this_layer`] holds. A file cannot hold its own hash, so the record is left out.
@@ -194,9 +200,7 @@ pub fn unpinned(asset: &Asset, hashes: &Hashes, folder: &Path) -> Vec<Diagnostic
 
 /// The files that have changed since the stage's latest tuning was written or applied.
 pub fn stale_pins(asset: &Asset) -> Result<Vec<Diagnostic>> {
-    let layers = asset.stage.layers.iter();
-    let mut records = layers
-        .filter_map(|layer| Some((&layer.file, Pins::in_provenance(layer.provenance.as_ref())?)));
+    let mut records = records(asset);
     let Some(latest) = records.next() else {
         return Ok(Vec::new());
     };

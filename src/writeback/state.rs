@@ -64,7 +64,8 @@ impl Tuning {
             Err(error) if changed.is_empty() => return Err(error),
             Err(_) => return Ok(Standing::Drifted([drift, changed].concat())),
         };
-        let is_applied = Pins::applied_to(&asset).is_some_and(|applied| applied.run == pins.run);
+        let is_applied =
+            Pins::applied_to(&asset).is_some_and(|(applied, _)| applied.run == pins.run);
         if is_applied {
             drift.extend(stale_pins(&asset)?);
         } else if changed.is_empty() {

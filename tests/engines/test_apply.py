@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import time
 from collections import Counter
+from dataclasses import replace
 
 import pytest
+from pxr import Sdf
 
 from reference.binary import data_folder
 from reference.tuning import composed_physics, copy_asset, fingerprint, fit_friction
@@ -82,6 +84,19 @@ def test_a_binary_layer_takes_a_second_run_through_its_stand_in(usdtune, data, t
     for _ in range(2):
         usdtune("rollback", case.stage)
     assert fingerprint(case.asset) == files
+
+
+def test_a_binary_root_over_a_text_physics_layer_is_left_alone(usdtune, data, tmp_path):
+    case = copy_asset(data / "robots", UR5E, tmp_path)
+    case = replace(case, stage=case.stage.with_suffix(".usdc"))
+    Sdf.Layer.FindOrOpen(str(case.stage.with_suffix(".usda"))).Export(str(case.stage))
+    fit_friction(usdtune, case)
+    overlay = composed_physics(case.run / "tuned.usda")
+    assert "binary-layer" in usdtune("apply", case.run, "--layer", "root", status=2).stderr
+    (changed,) = usdtune.json("apply", case.run)["files"]
+    assert changed["path"].endswith("Payload/Physics.usda")
+    assert composed_physics(case.stage) == overlay
+    assert usdtune.json("verify", case.run)["state"] == "applied"
 
 
 def test_a_package_is_refused_for_the_overlay(usdtune, data, tmp_path):

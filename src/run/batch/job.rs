@@ -11,7 +11,6 @@ use crate::identify::Status::{Regressed, Unchanged};
 use crate::run::pinning::{check_demanded, spec_hash};
 use crate::run::stored::StoredRun;
 use crate::run::{RunSpec, fit};
-use crate::writeback::paths::folder_of;
 use crate::writeback::{self, Pins, pins};
 
 impl Batch<'_> {
@@ -93,7 +92,6 @@ fn is_current(run: &StoredRun, spec: &RunSpec) -> bool {
 fn is_applied(spec: &RunSpec) -> Result<bool> {
     let asset = writeback::load(&spec.stage, &spec.stage_options)?;
     let record = Pins::applied_to(&asset);
-    let is_of_this_run =
-        record.is_some_and(|pins| has_same_inputs(&pins, &folder_of(&spec.stage), spec));
+    let is_of_this_run = record.is_some_and(|(pins, folder)| has_same_inputs(&pins, &folder, spec));
     Ok(is_of_this_run && writeback::stale_pins(&asset)?.is_empty())
 }
