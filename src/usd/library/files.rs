@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -20,13 +20,12 @@ use super::limits::{
 };
 use super::normalize::normalize;
 use super::overrides::Overrides;
+use super::shared::{Bytes, Shared};
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::usd::stage::{LayerFormat, SourceFile};
 
 /// The identifier of the layer that holds the stage options. No file can have it.
 pub const SESSION: &str = "usdtune://session.usda";
-
-type Bytes = Arc<Vec<u8>>;
 
 #[derive(Clone)]
 pub struct Loaded {
@@ -400,48 +399,5 @@ impl ar::Resolver for Files {
             self.layer(&identifier).map_err(io::Error::other)?.served
         };
         Ok(Box::new(Shared::new(bytes)))
-    }
-}
-
-struct SharedBytes(Bytes);
-
-impl AsRef<[u8]> for SharedBytes {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-/// A reader of bytes that stay in the cache.
-struct Shared(Cursor<SharedBytes>);
-
-impl Shared {
-    fn new(bytes: Bytes) -> Self {
-        Self(Cursor::new(SharedBytes(bytes)))
-    }
-}
-
-impl Read for Shared {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
-    }
-}
-
-impl Seek for Shared {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.0.seek(to)
-    }
-}
-
-impl ar::Asset for Shared {
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.0.get_ref().0.len() as u64)
-    }
-
-    fn read_all(&mut self) -> io::Result<Vec<u8>> {
-        let bytes = self.0.get_ref().as_ref();
-        let mut copy = Vec::new();
-        copy.try_reserve_exact(bytes.len())?;
-        copy.extend_from_slice(bytes);
-        Ok(copy)
     }
 }

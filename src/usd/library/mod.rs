@@ -7,6 +7,7 @@ mod guard;
 mod limits;
 mod normalize;
 mod overrides;
+mod shared;
 mod values;
 mod walk;
 
