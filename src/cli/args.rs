@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Console;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::identify::{Conditions, Selection};
+use crate::identify::{Conditions, Optimizer, Selection};
 use crate::model::{ActuatorRuntime, Engine, Feedforward};
 use crate::run::{Recipe, RunSpec, Source};
 use crate::telemetry::{DeclaredGains, TorqueSemantics};
@@ -187,6 +187,12 @@ pub struct SpecArgs {
     /// Also write the values where these engines read them, and replay the holdout under each
     #[arg(long, value_name = "ENGINE,…", value_delimiter = ',')]
     also: Vec<Engine>,
+    /// What searches for the parameters [default: auto]
+    #[arg(long)]
+    optimizer: Option<Optimizer>,
+    /// Keep the search's state in a file, and go on from it if it is there
+    #[arg(long, value_name = "FILE", alias = "checkpoint-json")]
+    checkpoint: Option<PathBuf>,
     /// Add a NewtonActuator, in the layer, where a fitted delay, integral gain or motor needs one
     #[arg(long)]
     promote: bool,
@@ -210,7 +216,7 @@ fn recipe_help() -> String {
 impl SpecArgs {
     pub fn spec(&self, console: &Console) -> Result<RunSpec> {
         let mut spec = match (&self.run_spec, &self.stage) {
-            (Some(file), _) => RunSpec::read(file)?,
+            (Some(file), stage) => RunSpec::read_for(file, stage.as_deref())?,
             (None, Some(stage)) => RunSpec::new(stage.clone()),
             (None, None) => {
                 return Diagnostic::error("usage", "no stage is named")
@@ -218,7 +224,7 @@ impl SpecArgs {
                     .fail();
             }
         };
-        spec.stage = self.stage.clone().unwrap_or(spec.stage);
+
         spec.stage_options = self.stage_options.over(spec.stage_options);
         for (given, sources) in [
             (&self.telemetry, &mut spec.telemetry),
@@ -244,6 +250,8 @@ impl SpecArgs {
         if !self.also.is_empty() {
             spec.also = self.also.clone();
         }
+        spec.solver.optimizer = self.optimizer.unwrap_or(spec.solver.optimizer);
+        spec.checkpoint = self.checkpoint.clone().or(spec.checkpoint);
         spec.solver.promote |= self.promote;
         spec.solver.cutoff = self.cutoff.or(spec.solver.cutoff);
         spec.solver.seed = console.seed.unwrap_or(spec.solver.seed);

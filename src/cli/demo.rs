@@ -61,6 +61,10 @@ impl Demo {
         let mut spec = RunSpec::new(stage);
         (spec.telemetry, spec.holdout) = (vec![train.into()], vec![holdout.into()]);
         spec.solver.seed = console.seed.unwrap_or_default();
-        super::fit::fit(&spec, &out, self.force, self.format, console)
+        Ok(
+            super::fit::fit(&spec, &out, self.force, self.format, console)?
+                .accepted
+                .into(),
+        )
     }
 }

@@ -9,13 +9,14 @@ use super::args::SpecArgs;
 use super::console::Format;
 use super::{Answer, Console, interrupt};
 use crate::diagnostic::{Progress, Result, Stage};
-use crate::run::{self, RunSpec};
+use crate::report::Report;
+use crate::run::{self, Exports, RunSpec};
 
 #[derive(Args)]
 pub struct Fit {
     /// The folder for the layer and the report; it must be empty or new
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present_any = ["save_stage", "result_json", "save_run_spec"])]
+    out: Option<PathBuf>,
     /// Replace the files of an earlier run in that folder
     #[arg(long)]
     force: bool,
@@ -24,17 +25,21 @@ pub struct Fit {
     format: Format,
     #[command(flatten)]
     spec: SpecArgs,
+    #[command(flatten)]
+    exports: Exports,
 }
 
 impl Fit {
     pub fn run(self, console: &Console) -> Result<Answer> {
-        fit(
-            &self.spec.spec(console)?,
-            &self.out,
-            self.force,
-            self.format,
-            console,
-        )
+        let spec = self.spec.spec(console)?;
+        let out = self
+            .out
+            .or(self.exports.default_folder())
+            .unwrap_or_default();
+        self.exports.check(&spec, self.force)?;
+        let report = fit(&spec, &out, self.force, self.format, console)?;
+        self.exports.write(&spec, &report, &out)?;
+        Ok(report.accepted.into())
     }
 }
 
@@ -44,7 +49,7 @@ pub fn fit(
     force: bool,
     format: Format,
     console: &Console,
-) -> Result<Answer> {
+) -> Result<Report> {
     let report = run::fit(spec, out, force, &with_bar(interrupt::prompt(), console))?;
     console.tell(&report.findings);
     console.print(&match format {
@@ -62,7 +67,7 @@ pub fn fit(
             out.display()
         ),
     })?;
-    Ok(report.accepted.into())
+    Ok(report)
 }
 
 /// Shows a bar until the result is dropped, if standard error is a terminal.

@@ -13,9 +13,6 @@ use super::rollout::{Block, Efforts, in_blocks};
 use super::schedule::differentiate;
 use crate::model::Articulation;
 
-/// rad/s or m/s over which Coulomb friction reverses in inverse dynamics.
-const REVERSAL_SPEED: f64 = 0.01;
-
 /// The joint-space mass matrix at `positions`, armature included, in the order of the joints.
 pub fn mass_matrix(robot: &Articulation, positions: &[f64]) -> DMatrix<f64> {
     let size = robot.joints.len();
@@ -41,6 +38,8 @@ pub struct Motion {
     pub position: Vec<f64>,
     pub velocity: Vec<f64>,
     pub acceleration: Vec<f64>,
+    /// The share of Coulomb friction that acts, from −1 to 1. Only actuator efforts need it.
+    pub direction: Vec<f64>,
     /// Usually empty. With position commands, the output is what the gains leave unexplained.
     pub command: Vec<f64>,
 }
@@ -70,6 +69,7 @@ impl Motion {
             acceleration: map_columns(&velocity, size, |column| differentiate(time, column)),
             position,
             velocity,
+            direction: Vec::new(),
             command: Vec::new(),
         }
     }
@@ -144,7 +144,7 @@ impl<R: Real> Inverter<R> {
         (self.rigid).inverse_dynamics(mechanism, rows, velocity, Some(acceleration), effort);
         if kind == Efforts::Actuator {
             for (index, (node, row)) in mechanism.nodes.iter().zip(rows).enumerate() {
-                let direction = (motion.velocity[sample * size + index] / REVERSAL_SPEED).tanh();
+                let direction = motion.direction[sample * size + index];
                 let rest = row[slot::ZERO] + R::splat(token, node.joint.spring_rest);
                 effort[index] = (effort[index] + row[slot::FRICTION].times(direction))
                     .plus_product(row[slot::VISCOUS], velocity[index])

@@ -168,8 +168,7 @@ impl InstructionSet {
         match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => job.run::<f64x8<_>>(simd),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(simd) if std::env::var_os("X4").is_some() => job.run::<f64x4<_>>(simd),
+
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => job.run::<f64x8<_>>(simd),
             #[cfg(target_arch = "aarch64")]

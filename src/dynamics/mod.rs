@@ -4,6 +4,7 @@
 //! [`Window`] of it is replayed for any number of [`Coefficients`], one to a SIMD lane.
 
 mod actuation;
+mod adjoint;
 mod coefficients;
 mod inverse;
 mod lanes;
@@ -20,10 +21,12 @@ mod softness;
 mod sparse;
 #[cfg(test)]
 pub mod specimens;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod vector;
 
+pub use adjoint::{GRADIENT_LANES, Slope};
 pub use coefficients::Coefficients;
 pub use inverse::{Motion, map_columns, mass_matrix};
 pub use lanes::InstructionSet;

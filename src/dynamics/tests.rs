@@ -74,7 +74,7 @@ fn mass_matrix_and_efforts_follow_lagranges_equations() {
                 position: own(&q),
                 velocity: own(&v),
                 acceleration: own(&a),
-                command: Vec::new(),
+                ..Motion::default()
             };
             let candidate = Coefficients::new(&limb, &robot);
             let efforts = motion.effort_table(&limb, Efforts::LinkSide, &candidate);

@@ -125,10 +125,12 @@ pub struct Spread {
 pub struct Assessment<'a> {
     problem: &'a Problem<'a>,
     point: &'a [f64],
-    linearization: &'a Linearization,
+    folds: usize,
     /// The data's Hessian's diagonal.
     information: DVector<f64>,
     squares: f64,
+    /// Nothing has been fitted yet.
+    is_forecast: bool,
     covariance: DMatrix<f64>,
     /// From the model alone, which shows confounding without the jackknife's noise.
     correlation: DMatrix<f64>,
@@ -140,9 +142,19 @@ impl<'a> Assessment<'a> {
     pub fn new(
         problem: &'a Problem<'a>,
         point: &'a [f64],
-        linearization: &'a Linearization,
+        linearization: &Linearization,
         residual_based: bool,
     ) -> Self {
+        // A prior that only keeps the search tidy must not pass for knowledge.
+        let mut loose = linearization.clone();
+        for (precision, variable) in loose.precision.iter_mut().zip(&problem.variables) {
+            *precision *= if variable.prior_deviation > 1.0 {
+                0.01
+            } else {
+                1.0
+            };
+        }
+        let linearization = &loose;
         let (data, posterior) = (
             linearization.sum(|_| true),
             inverse(linearization.equations().0),
@@ -151,9 +163,10 @@ impl<'a> Assessment<'a> {
         Self {
             problem,
             point,
-            linearization,
+            folds: linearization.folds.len(),
             information: data.hessian.diagonal(),
             squares: data.squares,
+            is_forecast: !residual_based,
             correlation: posterior.component_div(&(&deviations * deviations.transpose())),
             covariance: if residual_based {
                 linearization.covariance()
@@ -169,7 +182,7 @@ impl<'a> Assessment<'a> {
     }
 
     fn coverage_factor(&self) -> f64 {
-        student_95(self.linearization.folds.len().max(3) - 1)
+        student_95(self.folds.max(3) - 1)
     }
 
     /// Whether the data says less of a variable than its prior does, even with all others known.
@@ -221,7 +234,7 @@ impl<'a> Assessment<'a> {
             .collect();
         let mut estimates = Vec::new();
         for (index, variable) in variables.iter().enumerate() {
-            let verdict = self.verdict(index);
+            let mut verdict = self.verdict(index);
             let partners = if verdict == Verdict::Weak {
                 self.partners(index)
             } else {
@@ -235,6 +248,19 @@ impl<'a> Assessment<'a> {
                 });
                 let reach =
                     self.coverage_factor() * slopes.dot(&(&self.covariance * &slopes)).sqrt();
+                if variable.scale == Scale::Shape && verdict != Verdict::Unknown {
+                    // Each entry of a tensor depends on several variables, so it is judged by its own interval.
+                    let mut own = (0..variables.len())
+                        .filter(|&v| variables[v].scale == Scale::Shape && slopes[v] != 0.0);
+                    let moment = fitted.links[member.target].inertia.tensor.trace() / 3.0;
+                    verdict = if own.all(|v| self.is_unseen(v)) && self.is_forecast {
+                        Verdict::NotIdentifiable
+                    } else if reach < 0.5 * WIDEST_IDENTIFIABLE * moment {
+                        Verdict::Identifiable
+                    } else {
+                        Verdict::Weak
+                    };
+                }
                 let own_scale = variable.scale != Scale::Shape
                     && member.kind != ParameterType::JointStaticFriction
                     && (member == variable.members[0] || !member.kind.is_inertial());

@@ -63,7 +63,7 @@ fn of_part(robot: &Articulation, part: &Part) -> Vec<Magnitudes> {
         velocity: thin(&schedule.velocity),
         acceleration: vec![0.0; position.len()],
         position,
-        command: Vec::new(),
+        ..Motion::default()
     };
     let candidate = Coefficients::new(mechanism, robot);
     let bias = unaccelerated.effort_table(mechanism, Efforts::LinkSide, &candidate);

@@ -6,9 +6,11 @@
 mod confidence;
 mod coverage;
 mod filter;
-mod levenberg;
+mod gradient;
+mod journal;
 mod magnitudes;
 mod normal;
+mod optimizer;
 mod part;
 mod presolve;
 mod problem;
@@ -21,18 +23,22 @@ mod stability;
 mod starts;
 mod statistics;
 mod study;
+#[cfg(test)]
+mod tests;
 mod throughput;
 mod trial;
 mod validate;
 
 pub use confidence::{Estimate, Verdict};
+pub use journal::{Checkpoint, Pages};
+pub use optimizer::Optimizer;
 pub use part::Signal;
 pub use presolve::Presolve;
 pub use problem::Weights;
-pub use selection::{Prior, Selection};
+pub use selection::Selection;
 pub use solver::Search;
 pub use stability::divergence;
 pub use study::{Fit, Settings, Study, Task};
 pub use throughput::throughput;
 pub use trial::{Conditions, Purpose, Trial};
-pub use validate::{Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Score, Status};
+pub use validate::{Band, Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Score, Status};

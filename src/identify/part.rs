@@ -11,11 +11,14 @@ use super::filter::{HIGHEST_CUTOFF, choose_cutoff, low_pass, resample};
 use super::trial::Trial;
 use crate::diagnostic::Result;
 use crate::dynamics::{
-    Block, Coefficients, Efforts, Mechanism, Motion, Schedule, Window, differentiate, map_columns,
+    Block, Coefficients, Efforts, Mechanism, Motion, Schedule, Slope, Window, differentiate,
+    map_columns,
 };
 use crate::model::{Articulation, Domain, Engine, Parameter};
 use crate::telemetry::Recording;
 
+/// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
+const REVERSAL_SPEED: f64 = 0.01;
 /// Filtered signals are kept at no more than this many samples per period of the cut-off.
 const SAMPLES_PER_PERIOD: f64 = 8.0;
 
@@ -159,6 +162,15 @@ impl<'a> Part<'a> {
         let velocity = map_columns(&schedule.velocity, size, smooth);
         let acceleration = map_columns(&velocity, size, |series| differentiate(&time, series));
 
+        // Friction's reversals are in the measured efforts, and so go through the same filter.
+        let direction = map_columns(&velocity, size, |series| {
+            let signs: Vec<f64> = series
+                .iter()
+                .map(|speed| (speed / REVERSAL_SPEED).tanh())
+                .collect();
+            low_pass(&signs, cutoff)
+        });
+
         // The filter is least sure at the ends.
         let edge = ((0.5 / cutoff) as usize).min(count / 10);
         let every = ((1.0 / (cutoff * SAMPLES_PER_PERIOD)) as usize).clamp(1, count.div_ceil(20));
@@ -200,6 +212,7 @@ impl<'a> Part<'a> {
                 position: thin(map_columns(&schedule.position, size, smooth)),
                 velocity: thin(velocity),
                 acceleration: thin(acceleration),
+                direction: thin(direction),
                 command: if by_gains {
                     thin(map_columns(&schedule.command, size, smooth))
                 } else {
@@ -287,6 +300,25 @@ impl<'a> Part<'a> {
                 ..block
             });
         })
+    }
+
+    /// Each candidate's gradient of a cost of its predictions, by its coefficients.
+    pub fn gradient(
+        &self,
+        stretch: &Stretch,
+        candidates: &[Coefficients],
+        slope: Slope,
+    ) -> Vec<Coefficients> {
+        match &self.inverse {
+            Some(motion) => motion.gradient(
+                self.mechanism(),
+                stretch.samples.clone(),
+                self.efforts,
+                candidates,
+                slope,
+            ),
+            None => self.window(stretch).gradient(candidates, slope),
+        }
     }
 
     fn window(&self, stretch: &Stretch) -> Window<'_> {

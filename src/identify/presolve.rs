@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::coverage::Coverage;
-use super::levenberg::Scored;
 use super::normal::bounded_step;
+use super::optimizer::Scored;
 use super::part::Part;
 use super::problem::Problem;
 use crate::diagnostic::{Result, rounded};

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::coverage::Coverage;
+use super::journal::Journal;
 use super::normal::{Fold, Linearization};
 use super::part::{Candidates, Part, Signal, Stretch};
 use super::space::{Variable, apply};
@@ -94,7 +95,9 @@ pub struct Problem<'a> {
     /// s over which residuals are correlated. It sets how far data outweighs the prior.
     pub correlation_time: f64,
     pub progress: &'a Progress,
-    stretches: Vec<(usize, Stretch)>,
+    pub journal: Journal<'a>,
+    /// Each with the index of its part.
+    pub stretches: Vec<(usize, Stretch)>,
 }
 
 impl<'a> Problem<'a> {
@@ -141,6 +144,7 @@ impl<'a> Problem<'a> {
             weights,
             correlation_time: ASSUMED_CORRELATION,
             progress,
+            journal: Journal::default(),
             stretches: Vec::new(),
         };
         problem.cover(coverage);
@@ -188,12 +192,16 @@ impl<'a> Problem<'a> {
         apply(&self.variables, point, self.base.clone())
     }
 
-    fn terms_of(&self, part: usize) -> Range<usize> {
+    pub fn terms_of(&self, part: usize) -> Range<usize> {
         self.terms.partition_point(|t| t.part < part)
             ..self.terms.partition_point(|t| t.part <= part)
     }
 
-    fn situated(&self, part: &Part, points: &[Vec<f64>]) -> (Vec<Articulation>, Vec<Coefficients>) {
+    pub fn situated(
+        &self,
+        part: &Part,
+        points: &[Vec<f64>],
+    ) -> (Vec<Articulation>, Vec<Coefficients>) {
         let candidate = |point: &Vec<f64>| {
             let robot = part.trial.situate(self.robot(point));
             let coefficients = Coefficients::new(part.mechanism(), &robot);
@@ -203,7 +211,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The size beyond which a term's residuals are outliers.
-    fn threshold(&self, term: &Term) -> f64 {
+    pub fn threshold(&self, term: &Term) -> f64 {
         if self.weights.robust {
             OUTLIER * term.variance.sqrt()
         } else {
@@ -213,8 +221,12 @@ impl<'a> Problem<'a> {
 
     /// What a term's squared residuals are multiplied by in twice the cost.
     pub fn weight(&self, term: &Term) -> f64 {
-        let correlated = (self.correlation_time / self.parts[term.part].interval).max(1.0);
-        term.emphasis / (term.variance * correlated)
+        term.emphasis / (term.variance * self.correlated(term))
+    }
+
+    /// How many of a term's samples count as one.
+    fn correlated(&self, term: &Term) -> f64 {
+        (self.correlation_time / self.parts[term.part].interval).max(1.0)
     }
 
     /// Evaluates all the points together, through the lanes.
@@ -291,8 +303,8 @@ impl<'a> Problem<'a> {
         finite.into_iter().enumerate().map(of_lane).collect()
     }
 
-    /// Each term's variance for these errors. A joint that hardly errs borrows some from the
-    /// others, or it would outweigh them without bound.
+    /// Each term's variance for these errors. Half is the mean over the part's joints, or one
+    /// that hardly errs would decide the values that it shares with them.
     fn variances(&self, errors: &Errors) -> Vec<f64> {
         let own = |index: usize| errors[index] / self.terms[index].count;
         let compared = |index: &usize| self.terms[*index].emphasis > 0.0;
@@ -301,7 +313,7 @@ impl<'a> Problem<'a> {
         let variance = |(index, term): (usize, &Term)| {
             let alike = (self.terms_of(term.part).filter(compared))
                 .filter(|&other| self.terms[other].signal == term.signal);
-            let seen = own(index) + 0.1 * mean(alike.map(own));
+            let seen = 0.5 * (own(index) + mean(alike.map(own)));
             term.floor + if self.weights.by_noise { seen } else { common }
         };
         self.terms.iter().enumerate().map(variance).collect()
@@ -356,15 +368,28 @@ impl<'a> Problem<'a> {
             .sum()
     }
 
+    fn prior_cost(&self, point: &[f64]) -> f64 {
+        let pulls = self.variables.iter().zip(point);
+        pulls
+            .map(|(v, at)| 0.5 * ((at - v.prior_mean) / v.prior_deviation).powi(2))
+            .sum()
+    }
+
     /// The data's cost and the prior's. [`Self::reweigh`] must have been called.
     pub fn cost(&self, point: &[f64], errors: &Errors) -> f64 {
-        let pulls = self
-            .variables
+        self.data_cost(errors) + self.prior_cost(point)
+    }
+
+    /// The cost with the noise taken from the errors themselves, so that far-apart points compare.
+    pub fn merit(&self, point: &[f64], errors: &Errors) -> f64 {
+        0.5 * self.independent_samples() * self.misfit(errors).ln() + self.prior_cost(point)
+    }
+
+    pub fn independent_samples(&self) -> f64 {
+        self.terms
             .iter()
-            .zip(point)
-            .filter(|(_, at)| !at.is_nan());
-        let prior = pulls.map(|(v, at)| 0.5 * ((at - v.prior_mean) / v.prior_deviation).powi(2));
-        self.data_cost(errors) + prior.sum::<f64>()
+            .map(|term| term.emphasis * term.count / self.correlated(term))
+            .sum()
     }
 
     /// The normal equations at `point`, from forward differences of the given `step`.

@@ -1,20 +1,29 @@
 //! Keeps as authored what the data does not force to change.
 
+use std::collections::BTreeMap;
+
 use super::coverage::Coverage;
-use super::levenberg::{Effort, Scored, descend};
 use super::magnitudes::Magnitudes;
+use super::optimizer::{Effort, Scored, descend};
+use super::part::Stretch;
 use super::problem::Problem;
 use super::selection::Group;
 use super::space::{AUTHORED, Variable};
+use super::statistics::rms;
 use crate::diagnostic::Result;
 use crate::model::{Domain, Parameter, ParameterType};
 
 /// A rise in cost below this, half of χ² at 95%, is one that noise explains.
 const INSIGNIFICANT: f64 = 2.0;
+/// A new term in a control law must take this share off the cost, since it may mean a promotion.
+const WORTH_A_TERM: f64 = 0.03;
 /// A stiffness that moved by less than this share needs no second opinion.
 const SMALL_MOVE: f64 = 0.1;
 /// No error in the masses stands in for a stiffness that is off by more than this factor.
 const FORCED_MOVE: f64 = 3.0;
+
+/// The rival's priors are this much wider than a fit's: the question is what could be.
+const RIVAL_FREEDOM: f64 = 4.0;
 
 /// For each change, whether making it alone costs nothing that matters.
 fn are_free(problem: &Problem, best: &Scored, changes: &[Vec<(usize, f64)>]) -> Result<Vec<bool>> {
@@ -32,10 +41,21 @@ fn are_free(problem: &Problem, best: &Scored, changes: &[Vec<(usize, f64)>]) -> 
         .iter()
         .map(|e| problem.data_cost(e))
         .collect();
-    Ok(costs[1..]
-        .iter()
-        .map(|cost| cost - costs[0] < INSIGNIFICANT)
-        .collect())
+    let is_free = |(change, cost): (&Vec<(usize, f64)>, &f64)| {
+        let kind = problem.variables[change[0].0].kind();
+        let adds_a_term = matches!(
+            kind,
+            ParameterType::JointIntegralGain | ParameterType::ActuatorDcMotor
+        );
+        cost - costs[0]
+            < INSIGNIFICANT
+                + if adds_a_term {
+                    WORTH_A_TERM * costs[0]
+                } else {
+                    0.0
+                }
+    };
+    Ok(changes.iter().zip(&costs[1..]).map(is_free).collect())
 }
 
 /// Why a variable goes back to its authored value.
@@ -73,14 +93,27 @@ pub fn needless(
             || kind.is_threshold()
             || kind == ParameterType::JointIntegralGain
         {
-            // A motor's two values stand or fall together.
+            // A motor's two values stand or fall together, and so do a tensor's six.
+            let is_set = matches!(
+                kind,
+                ParameterType::ActuatorDcMotor | ParameterType::LinkInertia
+            );
             let siblings = (0..variables.len()).filter(|&other| {
                 let (a, b) = (variables[other].members[0], variable.members[0]);
-                other == index
-                    || (kind == ParameterType::ActuatorDcMotor
-                        && (a.kind, a.target) == (b.kind, b.target))
+                other == index || (is_set && (a.kind, a.target) == (b.kind, b.target))
             });
-            changes.push(siblings.map(|sibling| (sibling, AUTHORED)).collect());
+            let siblings: Vec<usize> = siblings.collect();
+            if kind == ParameterType::LinkInertia
+                && !siblings.iter().all(|&sibling| is_unseen(sibling))
+            {
+                continue;
+            }
+            changes.push(
+                siblings
+                    .into_iter()
+                    .map(|sibling| (sibling, AUTHORED))
+                    .collect(),
+            );
             let unneeded = kind == ParameterType::JointIntegralGain && !is_unseen(index);
             reasons.push((
                 index,
@@ -197,7 +230,14 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
         kept.map(|v| (variables[v].clone(), best.point[v])).unzip();
     let robot = &problem.base;
     let masses = (0..robot.links.len()).filter(|&link| robot.links[link].inertia.mass > 0.0);
-    let masses = masses.map(|link| Parameter::new(link, ParameterType::LinkMass));
+    let masses = masses.flat_map(|target| {
+        let centre = (0..3).map(move |component| Parameter {
+            target,
+            kind: ParameterType::LinkCom,
+            component,
+        });
+        centre.chain([Parameter::new(target, ParameterType::LinkMass)])
+    });
     let offsets =
         (0..robot.joints.len()).map(|joint| Parameter::new(joint, ParameterType::EncoderOffset));
     for parameter in masses.chain(offsets) {
@@ -207,7 +247,9 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
                 members: vec![parameter],
                 selection: parameter.kind.into(),
             };
-            others.push(Variable::new(&group, robot, magnitudes));
+            let mut variable = Variable::new(&group, robot, magnitudes);
+            variable.prior_deviation *= RIVAL_FREEDOM;
+            others.push(variable);
             start.push(0.0);
         }
     }
@@ -228,4 +270,92 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
         misfit_ratio: rival.misfit(&errors) / problem.misfit(&best.errors),
         moved,
     }))
+}
+
+/// The kinds that act on their own joint's effort alone, and so can be tempered joint by joint.
+pub fn is_tempered(kind: ParameterType) -> bool {
+    use ParameterType::*;
+    matches!(kind, JointFriction | JointViscousFriction | JointArmature)
+}
+
+/// In a comparison of efforts: the joints whose fitted values make some stretch of the training
+/// data much worse than the asset, each with the share of its change that harms no stretch.
+pub fn cautious_shares(problem: &Problem, point: &[f64]) -> Result<Vec<(usize, f64)>> {
+    const SHARES: [f64; 5] = [1.0, 0.75, 0.5, 0.25, 0.0];
+    const STRETCHES: usize = 8;
+    /// Factors on a stretch's RMSE.
+    const MUCH_WORSE: f64 = 1.5;
+    const HARMLESS: f64 = 1.0;
+    if problem
+        .parts
+        .iter()
+        .any(|part| part.domain() == Domain::Motion)
+    {
+        return Ok(Vec::new());
+    }
+    let tempered = |share: f64| {
+        let along = problem.variables.iter().zip(point).map(|(variable, &at)| {
+            let value = variable.authored() + share * (variable.value(at) - variable.authored());
+            if is_tempered(variable.kind()) {
+                variable.coordinate(value)
+            } else {
+                at
+            }
+        });
+        along.collect()
+    };
+    let mut points: Vec<Vec<f64>> = SHARES.into_iter().map(tempered).collect();
+    points.push(vec![AUTHORED; point.len()]);
+
+    // For each joint and stretch, the RMSE at each share and last the asset's.
+    let (mut probe, mut joints) = (problem.clone(), BTreeMap::<usize, Vec<Vec<f64>>>::new());
+    probe.unweigh();
+    for (index, part) in problem.parts.iter().enumerate() {
+        let cuts = (0..STRETCHES)
+            .map(|k| k * part.samples() / STRETCHES..(k + 1) * part.samples() / STRETCHES);
+        for samples in cuts.filter(|samples| !samples.is_empty()) {
+            let count = samples.len() as f64;
+            probe.stretches = vec![(
+                index,
+                Stretch {
+                    first_compared: samples.start,
+                    samples,
+                },
+            )];
+            let errors = probe.errors(&points)?;
+            for term in problem
+                .terms_of(index)
+                .filter(|&term| problem.terms[term].emphasis > 0.0)
+            {
+                let rmses = errors.iter().map(|errors| (errors[term] / count).sqrt());
+                joints
+                    .entry(problem.terms[term].subject)
+                    .or_default()
+                    .push(rmses.collect());
+            }
+        }
+    }
+    let pooled = rms(joints.values().flatten().map(|rmses| rmses[0]));
+    let is_free = |joint: usize| {
+        let mut own = problem
+            .variables
+            .iter()
+            .filter(|v| is_tempered(v.kind()) && v.members.iter().any(|m| m.target == joint));
+        own.all(|variable| variable.members.len() == 1 && variable.may_stay_authored())
+    };
+    let shares = joints
+        .into_iter()
+        .filter(|(joint, _)| is_free(*joint))
+        .filter_map(|(joint, stretches)| {
+            let harms = |share: usize, factor: f64| {
+                stretches
+                    .iter()
+                    .any(|rmses| rmses[share] > (factor * rmses[SHARES.len()]).max(pooled))
+            };
+            let harmless = (1..SHARES.len()).find(|&share| !harms(share, HARMLESS));
+            harmless
+                .filter(|_| harms(0, MUCH_WORSE))
+                .map(|share| (joint, SHARES[share]))
+        });
+    Ok(shares.collect())
 }

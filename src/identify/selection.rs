@@ -109,7 +109,7 @@ impl Selection {
     }
 
     /// Every parameter that it names.
-    fn parameters(&self, robot: &Articulation) -> Result<Vec<Parameter>> {
+    pub(super) fn parameters(&self, robot: &Articulation) -> Result<Vec<Parameter>> {
         let (kind, known) = (self.param_type, self.param_type.components());
         let components: Vec<usize> = (0..known.len())
             .filter(|&c| self.component.as_ref().is_none_or(|name| name == known[c]))

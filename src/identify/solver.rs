@@ -5,22 +5,28 @@ use serde::{Deserialize, Serialize};
 
 use super::confidence::{Assessment, Correlation, Estimate, Verdict, advice};
 use super::coverage::Coverage;
-use super::levenberg::{Descent, Effort, Scored, descend};
 use super::normal::Linearization;
+use super::optimizer::{self, Descent, Effort, Optimizer, Scored, descend};
 use super::part::{Part, Signal};
 use super::presolve::{Presolve, presolve};
-use super::problem::Problem;
-use super::restraint::{Reason, needless, rival};
+use super::problem::{Errors, Problem};
+use super::restraint::{Reason, cautious_shares, is_tempered, needless, rival};
+use super::space::AUTHORED;
+use super::statistics::rms;
 use super::study::Study;
 use super::{promotion, stability, starts};
 use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
+/// A position error above this share of the motion sets off a global search.
+const LOST: f64 = 0.25;
 /// Long windows are given up when they multiply the misfit by this: the motion is chaotic.
 const CHAOTIC: f64 = 25.0;
 /// Misfits of a rival explanation, over the fit's, below which it is better, and as good.
 const RIVAL_IS_BETTER: f64 = 0.9;
 const RIVAL_IS_AS_GOOD: f64 = 1.15;
+/// A fit that leaves more than this share of the error has not found all that is wrong.
+const UNEXPLAINED: f64 = 0.05;
 
 /// How the search went for joints that were fitted together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +63,9 @@ struct Solver<'a> {
 /// The finite starts of a problem, best first, or why there are none.
 pub fn find_starts(study: &Study, problem: &Problem) -> Result<(Presolve, Vec<Scored>)> {
     let (report, presolved) = presolve(problem, study.cutoff)?;
-    let starts = starts::find(problem, presolved, study.settings.seed)?;
+    let settings = study.settings;
+    let scan = (settings.optimizer != Optimizer::LevenbergMarquardt).then_some(settings.seed);
+    let starts = starts::find(problem, presolved, scan)?;
     if starts.is_empty() {
         let trial = problem.parts[0].trial;
         let robot = trial.situate(problem.robot(&problem.start()));
@@ -98,7 +106,12 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     let found = solver.question_gains(found)?;
     advance(0.1);
     let found = solver.widen(found)?;
-    let descent = solver.finish(found)?;
+    let mut descent = solver.finish(found)?;
+    for _ in 0..2 {
+        if let Some(better) = starts::scan_breakaways(&solver.problem, &descent.best)? {
+            descent = solver.finish(better)?;
+        }
+    }
     advance(0.4);
     let (mut point, mut linearization) = solver.restrain(descent)?;
 
@@ -115,7 +128,7 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     let mut parts = Vec::new();
     if !(rounded_any || reowned) {
         advance(0.1);
-        return Ok(solver.conclude(&point, &linearization));
+        return solver.conclude(&point, &linearization);
     }
     for trial in study.trials {
         let all = Part::all(&base, trial, study.cutoff)?.into_iter();
@@ -123,25 +136,24 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     }
     let (weights, progress) = (solver.problem.weights, solver.problem.progress);
     let variables = std::mem::take(&mut solver.problem.variables);
-    let mut solver = Solver {
-        problem: Problem::new(
-            base,
-            variables,
-            parts.iter().collect(),
-            weights,
-            solver.coverage,
-            progress,
-        ),
-        ..solver
-    };
+    let mut problem = Problem::new(
+        base,
+        variables,
+        parts.iter().collect(),
+        weights,
+        solver.coverage,
+        progress,
+    );
+    problem.journal = solver.problem.journal.clone();
+    let mut solver = Solver { problem, ..solver };
     let start = solver.finite(point)?;
     let descent = solver.finish(start)?;
     advance(0.1);
-    Ok(solver.conclude(&descent.best.point, &descent.linearization))
+    solver.conclude(&descent.best.point, &descent.linearization)
 }
 
 impl Solver<'_> {
-    fn rmses(&self, descent: &Descent) -> Vec<f64> {
+    fn rmses(&self, history: &[Errors]) -> Vec<f64> {
         let replayed = self
             .problem
             .parts
@@ -152,8 +164,7 @@ impl Solver<'_> {
         } else {
             Signal::Torque
         };
-        descent
-            .history
+        history
             .iter()
             .map(|errors| self.problem.rmse(errors, signal))
             .collect()
@@ -170,21 +181,43 @@ impl Solver<'_> {
     }
 
     fn search(&mut self) -> Result<Scored> {
+        let optimizer = self.study.settings.optimizer;
         let (presolve, starts) = find_starts(self.study, &self.problem)?;
         self.solution.search.presolve = presolve;
-        let start = starts::race(&mut self.problem, starts)?;
-        self.descend_on_sample(start)
+        let found = self.search_with(optimizer, starts)?;
+        if optimizer != Optimizer::Auto || !self.is_lost(&found) {
+            return Ok(found);
+        }
+        self.problem.unweigh();
+        let start = self.finite(found.point)?;
+        let escaped = self.search_with(Optimizer::CmaEs, vec![start])?;
+        self.search_with(Optimizer::Auto, vec![escaped])
     }
 
-    fn descend_on_sample(&mut self, start: Scored) -> Result<Scored> {
-        let descent = descend(
+    /// Whether the error is so large beside the motion that the search may be in the wrong valley.
+    fn is_lost(&self, found: &Scored) -> bool {
+        let positions = self
+            .problem
+            .terms
+            .iter()
+            .filter(|term| term.signal == Signal::Position);
+        let travel = rms(positions.map(|term| self.study.magnitudes[term.subject].travel));
+        travel > 1e-3 && self.problem.rmse(&found.errors, Signal::Position) > LOST * travel
+    }
+
+    fn search_with(&mut self, optimizer: Optimizer, starts: Vec<Scored>) -> Result<Scored> {
+        let (settings, weights) = (self.study.settings, self.problem.weights);
+        let (best, history) = optimizer::search(
+            optimizer,
             &mut self.problem,
-            start,
-            Effort::search(self.study.settings.max_iterations),
+            starts,
+            settings.max_iterations,
+            settings.seed,
         )?;
-        let rmses = self.rmses(&descent);
+        self.problem.weights = weights;
+        let rmses = self.rmses(&history);
         self.solution.search.searching.extend(rmses);
-        Ok(descent.best)
+        Ok(best)
     }
 
     /// Holds back or flags stiffnesses whose move other errors in the asset would explain.
@@ -194,13 +227,19 @@ impl Solver<'_> {
         else {
             return Ok(best);
         };
-        let variables = &self.problem.variables;
+        let variables = self.problem.variables.clone();
         let moved: Vec<Parameter> = rival
             .moved
             .iter()
             .flat_map(|&v| variables[v].members.clone())
             .collect();
-        let holds = rival.misfit_ratio < RIVAL_IS_BETTER && !self.study.demanded;
+        // Gains that explain all but the noise may well be right, and are then only flagged.
+        self.problem.unweigh();
+        let authored = Scored::one(&self.problem, vec![AUTHORED; best.point.len()])?;
+        let [before, after] =
+            [&authored, &best].map(|s| self.problem.rmse(&s.errors, Signal::Position));
+        let is_doubtful = rival.misfit_ratio < RIVAL_IS_BETTER || after > UNEXPLAINED * before;
+        let holds = is_doubtful && !self.study.demanded;
         let message = format!(
             "the stiffness of {} {}: with the authored gains, other link masses and encoder offsets \
              leave {} times the error, so a change may not hold at other gains",
@@ -230,7 +269,7 @@ impl Solver<'_> {
         self.remove(&held, &mut best.point, None);
         self.problem.unweigh();
         let start = self.finite(best.point)?;
-        self.descend_on_sample(start)
+        self.search_with(Optimizer::Auto, vec![start])
     }
 
     /// Moves from a sample of short windows to all the data.
@@ -261,7 +300,7 @@ impl Solver<'_> {
             start,
             Effort::finish(self.study.settings.max_iterations),
         )?;
-        let rmses = self.rmses(&descent);
+        let rmses = self.rmses(&descent.history);
         self.solution.search.finishing.extend(rmses);
         self.solution.search.converged = descent.converged;
         Ok(descent)
@@ -402,7 +441,7 @@ impl Solver<'_> {
         }
     }
 
-    fn conclude(mut self, point: &[f64], linearization: &Linearization) -> Solution {
+    fn conclude(mut self, point: &[f64], linearization: &Linearization) -> Result<Solution> {
         let assessment = Assessment::new(&self.problem, point, linearization, true);
         for (parameter, mut estimate) in assessment.estimates(self.study.asset) {
             if self.suspects.contains(&parameter) {
@@ -414,8 +453,43 @@ impl Solver<'_> {
         self.solution.search.correlation = assessment.correlation();
         self.solution.search.correlation_time = self.problem.correlation_time;
         self.solution.robot = self.problem.robot(point);
-        self.solution
+        for (joint, share) in cautious_shares(&self.problem, point)? {
+            self.temper(joint, share);
+        }
+        Ok(self.solution)
+    }
+
+    /// Moves a joint's values only `share` of the way from the authored ones.
+    fn temper(&mut self, joint: usize, share: f64) {
+        let own = self
+            .solution
+            .estimates
+            .iter_mut()
+            .filter(|(p, _)| p.target == joint && is_tempered(p.kind));
+        for (parameter, estimate) in own {
+            if let (Some(from), Some(to), Some([low, high])) =
+                (estimate.initial, estimate.fitted, estimate.interval_95)
+            {
+                let value = from + share * (to - from);
+                parameter.set(&mut self.solution.robot, value);
+                estimate.interval_95 = Some([low.min(value), high.max(value)]);
+                (estimate.verdict, estimate.advice) =
+                    (Verdict::Suspect, Some(MODEL_ADVICE.to_owned()));
+            }
+        }
+        let joint = &self.study.asset.joints[joint];
+        let message = format!(
+            "the best values for {} make part of the training data much worse, so they move only {}% of the way",
+            joint.name,
+            100.0 * share
+        );
+        self.solution.findings.push(
+            Diagnostic::warning("model-lacks-something", message)
+                .prim(&joint.path)
+                .remedy(MODEL_ADVICE),
+        );
     }
 }
 
 const GAINS_ADVICE: &str = "weigh the links or fit link_mass and encoder_offset; efforts, or a recording with a known payload, would settle it";
+const MODEL_ADVICE: &str = "the joint does something that the asset does not model: look for a coupling to another joint, a cable or a brake";

@@ -37,6 +37,7 @@ pub struct Variable {
     pub scale: Scale,
     /// The first member's authored value, physical.
     origin: f64,
+    is_bounded_by_user: bool,
     pub start: f64,
     pub low: f64,
     pub high: f64,
@@ -85,7 +86,12 @@ impl Variable {
                 5.0,
                 Some((1.3 * size.top_speed, 0.4)),
             ),
-            ActuatorMaxEffort | ActuatorDcMotor => (
+            ActuatorDcMotor => (
+                growing(0.01 * effort),
+                5.0,
+                Some((0.8 * size.top_effort, 0.9)),
+            ),
+            ActuatorMaxEffort => (
                 growing(0.01 * effort),
                 5.0,
                 Some((0.6 * size.top_effort, 0.9)),
@@ -107,6 +113,7 @@ impl Variable {
             members: group.members.clone(),
             scale,
             origin: authored(&first),
+            is_bounded_by_user: selection.min.or(selection.max).is_some(),
             start: 0.0,
             low: f64::NEG_INFINITY,
             high: f64::INFINITY,
@@ -209,7 +216,8 @@ impl Variable {
     /// Whether the authored value is one that the user's bounds and ties allow.
     pub fn may_stay_authored(&self) -> bool {
         let own = self.coordinate(self.origin);
-        self.kind().is_threshold() || (self.low - 1e-12..=self.high + 1e-12).contains(&own)
+        self.kind().is_threshold() && !self.is_bounded_by_user
+            || (self.low - 1e-12..=self.high + 1e-12).contains(&own)
     }
 
     pub fn is_logarithmic(&self) -> bool {
@@ -235,6 +243,10 @@ pub fn apply(variables: &[Variable], point: &[f64], mut robot: Articulation) -> 
     let mut breakaways = Vec::new();
     for (variable, &at) in variables.iter().zip(point).filter(|(_, at)| !at.is_nan()) {
         for member in &variable.members {
+            // A link's values are written as a set, so the set must be possible.
+            if member.kind.is_inertial() && !is_sound(&robot.links[member.target].inertia) {
+                shapes.entry(member.target).or_default();
+            }
             let value = variable.value_from(member.get(&robot).unwrap_or(0.0), at);
             match member.kind {
                 ParameterType::LinkInertia => {
@@ -253,6 +265,16 @@ pub fn apply(variables: &[Variable], point: &[f64], mut robot: Articulation) -> 
         inertia.tensor = reshaped(inertia, shape);
     }
     robot
+}
+
+/// Whether an engine would take the tensor as it is.
+pub fn is_sound(inertia: &Inertia) -> bool {
+    inertia.is_possible() && inertia.tensor.trace() > 0.0
+}
+
+/// The tensor, moved just far enough to be clearly possible.
+pub fn made_sound(inertia: &Inertia) -> Matrix3<f64> {
+    reshaped(inertia, [0.0; 6])
 }
 
 /// The tensor after the mass is stretched and sheared about its centre.

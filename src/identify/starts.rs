@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::levenberg::{Effort, Scored, descend};
+use super::optimizer::{Effort, Scored, descend};
 use super::problem::Problem;
 use super::statistics::lowest;
 use crate::diagnostic::Result;
-use crate::model::Domain;
+use crate::model::{Domain, ParameterType};
 
 /// With the authored point and the presolve's, these fill four groups of lanes.
 const DRAWS: usize = 30;
@@ -17,17 +17,22 @@ const DRAWS: usize = 30;
 const HOPELESS: f64 = 30.0;
 const HEAT_ITERATIONS: usize = 2;
 
-/// The finite starts, best first: the authored point, the `presolved` one, and the best of a scan.
-pub fn find(problem: &Problem, presolved: Option<Vec<f64>>, seed: u64) -> Result<Vec<Scored>> {
+/// The finite starts, best first: the authored point, the `presolved` one, and the best of a
+/// scan with the given seed.
+pub fn find(
+    problem: &Problem,
+    presolved: Option<Vec<f64>>,
+    scan: Option<u64>,
+) -> Result<Vec<Scored>> {
     let mut points = vec![problem.start()];
     points.extend(presolved);
     let given = points.len();
     // A comparison of efforts has one optimum.
-    if problem
+    let replays = problem
         .parts
         .iter()
-        .any(|part| part.domain() == Domain::Motion)
-    {
+        .any(|part| part.domain() == Domain::Motion);
+    if let Some(seed) = scan.filter(|_| replays) {
         let mut random = StdRng::seed_from_u64(seed);
         points.extend((0..DRAWS).map(|_| draw(problem, &mut random)));
     }
@@ -106,4 +111,27 @@ pub fn race(problem: &mut Problem, mut starts: Vec<Scored>) -> Result<Scored> {
     Ok(starts.swap_remove(lowest(
         starts.iter().map(|start| problem.misfit(&start.errors)),
     )))
+}
+
+/// Breakaway is all or nothing, so the cost has steps that no slope shows. Tries a grid of each
+/// such variable in turn, and returns a better point if there is one.
+pub fn scan_breakaways(problem: &Problem, from: &Scored) -> Result<Option<Scored>> {
+    let mut best = from.clone();
+    let variables = problem.variables.iter().enumerate();
+    for (index, variable) in
+        variables.filter(|(_, v)| v.kind() == ParameterType::JointStaticFriction)
+    {
+        for spacing in [0.3, 0.04] {
+            let points = (-12..12).map(|offset| {
+                let mut point = best.point.clone();
+                point[index] = variable.within_bounds(point[index] + spacing * f64::from(offset));
+                point
+            });
+            let mut grid = Scored::all(problem, points.collect())?;
+            best = grid.swap_remove(lowest(
+                grid.iter().map(|s| problem.cost(&s.point, &s.errors)),
+            ));
+        }
+    }
+    Ok((best.point != from.point).then_some(best))
 }

@@ -8,20 +8,21 @@ use serde::{Deserialize, Serialize};
 
 use super::confidence::{Assessment, Estimate, Verdict, advice};
 use super::coverage::Coverage;
-use super::levenberg::Scored;
+use super::journal::{Checkpoint, Journal};
 use super::magnitudes::{Magnitudes, measure};
+use super::optimizer::{Optimizer, Scored};
 use super::part::{Part, cutoff_for};
 use super::presolve::Presolve;
 use super::problem::{Problem, Weights};
 use super::promotion::promote_for_search;
 use super::selection::{Selection, resolve};
 use super::solver::{Search, find_starts, solve};
-use super::space::Variable;
+use super::space::{Variable, is_sound, made_sound};
 use super::statistics::deviation;
 use super::trial::Trial;
 use crate::diagnostic::{Diagnostic, Progress, Result, Stage};
 use crate::dynamics::connected;
-use crate::model::{Articulation, Domain, Parameter};
+use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
 /// Hz, for a presolve, which needs only the gist of the motion.
 const PRESOLVE_CUTOFF: f64 = 10.0;
@@ -31,7 +32,8 @@ const ASSUMED_ERROR: f64 = 0.003;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// For each stage of the search.
+    pub optimizer: Optimizer,
+    /// For each stage of the search. Optimizers with cheaper rounds take several per iteration.
     pub max_iterations: usize,
     pub seed: u64,
     /// Turn a drive into a NewtonActuator, in the layer, where a fitted value needs one.
@@ -44,6 +46,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            optimizer: Optimizer::Auto,
             max_iterations: 30,
             seed: 0,
             promote: false,
@@ -66,7 +69,6 @@ impl Settings {
 }
 
 /// What is to be fitted, and to what.
-#[derive(Clone, Copy)]
 pub struct Task<'a> {
     /// The untuned robot.
     pub asset: &'a Articulation,
@@ -75,6 +77,8 @@ pub struct Task<'a> {
     /// The user named these parameters; they do not come from a recipe.
     pub demanded: bool,
     pub weights: Weights,
+    /// The links whose missing or impossible inertia was read as its engine repairs it.
+    pub repaired: Vec<&'a str>,
     pub settings: &'a Settings,
     pub progress: &'a Progress,
 }
@@ -94,6 +98,8 @@ pub struct Study<'a> {
     base: Articulation,
     parts: Vec<Part<'a>>,
     variables: Vec<Variable>,
+    /// Links whose inertia is selected and was authored as one that no body has.
+    unsound: Vec<usize>,
 }
 
 pub struct Fit {
@@ -134,6 +140,26 @@ impl<'a> Study<'a> {
             &parts,
             &mut findings,
         )?;
+        let mut unsound = Vec::new();
+        for selection in task
+            .selections
+            .iter()
+            .filter(|s| s.param_type == ParameterType::LinkInertia)
+        {
+            unsound.extend(
+                selection
+                    .parameters(asset)?
+                    .into_iter()
+                    .map(|parameter| parameter.target),
+            );
+        }
+        unsound.sort_unstable();
+        unsound.dedup();
+        unsound.retain(|&link| {
+            let link = &asset.links[link];
+            link.inertia.mass > 0.0
+                && (!is_sound(&link.inertia) || task.repaired.contains(&link.path.as_str()))
+        });
         let mut base = asset.clone();
         promote_for_search(
             &mut base,
@@ -176,11 +202,12 @@ impl<'a> Study<'a> {
             base,
             parts,
             variables,
+            unsound,
         })
     }
 
     /// One problem for each set of variables and parts that have nothing to do with the others.
-    fn problems(&self, coverage: Coverage) -> Vec<Problem<'_>> {
+    pub(super) fn problems(&self, coverage: Coverage) -> Vec<Problem<'_>> {
         let shows =
             |part: &Part, variable: &Variable| variable.members.iter().any(|&m| part.shows(m));
         let shown = |part| {
@@ -211,8 +238,11 @@ impl<'a> Study<'a> {
             .collect()
     }
 
-    pub fn fit(&self) -> Result<Fit> {
-        let (problems, done) = (self.problems(Coverage::Sample), Mutex::new(0.0));
+    pub fn fit(&self, checkpoint: Option<&Checkpoint>) -> Result<Fit> {
+        let (mut problems, done) = (self.problems(Coverage::Sample), Mutex::new(0.0));
+        for (index, problem) in problems.iter_mut().enumerate() {
+            problem.journal = Journal::new(checkpoint, index);
+        }
         let count = problems.len() as f64;
         let advance = |share: f64| {
             if let Ok(mut done) = done.lock() {
@@ -244,6 +274,20 @@ impl<'a> Study<'a> {
             fit.estimates.extend(solution.estimates);
             fit.searches.push(solution.search);
             fit.findings.extend(solution.findings);
+        }
+        for &link in &self.unsound {
+            let link = &mut fit.robot.links[link];
+            link.inertia.tensor = made_sound(&link.inertia);
+            let message = format!(
+                "the authored inertia of {} is missing or impossible, so a possible one is written",
+                link.name
+            );
+            fit.findings
+                .push(Diagnostic::note("inertia-repaired", message).prim(&link.path));
+        }
+        // A link's tensor moves with its mass, and the values that were held are final too.
+        for (parameter, estimate) in &mut fit.estimates {
+            estimate.fitted = parameter.get(&fit.robot).filter(|value| value.is_finite());
         }
         in_order(&mut fit.estimates);
         Ok(fit)
@@ -312,7 +356,22 @@ impl<'a> Study<'a> {
             (share * variation).max(1e-4).powi(2) * term.count
         });
         problem.reweigh(&expected.collect());
-        let linearization = problem.linearize(&start.point, 1e-2)?;
-        Ok(Assessment::new(problem, &start.point, &linearization, false).estimates(self.asset))
+        // Assets leave these at zero, and the question is whether a usual value would be found.
+        let usual = problem
+            .variables
+            .iter()
+            .zip(start.point)
+            .map(|(variable, at)| {
+                use ParameterType::{JointFriction, JointViscousFriction};
+                match (variable.kind(), variable.plausible) {
+                    (JointFriction | JointViscousFriction, Some((usual, _))) => {
+                        variable.within_bounds(at.max(usual))
+                    }
+                    _ => at,
+                }
+            });
+        let point: Vec<f64> = usual.collect();
+        let linearization = problem.linearize(&point, 1e-2)?;
+        Ok(Assessment::new(problem, &point, &linearization, false).estimates(self.asset))
     }
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::filter::{HIGHEST_CUTOFF, low_pass};
 use super::part::{Candidates, Part, Signal};
 use super::problem::Weights;
 use super::trial::Trial;
@@ -39,9 +40,45 @@ impl Default for Margins {
     }
 }
 
-/// A sum of squared errors, infinite if the replay diverged, and how many there are.
+/// Hz. Errors are also told apart by frequency, in the bands that these divide.
+const BAND_EDGES: [f64; 3] = [1.0, 3.0, 10.0];
+type Bands = [f64; BAND_EDGES.len() + 1];
+
+/// A sum of squared errors, infinite if the replay diverged, how many there are, and each band's sum.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Squares(f64, usize);
+struct Squares(f64, usize, Bands);
+
+impl Squares {
+    fn plus(self, other: &Self) -> Self {
+        Self(
+            self.0 + other.0,
+            self.1 + other.1,
+            std::array::from_fn(|band| self.2[band] + other.2[band]),
+        )
+    }
+}
+
+/// Each band's sum of squares of a series sampled every `interval` s.
+fn by_band(errors: &[f64], interval: f64) -> Bands {
+    let (mut bands, mut slower) = (Bands::default(), vec![0.0; errors.len()]);
+    for (band, edge) in bands
+        .iter_mut()
+        .zip(BAND_EDGES.into_iter().chain([f64::INFINITY]))
+    {
+        let within = if edge * interval < HIGHEST_CUTOFF {
+            low_pass(errors, edge * interval)
+        } else {
+            errors.to_vec()
+        };
+        *band = within
+            .iter()
+            .zip(&slower)
+            .map(|(a, b)| (a - b).powi(2))
+            .sum();
+        slower = within;
+    }
+    bands
+}
 
 /// The errors of one robot on some trials, by trial, joint or link, and signal.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,7 +106,7 @@ impl Score {
         let mut score = Self::default();
         for (key, squares) in all.into_iter().flatten() {
             let sum = score.0.entry(key).or_default();
-            *sum = Squares(sum.0 + squares.0, sum.1 + squares.1);
+            *sum = sum.plus(&squares);
         }
         Ok(score)
     }
@@ -80,15 +117,25 @@ impl Score {
             .0
             .iter()
             .filter(|((trial, name, s), _)| *s == signal && picks(*trial, name));
-        let Squares(sum, count) = picked.fold(Squares::default(), |a, (_, b)| {
-            Squares(a.0 + b.0, a.1 + b.1)
-        });
+        let Squares(sum, count, _) = picked.fold(Squares::default(), |a, (_, b)| a.plus(b));
         (count > 0).then(|| (sum / count as f64).sqrt())
     }
 
     /// Infinite if a replay diverged.
     pub fn rmse(&self, signal: Signal) -> Option<f64> {
         self.pooled(signal, |_, _| true)
+    }
+
+    fn band_rmses(&self, signal: Signal) -> Bands {
+        let own = self.0.iter().filter(|(key, _)| key.2 == signal);
+        let Squares(sum, count, bands) = own.fold(Squares::default(), |a, (_, b)| a.plus(b));
+        bands.map(|band| {
+            if sum.is_finite() {
+                (band / count as f64).sqrt()
+            } else {
+                sum
+            }
+        })
     }
 
     /// The first trial whose replay diverged.
@@ -116,7 +163,7 @@ fn squares_of(part: &Part, robot: &Articulation) -> Vec<(String, Signal, Squares
             errors[at % width].push(predicted - measured);
         }
     })[0];
-    let squares = |errors: &[f64]| {
+    let squares = |errors: &[f64], is_primary: bool| {
         let sum: f64 = errors.iter().map(|error| error * error).sum();
         Squares(
             if finite && !sum.is_nan() {
@@ -125,6 +172,11 @@ fn squares_of(part: &Part, robot: &Articulation) -> Vec<(String, Signal, Squares
                 f64::INFINITY
             },
             errors.len(),
+            if is_primary {
+                by_band(errors, part.interval)
+            } else {
+                Bands::default()
+            },
         )
     };
     let mut found = Vec::new();
@@ -138,11 +190,15 @@ fn squares_of(part: &Part, robot: &Articulation) -> Vec<(String, Signal, Squares
             Signal::EndEffectorPose => &robot.links[channel.subject].name,
             _ => &robot.joints[channel.subject].name,
         };
-        found.push((name.clone(), channel.signal, squares(errors)));
+        found.push((
+            name.clone(),
+            channel.signal,
+            squares(errors, channel.signal == part.channels[0].signal),
+        ));
         // PhysX reports a velocity at rest, so both sides' velocities come from their positions.
         if channel.signal == Signal::Position && robot.stepping.engine == Engine::Physx {
             let rates = differentiate(&part.trial.recording.time, errors);
-            found.push((name.clone(), Signal::Velocity, squares(&rates)));
+            found.push((name.clone(), Signal::Velocity, squares(&rates, false)));
         }
     }
     found
@@ -195,6 +251,19 @@ pub struct Comparison {
     pub overall: Changes,
     pub joints: Vec<NamedChanges>,
     pub recordings: Vec<NamedChanges>,
+    /// The primary signal's error by frequency.
+    #[serde(default)]
+    pub bands: Vec<Band>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Band {
+    /// Hz.
+    pub low: f64,
+    /// Hz; `null` for the last band.
+    pub high: Option<f64>,
+    #[serde(flatten)]
+    pub change: Change,
 }
 
 pub const NOT_A_HOLDOUT: &str = "training-data replay (not a holdout)";
@@ -282,7 +351,14 @@ impl Margins {
         };
         let joints = robot.joints.iter().map(|joint| &joint.name);
         let recordings = trials.iter().map(|trial| &trial.recording.name).enumerate();
+        let [untuned, tuned] = scores.map(|score| score.band_rmses(Signal::primary(trials)));
+        let bands = (0..tuned.len()).map(|band| Band {
+            low: band.checked_sub(1).map_or(0.0, |below| BAND_EDGES[below]),
+            high: BAND_EDGES.get(band).copied(),
+            change: self.change(untuned[band], tuned[band]),
+        });
         Comparison {
+            bands: bands.collect(),
             holdout: source.is_some(),
             source: source.unwrap_or_else(|| NOT_A_HOLDOUT.to_owned()),
             primary: Signal::primary(trials),
@@ -365,7 +441,12 @@ mod tests {
             let entries = keys.iter().zip(errors);
             Score(
                 entries
-                    .map(|((name, signal), e)| ((0, name.to_string(), *signal), Squares(e * e, 1)))
+                    .map(|((name, signal), e)| {
+                        (
+                            (0, name.to_string(), *signal),
+                            Squares(e * e, 1, Bands::default()),
+                        )
+                    })
                     .collect(),
             )
         });
@@ -374,6 +455,18 @@ mod tests {
             margins.compare(&tree(0, &[None, Some(0)]), &[], [&untuned, &tuned], None);
         comparison.primary = Signal::Position;
         margins.objections(&comparison, &Weights::default())
+    }
+
+    #[test]
+    fn a_resonance_shows_in_its_own_band() {
+        let wave: Vec<f64> = (0..2000)
+            .map(|k| (std::f64::consts::TAU * 5.5 * f64::from(k) / 200.0).sin())
+            .collect();
+        let bands = by_band(&wave, 0.005);
+        assert!(
+            bands[2] > 950.0 && bands[0] + bands[1] + bands[3] < 10.0,
+            "{bands:?}"
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::checkpoint::fit_resumably;
 use super::engines;
 use super::folder::Folder;
 use super::inputs::Inputs;
@@ -11,7 +12,7 @@ use super::pinning::pins_of;
 use super::recipe::DEFAULT_RECIPE;
 use super::spec::RunSpec;
 use crate::diagnostic::{Diagnostic, Progress, Result, Stage, name_list, rounded};
-use crate::identify::{Comparison, Fit, Score, Signal, Study, Trial, divergence};
+use crate::identify::{Comparison, Estimate, Fit, Score, Signal, Study, Trial, divergence};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation};
 use crate::usd::{self, Edits};
@@ -39,7 +40,7 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     folder.spare(&OUTPUTS, stage_files.chain(&inputs.telemetry_files))?;
     let mut pins = pins_of(spec, &inputs, out)?;
     let study = Study::new(inputs.task(spec, progress))?;
-    let fit = study.fit()?;
+    let fit = fit_resumably(&study, spec, &inputs)?;
 
     progress.report(Stage::Validating);
     let stepping = inputs.robot.stepping;
@@ -169,6 +170,7 @@ fn judge(
         .rmse(comparison.primary)
         .filter(|rmse| rmse.is_finite());
     findings.extend(overfitting(&comparison, training_rmse));
+    findings.extend(collapsed(&comparison, &fit.estimates));
 
     let has_offsets = untuned != inputs.robot;
     let mut without_conditions = None;
@@ -242,5 +244,32 @@ fn overfitting(comparison: &Comparison, training_rmse: Option<f64>) -> Option<Di
         );
         Diagnostic::warning("overfitting", message)
             .remedy("train on more varied motion, or select fewer parameters")
+    })
+}
+
+/// A fit that takes all friction away, and still errs, is imitating something that it cannot model.
+fn collapsed(comparison: &Comparison, estimates: &[(Parameter, Estimate)]) -> Option<Diagnostic> {
+    let is_zero = |joint: usize, kind| {
+        estimates
+            .iter()
+            .any(|(p, e)| *p == Parameter::new(joint, kind) && e.at_bound && e.fitted == Some(0.0))
+    };
+    let (_, estimate) = estimates.iter().find(|(parameter, _)| {
+        parameter.kind == ParameterType::JointFriction
+            && is_zero(parameter.target, parameter.kind)
+            && is_zero(parameter.target, ParameterType::JointViscousFriction)
+    })?;
+    let change = comparison.overall.get(&comparison.primary)?;
+    let left = |band: &&crate::identify::Band| band.change.tuned.unwrap_or(0.0);
+    let worst = comparison
+        .bands
+        .iter()
+        .max_by(|a, b| left(a).total_cmp(&left(b)))?;
+    (change.tuned? > 0.25 * change.untuned?).then(|| {
+        let band = worst.high.map_or(format!("above {} Hz", worst.low), |high| format!("from {} to {high} Hz", worst.low));
+        let message = format!("dry and viscous friction both end at zero while much error remains, most of it {band}");
+        Diagnostic::warning("model-lacks-something", message)
+            .prim(&estimate.prim)
+            .remedy("look for what the asset does not model: a compliant gearbox, a delay, or feedforward")
     })
 }

@@ -130,7 +130,7 @@ impl Inputs {
         let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
         Ok(Self {
             robot: asset.simulable()?.clone(),
-            findings: asset.findings.clone(),
+            findings: [&spec.findings[..], &asset.findings].concat(),
             asset,
             training: Vec::new(),
             holdout: Vec::new(),
@@ -242,6 +242,12 @@ impl Inputs {
             selections: &self.selections,
             demanded: !spec.select.is_empty(),
             weights: self.weights,
+            repaired: (self.asset.findings.iter())
+                .filter(|finding| {
+                    ["impossible-inertia", "missing-inertia"].contains(&finding.code.as_str())
+                })
+                .filter_map(|finding| finding.prim.as_deref())
+                .collect(),
             settings: &spec.solver,
             progress,
         }

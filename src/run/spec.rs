@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Recipe;
+use super::{Recipe, isaac};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::Document;
 use crate::identify::{Conditions, Margins, Selection, Settings, Signal, Weights};
@@ -61,6 +61,12 @@ pub struct RunSpec {
     /// The SHA-256 that files must have, by path. The run is refused if one differs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pins: BTreeMap<String, String>,
+    /// A file in which the search keeps its state, and from which an interrupted run goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<PathBuf>,
+    /// What was assumed in reading it.
+    #[serde(skip)]
+    pub findings: Vec<Diagnostic>,
 }
 
 fn a_fifth() -> f64 {
@@ -122,17 +128,28 @@ impl RunSpec {
             acceptance: Margins::default(),
             also: Vec::new(),
             pins: BTreeMap::new(),
+            checkpoint: None,
+            findings: Vec::new(),
         }
     }
 
     /// Reads a spec, and makes its paths start from the current folder.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_for(path, None)
+    }
+
+    /// The same, for a `stage` that replaces the spec's own.
+    pub fn read_for(path: &Path, stage: Option<&Path>) -> Result<Self> {
         let document = Document::read(path, "run spec")?;
+        if isaac::is_isaacs(&document) {
+            return isaac::convert(&document, path, stage);
+        }
         check_version(&document)?;
         let mut spec: Self = document.interpret()?;
         spec.check().map_err(|error| error.in_file(path))?;
         let folder = paths::folder_of(path);
         spec.change_paths(|path| paths::shown(&folder.join(path)));
+        spec.stage = stage.map_or(spec.stage, Path::to_owned);
         Ok(spec)
     }
 
@@ -153,7 +170,11 @@ impl RunSpec {
             ]
         });
         for path in sources
-            .chain([Some(&mut self.stage), self.mapping.as_mut()])
+            .chain([
+                Some(&mut self.stage),
+                self.mapping.as_mut(),
+                self.checkpoint.as_mut(),
+            ])
             .flatten()
         {
             *path = change(path);

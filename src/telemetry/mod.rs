@@ -36,6 +36,8 @@ pub use mapping::Mapping;
 pub use names::glob_matches;
 pub use provenance::Provenance;
 pub use quality::Quality;
+#[cfg(test)]
+pub use recording::BodyChannels;
 pub use recording::{Channels, Recording, TorqueSemantics};
 pub use write::{write_csv, write_joined_csv};
 

@@ -4,6 +4,7 @@ mod apply;
 mod batch;
 mod convert;
 mod diff;
+mod fit;
 mod hinge;
 mod inspect;
 mod lint;

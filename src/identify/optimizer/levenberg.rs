@@ -5,10 +5,12 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::normal::{Linearization, bounded_step};
-use super::problem::{Errors, Problem};
-use super::space::Variable;
+use super::Scored;
 use crate::diagnostic::Result;
+use crate::identify::normal::{Linearization, bounded_step};
+use crate::identify::problem::{Errors, Problem};
+use crate::identify::space::Variable;
+use crate::identify::statistics::{extremes, lowest};
 
 /// Each iteration tries the last good damping times each of these.
 const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
@@ -16,31 +18,6 @@ const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
 const LONGEST_STEP: f64 = 2.0;
 /// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
 const LONGEST_CORRELATION: f64 = 1.0;
-
-/// A point and what it scored.
-#[derive(Clone, Debug)]
-pub struct Scored {
-    pub point: Vec<f64>,
-    pub errors: Errors,
-}
-
-impl Scored {
-    pub fn all(problem: &Problem, points: Vec<Vec<f64>>) -> Result<Vec<Self>> {
-        let errors = problem.errors(&points)?;
-        let scored = points.into_iter().zip(errors);
-        Ok(scored
-            .map(|(point, errors)| Self { point, errors })
-            .collect())
-    }
-
-    pub fn one(problem: &Problem, point: Vec<f64>) -> Result<Self> {
-        Ok(Self::all(problem, vec![point])?.swap_remove(0))
-    }
-
-    pub fn is_finite(&self) -> bool {
-        self.errors.iter().all(|error| error.is_finite())
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Effort {
@@ -84,8 +61,13 @@ pub struct Descent {
 
 /// Descends from `start`, which must be finite.
 pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<Descent> {
-    let (mut best, mut history, mut damping) = (start, Vec::new(), 1e-2);
+    let page = problem.journal.next_page();
+    let (mut best, mut history, mut damping): (Scored, Vec<Errors>, f64);
+    (best, history, damping, problem.correlation_time) =
+        page.read()
+            .unwrap_or((start, Vec::new(), 1e-2, problem.correlation_time));
     loop {
+        page.write(&(&best, &history, damping, problem.correlation_time));
         problem.reweigh(&best.errors);
         let mut linearization = problem.linearize(&best.point, effort.difference)?;
         if effort.measures_correlation {
@@ -124,7 +106,7 @@ pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<D
                 .iter()
                 .map(|s| problem.cost(&s.point, &s.errors))
                 .collect();
-            let winner = super::statistics::lowest(costs.iter().copied());
+            let winner = lowest(costs.iter().copied());
             if winner > 0 {
                 gain = (costs[0] - costs[winner]) / costs[0];
                 (best, damping) = (scored.swap_remove(winner), dampings[winner].max(1e-9));
@@ -155,8 +137,8 @@ pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<D
 }
 
 /// Sets how far the data outweighs the prior from how much its folds disagree.
-pub fn measure_correlation(problem: &mut Problem, linearization: &mut Linearization) {
-    let shortest = super::statistics::extremes(problem.parts.iter().map(|part| part.interval))[0];
+fn measure_correlation(problem: &mut Problem, linearization: &mut Linearization) {
+    let shortest = extremes(problem.parts.iter().map(|part| part.interval))[0];
     let before = problem.correlation_time.max(shortest);
     problem.correlation_time = (before * linearization.design_effect())
         .min(LONGEST_CORRELATION)

@@ -1,0 +1,554 @@
+//! Whole fits of robots whose true values are known.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::coverage::Coverage;
+use super::optimizer::{Scored, search};
+use super::*;
+use crate::diagnostic::{Progress, Result};
+use crate::dynamics::specimens::{commands, multisine, recorded, tree};
+use crate::model::{Articulation, Bounds, Engine, Owner, Parameter, ParameterType};
+use crate::telemetry::{BodyChannels, Recording, TorqueSemantics};
+
+use ParameterType::*;
+
+const JOINT_VALUES: &str = "joint_friction,joint_viscous_friction,joint_armature";
+
+/// An asset, the real robot that it stands for, and what was recorded of that.
+struct Bench {
+    asset: Articulation,
+    truth: Articulation,
+    trials: Vec<Trial>,
+    settings: Settings,
+    progress: Progress,
+    /// Whether the selection counts as the user's own, and not a recipe's.
+    demanded: bool,
+}
+
+impl Bench {
+    /// Two joints, to which the real robot adds friction and armature.
+    fn new() -> Self {
+        let mut bench = Self::exact();
+        for (index, joint) in bench.truth.joints.iter_mut().enumerate() {
+            let size = 1.0 - 0.4 * index as f64;
+            (joint.friction, joint.static_friction) = (0.5 * size, 0.5 * size);
+            (joint.viscous_friction, joint.armature) = (0.8 * size, 0.06 * size);
+        }
+        bench
+    }
+
+    /// The same two joints, with nothing added.
+    fn exact() -> Self {
+        let asset = tree(11, &[None, Some(0)]);
+        Self {
+            truth: asset.clone(),
+            asset,
+            trials: Vec::new(),
+            settings: Settings::default(),
+            progress: Progress::default(),
+            demanded: true,
+        }
+    }
+
+    fn set(&mut self, kind: ParameterType, target: usize, value: f64) {
+        Parameter::new(target, kind).set(&mut self.truth, value);
+    }
+
+    /// The real robot's motion under `commands`, with noise on every signal.
+    fn measure(&self, commands: &Recording) -> Recording {
+        let mut random = StdRng::seed_from_u64(self.trials.len() as u64);
+        let mut recording = recorded(&self.truth, commands);
+        for joint in &mut recording.joints {
+            let series = [
+                (Some(&mut joint.position), 1e-4),
+                (joint.velocity.as_mut(), 5e-3),
+                (joint.effort.as_mut(), 0.02),
+            ];
+            for (values, size) in series {
+                for value in values.into_iter().flatten() {
+                    *value += random.random_range(-size..size);
+                }
+            }
+        }
+        recording
+    }
+
+    fn add(&mut self, recording: Recording, conditions: &Conditions) {
+        let purpose = Purpose::Compare { finds_gains: true };
+        let trial = Trial::new(
+            &mut self.asset,
+            recording,
+            conditions,
+            purpose,
+            &mut Vec::new(),
+        );
+        self.trials.push(trial.unwrap());
+    }
+
+    fn record(&mut self, seconds: f64) {
+        let motion = multisine(&self.truth, seconds, 0.1 * self.trials.len() as f64);
+        self.add(self.measure(&motion), &Conditions::default());
+    }
+
+    fn with_study<T>(&self, select: &str, work: impl FnOnce(&Study) -> Result<T>) -> Result<T> {
+        let selections: Vec<Selection> = select.split(',').map(|s| s.parse().unwrap()).collect();
+        work(&Study::new(Task {
+            asset: &self.asset,
+            trials: &self.trials,
+            selections: &selections,
+            demanded: self.demanded,
+            weights: Weights::default(),
+            repaired: Vec::new(),
+            settings: &self.settings,
+            progress: &self.progress,
+        })?)
+    }
+
+    fn fit(&self, select: &str) -> Fit {
+        self.with_study(select, |study| study.fit(None)).unwrap()
+    }
+
+    /// Checks the values of the given types on every joint, or every link.
+    #[track_caller]
+    fn assert_recovered(&self, fitted: &Articulation, kinds: &[ParameterType], within: f64) {
+        for parameter in
+            (0..2).flat_map(|target| kinds.iter().map(move |&kind| Parameter::new(target, kind)))
+        {
+            let (found, truth) = (
+                parameter.get(fitted).unwrap(),
+                parameter.get(&self.truth).unwrap(),
+            );
+            let close = found == truth || (found - truth).abs() <= within * truth.abs();
+            assert!(close, "{} is {found}, not {truth}", parameter.label(fitted));
+        }
+    }
+}
+
+fn estimate<'a>(fit: &'a Fit, name: &str) -> &'a Estimate {
+    let mut estimates = fit.estimates.iter().map(|(_, estimate)| estimate);
+    estimates
+        .find(|estimate| estimate.name == name)
+        .expect(name)
+}
+
+fn declared(semantics: TorqueSemantics) -> Conditions {
+    Conditions {
+        torque_semantics: Some(semantics),
+        ..Conditions::default()
+    }
+}
+
+#[test]
+fn a_stiffness_that_is_per_degree_by_mistake_is_no_trap() {
+    let mut bench = Bench::new();
+    bench.record(4.0);
+    for joint in &mut bench.asset.joints {
+        let drive = joint.actuator.as_mut().unwrap();
+        (drive.stiffness, drive.damping) = (57.3 * drive.stiffness, 57.3 * drive.damping);
+    }
+    let fit = bench.fit(&format!("{JOINT_VALUES},joint_stiffness,joint_damping"));
+    bench.assert_recovered(
+        &fit.robot,
+        &[JointStiffness, JointFriction, JointArmature],
+        0.02,
+    );
+    // No viscous friction of zero or more would do with the authored damping.
+    assert_eq!(fit.robot.joints[0].viscous_friction, 0.0);
+}
+
+#[test]
+fn drive_damping_stays_as_authored_where_viscous_friction_will_do() {
+    let mut bench = Bench::new();
+    bench.record(4.0);
+    let fit = bench.fit(&format!("{JOINT_VALUES},joint_damping"));
+    bench.assert_recovered(&fit.robot, &[JointDamping], 0.0);
+    bench.assert_recovered(&fit.robot, &[JointViscousFriction], 0.02);
+    let damping = estimate(&fit, "joint_damping:joint0");
+    assert_eq!(damping.confounded_with, ["joint_viscous_friction:joint0"]);
+}
+
+#[test]
+fn each_optimizer_finds_the_values_before_any_finish() {
+    use Optimizer::*;
+    let mut bench = Bench::new();
+    bench.record(2.0);
+    for joint in 0..2 {
+        bench.asset.joints[joint].armature = bench.truth.joints[joint].armature;
+    }
+    for optimizer in [LevenbergMarquardt, CmaEs, Bayesian, GradientDescent] {
+        let found = bench.with_study("joint_friction,joint_viscous_friction", |study| {
+            let mut problem = study.problems(Coverage::Sample).remove(0);
+            let start = Scored::one(&problem, problem.start())?;
+            let (best, _) = search(optimizer, &mut problem, vec![start], 20, 1)?;
+            Ok(problem.robot(&best.point))
+        });
+        println!("{optimizer:?}");
+        bench.assert_recovered(
+            &found.unwrap(),
+            &[JointFriction, JointViscousFriction],
+            0.03,
+        );
+    }
+}
+
+#[test]
+fn gradients_match_finite_differences() {
+    let all = "joint_stiffness,joint_damping,joint_integral_gain,actuator_command_delay_seconds,actuator_max_effort,\
+               actuator_dc_motor,joint_limits,encoder_offset,link_mass,link_com,link_inertia";
+    for (engine, by_efforts) in [
+        (Engine::Newton, false),
+        (Engine::Physx, false),
+        (Engine::Newton, true),
+    ] {
+        let mut bench = Bench::new();
+        (
+            bench.asset.stepping.engine,
+            bench.settings.promote,
+            bench.demanded,
+        ) = (engine, true, false);
+        let mut recording = bench.measure(&multisine(&bench.truth, 0.4, 0.0));
+        for joint in recording.joints.iter_mut().filter(|_| by_efforts) {
+            joint.command = None;
+        }
+        bench.add(recording, &declared(TorqueSemantics::Actuator));
+        let checked = bench.with_study(&format!("{JOINT_VALUES},{all}"), |study| {
+            let mut problem = study.problems(Coverage::Short).remove(0);
+            let point: Vec<f64> = problem.start().iter().map(|at| at + 0.13).collect();
+            problem.reweigh(&problem.errors(std::slice::from_ref(&point))?[0]);
+            let exact = gradient::gradients(&problem, std::slice::from_ref(&point))?.remove(0);
+            for (index, exact) in exact.into_iter().enumerate() {
+                let [ahead, behind] = [1e-7, -1e-7].map(|nudge| {
+                    let mut nudged = point.clone();
+                    nudged[index] += nudge;
+                    problem.cost(
+                        &nudged,
+                        &Scored::one(&problem, nudged.clone()).unwrap().errors,
+                    )
+                });
+                let (slope, name) = (
+                    (ahead - behind) / 2e-7,
+                    problem.variables[index].members[0].label(&bench.asset),
+                );
+                assert!(
+                    (slope - exact).abs() < 1e-5 * (1.0 + slope.abs()),
+                    "{engine} {name}: {exact}, not {slope}"
+                );
+            }
+            Ok(point.len())
+        });
+        assert!(checked.unwrap() >= 28);
+    }
+}
+
+#[test]
+fn only_the_joint_that_needs_a_delay_is_promoted_and_gets_it_exactly() {
+    let mut bench = Bench::new();
+    bench.set(ActuatorCommandDelaySeconds, 1, 0.014);
+    bench.truth.joints[1].actuator.as_mut().unwrap().explicit = true;
+    bench.record(4.0);
+    let select = format!("{JOINT_VALUES},actuator_command_delay_seconds");
+    let refusal = bench.with_study(&select, |_| Ok(())).unwrap_err();
+    assert!(refusal.to_string().contains("--promote"), "{refusal}");
+
+    bench.settings.promote = true;
+    let fit = bench.fit(&select);
+    let actuators = fit
+        .robot
+        .joints
+        .iter()
+        .map(|joint| joint.actuator.as_ref().unwrap());
+    let found: Vec<_> = actuators
+        .map(|a| (a.owner, a.explicit, a.delay_steps))
+        .collect();
+    assert_eq!(
+        found,
+        [(Owner::Drive, false, 0), (Owner::NewtonActuator, true, 7)]
+    );
+    bench.assert_recovered(&fit.robot, &[JointFriction, JointArmature], 0.02);
+}
+
+#[test]
+fn a_promotion_that_would_be_unstable_is_refused() {
+    let mut bench = Bench::exact();
+    bench.set(JointDamping, 1, 80.0);
+    bench.asset = bench.truth.clone();
+    bench.set(ActuatorCommandDelaySeconds, 1, 0.02);
+    bench.record(2.0);
+    bench.settings.promote = true;
+    let refusal = bench.with_study("actuator_command_delay_seconds", |study| study.fit(None));
+    assert_eq!(
+        refusal.err().unwrap().diagnostic().code,
+        "unstable-actuator"
+    );
+}
+
+#[test]
+fn bounds_are_found_where_they_bind_and_left_where_they_do_not() {
+    let mut bench = Bench::exact();
+    bench.set(ActuatorMaxEffort, 0, 3.0);
+    bench.truth.joints[1].limits.high = 0.3;
+    bench.asset.joints[1].limits = Bounds::symmetric(2.0);
+    bench.truth.joints[1].limits.low = -2.0;
+    bench.record(6.0);
+    let fit = bench.fit("actuator_max_effort:joint0,joint_limits");
+    bench.assert_recovered(&fit.robot, &[ActuatorMaxEffort, JointLimits], 0.01);
+    assert!((fit.robot.joints[1].limits.high - 0.3).abs() < 1e-3);
+    assert_eq!(
+        estimate(&fit, "joint_limits.upper:joint0").verdict,
+        Verdict::NotIdentifiable
+    );
+}
+
+#[test]
+fn an_integral_gain_and_a_motor_are_recovered() {
+    let mut bench = Bench::new();
+    bench.asset = bench.truth.clone();
+    bench.truth.joints[0].actuator.as_mut().unwrap().explicit = true;
+    bench.set(JointIntegralGain, 0, 90.0);
+    bench.record(4.0);
+    bench.settings.promote = true;
+    let fit = bench.fit("joint_integral_gain");
+    bench.assert_recovered(&fit.robot, &[JointIntegralGain], 0.01);
+    assert_eq!(fit.robot.joints[1], bench.asset.joints[1]);
+
+    let speed = Parameter {
+        component: 1,
+        ..Parameter::new(0, ActuatorDcMotor)
+    };
+    bench.set(JointIntegralGain, 0, 0.0);
+    bench.set(ActuatorDcMotor, 0, 12.0);
+    speed.set(&mut bench.truth, 5.0);
+    bench.trials.clear();
+    let steps = commands(&bench.truth, 1000, 0.004, |_, time| {
+        0.5 * (time * 5.0).sin().signum()
+    });
+    bench.add(bench.measure(&steps), &Conditions::default());
+    let fit = bench.fit("actuator_dc_motor:joint0");
+    bench.assert_recovered(&fit.robot, &[ActuatorDcMotor], 0.01);
+    assert!((speed.get(&fit.robot).unwrap() - 5.0).abs() < 0.05);
+}
+
+#[test]
+fn breakaway_friction_is_fitted_for_physx_alone() {
+    let mut bench = Bench::new();
+    bench.truth.stepping.engine = Engine::Physx;
+    bench.set(JointStaticFriction, 0, 1.5);
+    bench.set(JointStaticFriction, 1, 0.9);
+    let slow = commands(&bench.truth, 1500, 0.004, |joint, t| {
+        0.1 * (t * (2.0 + joint as f64)).sin()
+    });
+    bench.add(bench.measure(&slow), &Conditions::default());
+    let select = "joint_friction,joint_static_friction";
+    assert!(
+        bench
+            .with_study(select, |_| Ok(()))
+            .unwrap_err()
+            .to_string()
+            .contains("--engine physx")
+    );
+
+    bench.asset = bench.truth.clone();
+    for joint in &mut bench.asset.joints {
+        (joint.friction, joint.static_friction) = (0.0, 0.0);
+    }
+    bench.assert_recovered(
+        &bench.fit(select).robot,
+        &[JointFriction, JointStaticFriction],
+        0.05,
+    );
+}
+
+#[test]
+fn efforts_without_commands_give_friction_and_possible_bodies() {
+    let mut bench = Bench::new();
+    bench.set(LinkMass, 1, 2.5);
+    let mut recording = bench.measure(&multisine(&bench.truth, 8.0, 0.0));
+    for joint in &mut recording.joints {
+        joint.command = None;
+    }
+    bench.add(recording, &declared(TorqueSemantics::Actuator));
+    let fit = bench.fit(&format!("{JOINT_VALUES},link_mass,link_com,link_inertia"));
+    bench.assert_recovered(&fit.robot, &[JointFriction, JointViscousFriction], 0.12);
+    assert!(
+        fit.robot
+            .links
+            .iter()
+            .all(|link| link.inertia.is_possible())
+    );
+    let error = |robot| {
+        Score::of(robot, &bench.trials, 10.0)
+            .unwrap()
+            .rmse(Signal::Torque)
+            .unwrap()
+    };
+    assert!(error(&fit.robot) < 1.01 * error(&bench.truth));
+    assert!(fit.searches[0].presolve.passed);
+}
+
+#[test]
+fn gains_that_would_absorb_a_wrong_mass_are_held_back_or_flagged() {
+    let mut bench = Bench::new();
+    bench.set(LinkMass, 1, 1.6 * bench.asset.links[1].inertia.mass);
+    bench.record(4.0);
+    let select = format!("{JOINT_VALUES},joint_stiffness");
+    assert_eq!(
+        estimate(&bench.fit(&select), "joint_stiffness:joint1").verdict,
+        Verdict::Suspect
+    );
+    bench.demanded = false;
+    bench.assert_recovered(&bench.fit(&select).robot, &[JointStiffness], 0.0);
+}
+
+#[test]
+fn recordings_fit_together_under_their_own_gains_and_payloads() {
+    let mut bench = Bench::new();
+    bench.set(EncoderOffset, 0, 0.04);
+    bench.set(EncoderOffset, 1, -0.03);
+    bench.record(3.0);
+    let conditions: Conditions = serde_json::from_str(
+        r#"{"gains": [{"kp": 25, "kd": 1}], "payloads": [{"link": "link1", "mass": 1, "position": [0.1, 0, 0]}]}"#,
+    )
+    .unwrap();
+    let motion = multisine(&bench.truth, 3.0, 0.3);
+    bench.add(motion.clone(), &conditions);
+    let (plain, loaded) = (bench.truth.clone(), bench.trials.pop().unwrap());
+    bench.truth = loaded.situate(plain.clone());
+    bench.add(bench.measure(&motion), &conditions);
+    bench.truth = plain;
+    let fit = bench.fit(&format!("{JOINT_VALUES},encoder_offset"));
+    bench.assert_recovered(
+        &fit.robot,
+        &[JointFriction, JointArmature, JointStiffness, EncoderOffset],
+        0.02,
+    );
+}
+
+#[test]
+fn a_tracked_pose_shows_an_offset_that_the_joints_cannot() {
+    let mut bench = Bench::exact();
+    bench.truth.gravity *= 0.0;
+    bench.asset = bench.truth.clone();
+    bench.set(EncoderOffset, 0, 0.02);
+    let mut recording = bench.measure(&multisine(&bench.truth, 1.0, 0.0));
+    let poses = (0..recording.time.len()).map(|k| {
+        let pose = bench.truth.link_poses(&[
+            recording.joints[0].position[k] - 0.02,
+            recording.joints[1].position[k],
+        ])[1];
+        pose.translation
+            .vector
+            .iter()
+            .chain(&pose.rotation.coords)
+            .copied()
+            .collect()
+    });
+    let poses: Vec<Vec<f64>> = poses.collect();
+    recording.bodies.push(BodyChannels {
+        name: "link1".to_owned(),
+        pose: Some(std::array::from_fn(|column| {
+            poses.iter().map(|pose| pose[column]).collect()
+        })),
+        force: None,
+    });
+    bench.add(recording, &Conditions::default());
+    bench.assert_recovered(
+        &bench.fit("encoder_offset:joint0").robot,
+        &[EncoderOffset],
+        0.01,
+    );
+}
+
+#[test]
+fn recordings_that_disagree_are_shown_and_not_averaged_with_confidence() {
+    let mut bench = Bench::new();
+    bench.asset = bench.truth.clone();
+    for friction in [0.35, 0.5, 0.68] {
+        bench.set(JointFriction, 0, friction);
+        bench.record(3.0);
+    }
+    let fit = bench.fit("joint_friction");
+    let disputed = estimate(&fit, "joint_friction:joint0");
+    assert_eq!(
+        (disputed.verdict, disputed.fitted),
+        (Verdict::HeldBack, Some(0.5))
+    );
+    let [low, high] = disputed.spread.unwrap();
+    assert!(
+        (low - 0.35).abs() < 0.02 && (high - 0.68).abs() < 0.02,
+        "{low} {high}"
+    );
+
+    bench.asset.joints[0].friction = 0.0;
+    assert_eq!(
+        estimate(&bench.fit("joint_friction"), "joint_friction:joint0").verdict,
+        Verdict::Suspect
+    );
+}
+
+#[test]
+fn check_names_a_motionless_joint_and_a_confounded_pair() {
+    let mut bench = Bench::exact();
+    bench.truth = tree(4, &[None, None]);
+    bench.set(JointFriction, 0, 1.0);
+    bench.truth.gravity *= 0.0;
+    bench.asset = bench.truth.clone();
+    let mut motion = multisine(&bench.truth, 4.0, 0.0);
+    motion.joints[1].command = Some(vec![0.0; motion.time.len()]);
+    bench.add(bench.measure(&motion), &Conditions::default());
+    let select = "joint_friction,joint_viscous_friction,joint_damping";
+    let (estimates, ..) = bench.with_study(select, |study| study.check()).unwrap();
+    let verdicts: Vec<Verdict> = estimates.iter().map(|estimate| estimate.verdict).collect();
+    assert_eq!(
+        verdicts[..3],
+        [Verdict::Identifiable, Verdict::Weak, Verdict::Weak]
+    );
+    assert_eq!(verdicts[3..], [Verdict::NotIdentifiable; 3]);
+    assert_eq!(estimates[1].confounded_with, ["joint_damping:joint0"]);
+    assert_eq!(bench.fit(select).robot.joints[1], bench.asset.joints[1]);
+}
+
+#[test]
+fn results_do_not_depend_on_threads_or_on_an_interruption() {
+    let mut bench = Bench::new();
+    bench.record(3.0);
+    (bench.settings.optimizer, bench.settings.max_iterations) = (Optimizer::CmaEs, 2);
+    let on = |threads| {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap()
+    };
+    let whole = on(1).install(|| bench.fit(JOINT_VALUES));
+    assert_eq!(
+        on(3).install(|| bench.fit(JOINT_VALUES)).estimates,
+        whole.estimates
+    );
+
+    let (cancelled, rounds) = (Arc::new(AtomicBool::new(false)), AtomicUsize::new(0));
+    bench.progress = Progress::cancelled_by(cancelled.clone());
+    let stop_at_twenty = |_: &Pages| {
+        cancelled.store(
+            rounds.fetch_add(1, Ordering::Relaxed) == 20,
+            Ordering::Relaxed,
+        )
+    };
+    let checkpoint = Checkpoint::new(Pages::new(), &stop_at_twenty);
+    assert!(
+        bench
+            .with_study(JOINT_VALUES, |study| study.fit(Some(&checkpoint)))
+            .is_err()
+    );
+    cancelled.store(false, Ordering::Relaxed);
+    let resumed = bench
+        .with_study(JOINT_VALUES, |study| study.fit(Some(&checkpoint)))
+        .unwrap();
+    assert_eq!(resumed.estimates, whole.estimates);
+    assert!(
+        rounds.into_inner() < 45,
+        "the first twenty rounds were repeated"
+    );
+}
