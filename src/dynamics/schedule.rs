@@ -191,11 +191,6 @@ impl Schedule {
         self.instants.len()
     }
 
-    /// s from the first sample.
-    pub fn time(&self, sample: usize) -> f64 {
-        self.instants[sample] * self.mechanism.stepping.timestep
-    }
-
     /// A node's command and feedforward effort in a step.
     #[inline(always)]
     pub(super) fn input(&self, step: usize, node: usize) -> (f64, f64) {

@@ -9,7 +9,7 @@ use super::optimizer::{Effort, Scored, descend};
 use super::problem::Problem;
 use super::statistics::lowest;
 use crate::diagnostic::Result;
-use crate::model::{Domain, ParameterType};
+use crate::model::{Domain, Parameter, ParameterType};
 
 /// With the authored point and the presolve's, these fill four groups of lanes.
 const DRAWS: usize = 30;
@@ -121,10 +121,22 @@ pub fn scan_breakaways(problem: &Problem, from: &Scored) -> Result<Option<Scored
     for (index, variable) in
         variables.filter(|(_, v)| v.kind() == ParameterType::JointStaticFriction)
     {
-        for spacing in [0.3, 0.04] {
+        // Sliding friction is tried too, at the same breakaway: the two trade along a ridge.
+        let twin = Parameter::new(variable.members[0].target, ParameterType::JointFriction);
+        let twin = problem.variables.iter().position(|v| v.members[0] == twin);
+        let lines = [(Some(index), 0.3), (Some(index), 0.04), (twin, 0.015)];
+        for (moved, spacing) in lines
+            .into_iter()
+            .filter_map(|(moved, spacing)| Some((moved?, spacing)))
+        {
             let points = (-12..12).map(|offset| {
-                let mut point = best.point.clone();
-                point[index] = variable.within_bounds(point[index] + spacing * f64::from(offset));
+                let (mut point, own) = (best.point.clone(), &problem.variables[moved]);
+                point[moved] = own.within_bounds(point[moved] + spacing * f64::from(offset));
+                if moved != index {
+                    let excess = variable.value(point[index]) + own.value(best.point[moved])
+                        - own.value(point[moved]);
+                    point[index] = variable.within_bounds(variable.coordinate(excess.max(0.0)));
+                }
                 point
             });
             let mut grid = Scored::all(problem, points.collect())?;

@@ -26,6 +26,8 @@ use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
 /// Hz, for a presolve, which needs only the gist of the motion.
 const PRESOLVE_CUTOFF: f64 = 10.0;
+/// A joint whose position varies by less than this, in rad or tenths of it in m, does not move.
+const STILL: f64 = 1e-3;
 /// `check` assumes that a fit will leave errors of this share of each signal's variation.
 const ASSUMED_ERROR: f64 = 0.003;
 
@@ -98,6 +100,8 @@ pub struct Study<'a> {
     base: Articulation,
     parts: Vec<Part<'a>>,
     variables: Vec<Variable>,
+    /// The selected parameters of joints that do not move.
+    still: Vec<(Parameter, Estimate)>,
     /// Links whose inertia is selected and was authored as one that no body has.
     unsound: Vec<usize>,
 }
@@ -169,6 +173,27 @@ impl<'a> Study<'a> {
             trials,
         )?;
         let magnitudes = measure(asset, &parts);
+        // Noise on a joint that stands still would be fitted as if it were motion.
+        let is_still = |member: &Parameter| {
+            let is_own = !member.kind.is_inertial() && member.kind != ParameterType::EncoderOffset;
+            is_own
+                && magnitudes[member.target].travel
+                    < asset.joints[member.target].kind.pick(STILL, STILL / 10.0)
+        };
+        let (still, groups): (Vec<_>, Vec<_>) = groups
+            .into_iter()
+            .partition(|group| group.members.iter().all(is_still));
+        let still = still
+            .into_iter()
+            .flat_map(|group| group.members)
+            .map(|member| {
+                let mut estimate = Estimate::unchanged(member, asset, Verdict::NotIdentifiable);
+                estimate.advice = Some(
+                    "the joint does not move in the training data: record it moving".to_owned(),
+                );
+                (member, estimate)
+            });
+        let still = still.collect();
         let variables: Vec<Variable> = groups
             .iter()
             .map(|group| Variable::new(group, asset, &magnitudes))
@@ -202,6 +227,7 @@ impl<'a> Study<'a> {
             base,
             parts,
             variables,
+            still,
             unsound,
         })
     }
@@ -257,7 +283,7 @@ impl<'a> Study<'a> {
             .collect();
         let mut fit = Fit {
             robot: self.asset.clone(),
-            estimates: Vec::new(),
+            estimates: self.still.clone(),
             searches: Vec::new(),
             findings: self.findings.clone(),
         };
@@ -296,7 +322,7 @@ impl<'a> Study<'a> {
     /// What the data could tell of each parameter, judged from the slopes at the best start.
     pub fn check(&self) -> Result<(Vec<Estimate>, Vec<Presolve>, Vec<Diagnostic>)> {
         let (mut estimates, mut presolves, mut findings) =
-            (Vec::new(), Vec::new(), self.findings.clone());
+            (self.still.clone(), Vec::new(), self.findings.clone());
         for mut problem in self.problems(Coverage::Sample) {
             match find_starts(self, &problem) {
                 Ok((presolve, mut starts)) => {
