@@ -62,10 +62,6 @@ impl Folder {
         exit();
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Refuses if writing one of the `names` would replace one of the `inputs`.
     pub fn spare<'a>(
         &self,
