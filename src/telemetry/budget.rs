@@ -62,12 +62,12 @@ impl Budget {
 
     /// For the text of a table. Even a robot at rest compresses less than this.
     pub fn text(input: &Meter) -> Self {
-        Self::new(64 * MIB, 300, input, "text")
+        Self::new(16 * MIB, 300, input, "text")
     }
 
     /// For numbers that stay in memory.
     pub fn kept(input: &Meter) -> Self {
-        Self::new(256 * MIB, 200, input, "numbers")
+        Self::new(64 * MIB, 200, input, "numbers")
     }
 
     pub fn spend(&self, bytes: u64) -> Result<()> {

@@ -1,10 +1,10 @@
 //! Efforts that are not the signed torque which they are taken for.
 
-use super::{Track, slope};
+use super::{Track, slope, typical_speed};
 use crate::diagnostic::{Diagnostic, rounded};
-use crate::model::Articulation;
+use crate::model::{Articulation, Joint};
 use crate::telemetry::raw::{extent, span};
-use crate::telemetry::{Recording, TorqueSemantics};
+use crate::telemetry::{Channels, Recording, TorqueSemantics};
 
 const POSES: usize = 200;
 
@@ -62,17 +62,16 @@ pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Di
         .map(|link| link.inertia.mass)
         .sum::<f64>()
         * robot.gravity.norm();
-    let judge = |(index, joint): (usize, &crate::model::Joint)| {
+    let judge = |(index, joint): (usize, &Joint)| {
         let effort = channels[index]?
             .effort
             .as_ref()
             .filter(|_| recording.torque_semantics != Some(TorqueSemantics::External))?;
         let rows = (0..effort.len()).step_by(effort.len().div_ceil(POSES));
         let pairs = rows.map(|row| {
-            let at = |(joint, channels): (
-                &crate::model::Joint,
-                &Option<&crate::telemetry::Channels>,
-            )| channels.map_or(joint.resting_position(), |c| c.position[row]);
+            let at = |(joint, channels): (&Joint, &Option<&Channels>)| {
+                channels.map_or(joint.resting_position(), |c| c.position[row])
+            };
             let mut positions: Vec<f64> = robot.joints.iter().zip(&channels).map(at).collect();
             let before = energy(&positions);
             positions[index] += 1e-6;
@@ -91,7 +90,10 @@ pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Di
             _ if explained > 0.8 && (is_small || ratio > 10.0) => {
                 "it may be a current, or in another unit"
             }
-            _ if is_small => "gravity may have been subtracted from it",
+            // In a swing, inertia carries the weight.
+            _ if is_small && typical_speed(recording, channels[index]?) < 1.0 => {
+                "gravity may have been subtracted from it"
+            }
             _ => return None,
         };
         let message = format!(

@@ -28,16 +28,22 @@ pub fn of(time: &[f64], position: &[f64], command: &[f64]) -> Option<f64> {
     let step = (time[start + motion.len() * stride] - time[start]) / motion.len() as f64;
     let reach = ((LONGEST_LAG / step) as usize).min(motion.len() / 4);
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let early = (1..=reach).rev().map(|lag| dot(&motion, &orders[lag..]));
-    let scores: Vec<f64> = early
-        .chain((0..=reach).map(|lag| dot(&motion[lag..], &orders)))
+    // One stretch of motion against every shift, so that the recording's ends favour none.
+    let middle = &motion[reach..motion.len() - reach];
+    let size = dot(middle, middle);
+    let score = |orders: &[f64]| dot(middle, orders) / (size * dot(orders, orders)).sqrt();
+    let scores: Vec<f64> = orders
+        .windows(middle.len().max(1))
+        .rev()
+        .map(score)
         .collect();
-    let best = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))?;
-    let &[before, peak, after] = scores.get(best.checked_sub(1)?..best + 2)? else {
-        return None;
-    };
-    let curvature = before - 2.0 * peak + after;
-    let is_clear = peak > WEAKEST_PEAK * (dot(&motion, &motion) * dot(&orders, &orders)).sqrt()
-        && curvature < 0.0;
-    is_clear.then(|| (best as f64 - reach as f64 + 0.5 * (before - after) / curvature) * step)
+    let best = scores.iter().copied().fold(0.0, f64::max);
+    // A periodic motion matches again after every period.
+    let peaks = scores
+        .windows(3)
+        .zip(1_usize..)
+        .filter(|(s, _)| s[1] > s[0].max(s[2]) && s[1] > WEAKEST_PEAK.max(0.98 * best));
+    let (peak, index) = peaks.min_by_key(|(_, index)| index.abs_diff(reach))?;
+    let between = 0.5 * (peak[0] - peak[2]) / (peak[0] - 2.0 * peak[1] + peak[2]);
+    Some((index as f64 - reach as f64 + between) * step)
 }

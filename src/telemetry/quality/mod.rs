@@ -283,6 +283,15 @@ fn common_lag(quality: &Quality) -> Option<Diagnostic> {
     Some(finding.remedy(remedy))
 }
 
+/// rad/s or m/s.
+fn typical_speed(recording: &Recording, channels: &Channels) -> f64 {
+    let steps = channels
+        .position
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]).abs());
+    median(steps) / median_step(&recording.time)
+}
+
 /// The slope of a line through zero, and the share of the second values' square that it explains.
 fn slope(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<(f64, f64)> {
     let sums = pairs.into_iter().fold([0.0; 4], |[n, xx, xy, yy], (x, y)| {

@@ -2,9 +2,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::{Track, slope};
+use super::{Track, slope, typical_speed};
 use crate::diagnostic::{Diagnostic, Severity, rounded};
-use crate::telemetry::raw::{median, median_step};
+use crate::telemetry::raw::{median_step, span};
 
 fn advice(track: &Track, setting: &str) -> String {
     format!(
@@ -28,13 +28,10 @@ pub fn against_limits(track: &Track, has_unit: bool) -> Option<Diagnostic> {
         rounded(high, 3)
     );
     if fits(low, high) {
-        let speeds = track.parts.iter().map(|(recording, channels)| {
-            let steps = channels
-                .position
-                .windows(2)
-                .map(|pair| (pair[1] - pair[0]).abs());
-            median(steps) / median_step(&recording.time)
-        });
+        let speeds = track
+            .parts
+            .iter()
+            .map(|(recording, channels)| typical_speed(recording, channels));
         let speed = speeds.fold(0.0, f64::max);
         return (!has_unit && speed > joint.kind.pick(40.0, 10.0)).then(|| {
             Diagnostic::warning(
@@ -53,7 +50,13 @@ pub fn against_limits(track: &Track, has_unit: bool) -> Option<Diagnostic> {
         rounded(limits.high, 3)
     );
     let excess = (limits.low - low).max(high - limits.high);
-    let is_far = excess > joint.kind.pick(travel.clamp(PI, TAU), 3.0 * travel);
+    // Limits of a whole turn are often put on a joint that really has none.
+    let far_angle = if travel > TAU - 0.01 {
+        4.0 * TAU
+    } else {
+        travel.max(PI)
+    };
+    let is_far = excess > joint.kind.pick(far_angle, 3.0 * travel);
     Some(if is_far && !has_unit {
         let guess = if fits(low * size, high * size) {
             format!("it fits as {small}")
@@ -148,7 +151,7 @@ pub fn command(track: &Track) -> Option<Diagnostic> {
         .iter()
         .zip(&commands)
         .map(|(position, command)| (position - centre.0, command - centre.1));
-    let moves = crate::telemetry::raw::span(&positions) > track.joint.kind.pick(0.1, 0.005);
+    let moves = span(&positions) > track.joint.kind.pick(0.1, 0.005);
     let remedy =
         "commands must be position targets with the positions' unit, sign, zero and joint order";
     let message = match slope(centred).filter(|(_, explained)| moves && *explained > 0.8) {
