@@ -194,13 +194,22 @@ mod tests {
             rate_hz: f64,
             level: crate::diagnostic::Severity,
             strict: bool,
+            #[serde(default)]
+            counts: Vec<u32>,
         }
         let read = |text| parse(text).unwrap().interpret::<Settings>();
-        let clean = read("{rate_hz: 2.5, level: note, strict: true}").unwrap();
+        let clean = read("{rate_hz: 2.5, level: note, strict: true, counts: [3]}").unwrap();
         assert_eq!(
-            read("{Rate-Hz: '2.5', level: ' NOTE', strict: yes}").unwrap(),
+            read("{Rate-Hz: '2.5', level: ' NOTE', strict: yes, counts: 3.0}").unwrap(),
             clean
         );
+        assert_eq!(
+            read("{rate_hz: 1, level: note, strict: no, counts: }")
+                .unwrap()
+                .counts,
+            [0; 0]
+        );
+        assert!(read("{rate_hz: 1, level: note, strict: no, counts: 3.5}").is_err());
         assert!(read("{rate_hz: '2,5', level: note, strict: true}").is_err());
         assert!(read("{rate_hz: 1, RATE_HZ: 2, level: note, strict: true}").is_err());
     }

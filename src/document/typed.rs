@@ -1,7 +1,7 @@
 //! Gives a document its type, mending slips that have only one reading.
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Number, Value};
 use serde_path_to_error::Segment;
 
 use super::Document;
@@ -9,10 +9,12 @@ use crate::diagnostic::Result;
 
 /// Each costs another pass over the document.
 const MAX_MENDS: usize = 1000;
+/// As serde names them.
+const WHOLE_NUMBERS: [&str; 4] = ["u32", "u64", "usize", "i64"];
 
 impl Document {
     /// The document as a `T`. Keys and fixed words may be in any letter case, with `-` for `_`,
-    /// and numbers and booleans may be in quotes.
+    /// numbers and booleans may be in quotes, and a list of one may be written as its item.
     pub fn interpret<T: DeserializeOwned>(&self) -> Result<T> {
         let mut value = self.value.clone();
         let mut mends = 0;
@@ -70,7 +72,33 @@ fn mend(value: &mut Value, path: &[&Segment], message: &str) -> Option<()> {
         members.insert(choice.to_owned(), member);
         return Some(());
     }
+    if let (true, [parent @ .., Segment::Map { key }]) =
+        (cause.starts_with("invalid type: null"), path)
+    {
+        // A key without a value is as good as none.
+        return follow(value, parent)?
+            .as_object_mut()?
+            .shift_remove(key)
+            .map(drop);
+    }
     let value = follow(value, path)?;
+    if expected == "a sequence" {
+        *value = Value::Array(vec![value.take()]);
+        return Some(());
+    }
+    if let Some(number) = value
+        .as_f64()
+        .filter(|_| value.is_f64() && WHOLE_NUMBERS.contains(&expected))
+    {
+        *value = Value::Number(
+            number
+                .to_string()
+                .parse()
+                .ok()
+                .filter(|whole: &Number| !whole.is_f64())?,
+        );
+        return Some(());
+    }
     let text = value.as_str()?.trim();
     *value = match expected {
         _ if cause.starts_with("unknown variant") => choice_for(text)?.into(),
@@ -79,7 +107,9 @@ fn mend(value: &mut Value, path: &[&Segment], message: &str) -> Option<()> {
             "false" | "no" | "off" => false.into(),
             _ => return None,
         },
-        "f64" | "u32" | "u64" | "usize" | "i64" => Value::Number(text.parse().ok()?),
+        _ if expected == "f64" || WHOLE_NUMBERS.contains(&expected) => {
+            Value::Number(text.parse().ok()?)
+        }
         _ => return None,
     };
     Some(())
@@ -107,6 +137,10 @@ fn explain(message: &str) -> (String, String) {
         "write the number without a unit, with a point as its decimal mark"
     } else {
         "correct that value"
+    };
+    let message = match message.split_once("expected struct ") {
+        Some((found, _)) => format!("{found}expected keys and values"),
+        None => message.to_owned(),
     };
     let cause = message
         .replace("expected f64", "expected a number")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Recipe, isaac};
 use crate::diagnostic::{Diagnostic, Result};
@@ -140,11 +141,12 @@ impl RunSpec {
 
     /// The same, for a `stage` that replaces the spec's own.
     pub fn read_for(path: &Path, stage: Option<&Path>) -> Result<Self> {
-        let document = Document::read(path, "run spec")?;
+        let mut document = Document::read(path, "run spec")?;
         if isaac::is_isaacs(&document) {
             return isaac::convert(&document, path, stage);
         }
         check_version(&document)?;
+        expand_shorthand(&mut document.value);
         let mut spec: Self = document.interpret()?;
         spec.check().map_err(|error| error.in_file(path))?;
         let folder = paths::folder_of(path);
@@ -157,7 +159,7 @@ impl RunSpec {
     pub fn text_for(&self, folder: &Path) -> String {
         let mut spec = self.clone();
         spec.change_paths(|path| paths::relative(path, folder).into());
-        format!("{:#}\n", serde_json::json!(spec))
+        format!("{:#}\n", json!(spec))
     }
 
     fn change_paths(&mut self, change: impl Fn(&Path) -> PathBuf) {
@@ -243,6 +245,25 @@ impl RunSpec {
             return self.residuals.as_ref().map_or(Ok(()), check_weights);
         };
         Diagnostic::error("run-spec", problem).remedy(remedy).fail()
+    }
+}
+
+/// Lets sources and selections be written as they are on the command line.
+fn expand_shorthand(spec: &mut Value) {
+    for key in ["telemetry", "holdout", "select"] {
+        let items = match spec.get_mut(key) {
+            Some(Value::Array(items)) => items,
+            Some(item) => std::slice::from_mut(item),
+            None => continue,
+        };
+        for item in items {
+            let Some(text) = item.as_str() else { continue };
+            *item = match (key, text.parse::<Selection>()) {
+                ("select", Ok(selection)) => json!(selection),
+                ("select", Err(_)) => json!({"param_type": text}),
+                _ => json!({"path": text}),
+            };
+        }
     }
 }
 

@@ -83,6 +83,18 @@ fn an_ambiguous_bag_lists_its_topics() {
 }
 
 #[test]
+fn a_run_spec_names_sources_and_selections_as_the_command_line_does() {
+    let sandbox = Sandbox::with("demo");
+    sandbox.write("run.yaml", "schema_version: 1\nstage: arm.usda\ntelemetry: holdout.csv\nselect: ['joint_friction:elbow']\n");
+    let from_options =
+        sandbox.run("check --stage arm.usda --telemetry holdout.csv --select joint_friction:elbow");
+    assert_eq!(
+        sandbox.run("check --run-spec run.yaml").exits(0).stdout,
+        from_options.stdout
+    );
+}
+
+#[test]
 fn a_recording_in_the_wrong_unit_fails_the_check_and_is_not_fitted() {
     let sandbox = Sandbox::with("demo");
     let rows: String = (0..300)
