@@ -72,7 +72,10 @@ impl Convert {
             console
                 .tell([&Diagnostic::note("episodes", message).remedy("choose one with --episode")]);
         }
-        console.write(|out| telemetry::write_joined_csv(recordings, out))?;
+        console.write(|out| match &recordings[..] {
+            [recording] => telemetry::write_csv(recording, out),
+            several => telemetry::write_joined_csv(several, out),
+        })?;
         let is_clean = telemetry
             .findings
             .iter()

@@ -155,7 +155,7 @@ impl Layout<'_> {
             });
         let mut names: Vec<String> = labels.collect();
         // Titles that name the listed joints need no order.
-        if !listed.is_empty() && !(is_named && listed.iter().all(|name| names.contains(name))) {
+        if !(listed.is_empty() || is_named && listed.iter().all(|name| names.contains(name))) {
             if listed.len() != names.len() {
                 return self.fault("mapping", format!("the mapping's `joint_names` has {} names, and the table has {} positions", listed.len(), names.len()))
                     .remedy("give one name for each position, in the table's order")

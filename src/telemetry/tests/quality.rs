@@ -1,5 +1,7 @@
 use super::*;
 
+type Signals = dyn Fn(f64) -> [f64; 4];
+
 fn motion(time: f64) -> f64 {
     0.8 + 0.7 * time.sin() + 0.2 * (3.1 * time).sin()
 }
@@ -52,22 +54,22 @@ fn each_mistake_is_named() {
     ] {
         assert_eq!(codes(&scaled(factors)), [code], "{factors:?}");
     }
-    let nan = f64::NAN;
-    let mistakes: [(&dyn Fn(f64) -> [f64; 4], &str); 7] = [
-        (&|t| [motion(t) + 1.5, nan, nan, nan], "likely-offset"),
+    const NAN: f64 = f64::NAN;
+    let mistakes: [(&Signals, &str); 7] = [
+        (&|t| [motion(t) + 1.5, NAN, NAN, NAN], "likely-offset"),
         (
-            &|t| [motion(t), nan, nan, motion(t)],
+            &|t| [motion(t), NAN, NAN, motion(t)],
             "command-matches-position",
         ),
-        (&|t| [0.3, nan, nan, motion(t)], "dead-channel"),
-        (&|_| [0.3, nan, nan, nan], "weak-excitation"),
-        (&|t| [t / 20.0, nan, nan, nan], "one-direction"),
+        (&|t| [0.3, NAN, NAN, motion(t)], "dead-channel"),
+        (&|_| [0.3, NAN, NAN, NAN], "weak-excitation"),
+        (&|t| [t / 20.0, NAN, NAN, NAN], "one-direction"),
         (
-            &|t| [motion(t), nan, 5.0 * speed(t).abs(), nan],
+            &|t| [motion(t), NAN, 5.0 * speed(t).abs(), NAN],
             "unsigned-effort",
         ),
         (
-            &|t| [if t == 5.0 { 1.9 } else { motion(t) }, nan, nan, nan],
+            &|t| [if t == 5.0 { 1.9 } else { motion(t) }, NAN, NAN, NAN],
             "position-leap",
         ),
     ];
