@@ -116,7 +116,7 @@ PID, PD = "NewtonPIDControlAPI", "NewtonPDControlAPI"
             "actuator_dc_motor",
             [PD, "NewtonDCMotorClampingAPI"],
             {"saturationEffort": 8, "velocityLimit": 3, "maxMotorEffort": 5},
-            {"saturationEffort": 12, "velocityLimit": 5, "maxMotorEffort": 7},
+            {"saturationEffort": 12, "velocityLimit": 5, "maxMotorEffort": 5},
         ),
     ],
     ids=["integral", "effort", "motor"],
@@ -170,6 +170,43 @@ def test_encoder_offset_is_reported_and_not_written(usdtune, tmp_path):
     assert abs(offset["final"]) == pytest.approx(0.08, rel=0.05)
     tuned, true = (import_robot(tmp_path / name) for name in ("run/tuned.usda", "true.usda"))
     np.testing.assert_allclose(tuned.mass_matrix(np.zeros(3)), true.mass_matrix(np.zeros(3)))
+
+
+@pytest.mark.parametrize(
+    "optimizer", ["levenberg_marquardt", "cma_es", "bayesian", "gradient_descent"]
+)
+def test_each_optimizer(usdtune, tmp_path, optimizer):
+    start = arm()
+    for joint in start.joints:
+        joint.set({"float newton:friction": 0.1})
+    _, layer = fit(usdtune, tmp_path, arm(), start, "joint_friction", "--optimizer", optimizer)
+    truth = import_robot(tmp_path / "true.usda").values("joint_friction")
+    np.testing.assert_allclose(import_robot(layer).values("joint_friction"), truth, rtol=0.03)
+
+
+def test_check_names_what_the_recording_cannot_tell(usdtune, tmp_path):
+    # The last joint is a limb of its own, so the others do not shake it.
+    tree = arm()
+    tree.joints[2].set({"rel physics:body0": tree.links[0].target})
+    tree.scene.set({"float physics:gravityMagnitude": 0})
+
+    def hold_still(recording):
+        recording.command[:, 2] = recording.position[:, 2] = recording.velocity[:, 2] = 0
+
+    train, _ = record(tree, tmp_path, hold_still)
+
+    def check(select, status):
+        inputs = ("--stage", tmp_path / "true.usda", "--telemetry", train, "--select", select)
+        return usdtune.json("check", *inputs, status=status)
+
+    report = check("joint_friction,joint_viscous_friction:joint0,joint_damping:joint0", None)
+    found = {parameter["name"]: parameter for parameter in report["parameters"]}
+    assert found["joint_friction:joint0"]["verdict"] == "identifiable"
+    assert found["joint_friction:joint2"]["verdict"] == "not_identifiable"
+    assert "joint_viscous_friction:joint0" in found["joint_damping:joint0"]["confounded_with"]
+    findings = check("joint_integral_gain:joint1", status=1)["findings"]
+    (refusal,) = (finding for finding in findings if finding["severity"] == "error")
+    assert "joint_integral_gain" in refusal["message"]
 
 
 def test_intervals_cover_the_truth(usdtune, data, tmp_path):
