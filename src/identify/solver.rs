@@ -108,7 +108,7 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     let found = solver.widen(found)?;
     let mut descent = solver.finish(found)?;
     for _ in 0..2 {
-        if let Some(better) = starts::scan_breakaways(&solver.problem, &descent.best)? {
+        if let Some(better) = starts::scan_rough(&solver.problem, &descent.best)? {
             descent = solver.finish(better)?;
         }
     }

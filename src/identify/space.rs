@@ -267,9 +267,12 @@ pub fn apply(variables: &[Variable], point: &[f64], mut robot: Articulation) -> 
     robot
 }
 
+/// kg·m². Newton warns of a smaller moment, and adds 1e-6 to it.
+const LEAST_MOMENT: f64 = 1e-10;
+
 /// Whether an engine would take the tensor as it is.
 pub fn is_sound(inertia: &Inertia) -> bool {
-    inertia.is_possible() && inertia.tensor.trace() > 0.0
+    inertia.is_possible() && inertia.principal_moments()[0] >= LEAST_MOMENT
 }
 
 /// The tensor, moved just far enough to be clearly possible.
@@ -285,7 +288,7 @@ fn reshaped(inertia: &Inertia, shape: [f64; 6]) -> Matrix3<f64> {
     let tensor = inertia.tensor;
     let mut moments = (Matrix3::identity() * (tensor.trace() / 2.0) - tensor).symmetric_eigen();
     // A flat, point-like or impossible body is first given a little thickness.
-    let thinnest = 1e-3 * inertia.mass * extent(inertia).powi(2);
+    let thinnest = (1e-3 * inertia.mass * extent(inertia).powi(2)).max(LEAST_MOMENT);
     moments.eigenvalues = moments.eigenvalues.sup(&Vector3::repeat(thinnest));
     let Some(factor) = moments.recompose().cholesky() else {
         return tensor;

@@ -113,18 +113,22 @@ pub fn race(problem: &mut Problem, mut starts: Vec<Scored>) -> Result<Scored> {
     )))
 }
 
-/// Breakaway is all or nothing, so the cost has steps that no slope shows. Tries a grid of each
-/// such variable in turn, and returns a better point if there is one.
-pub fn scan_breakaways(problem: &Problem, from: &Scored) -> Result<Option<Scored>> {
+/// Breakaway is all or nothing and a joint bounces off a limit, so the cost has steps and ripples
+/// that no slope sees past. Tries a grid of each such variable in turn, and returns a better point
+/// if there is one.
+pub fn scan_rough(problem: &Problem, from: &Scored) -> Result<Option<Scored>> {
     let mut best = from.clone();
-    let variables = problem.variables.iter().enumerate();
-    for (index, variable) in
-        variables.filter(|(_, v)| v.kind() == ParameterType::JointStaticFriction)
-    {
-        // Sliding friction is tried too, at the same breakaway: the two trade along a ridge.
-        let twin = Parameter::new(variable.members[0].target, ParameterType::JointFriction);
-        let twin = problem.variables.iter().position(|v| v.members[0] == twin);
-        let lines = [(Some(index), 0.3), (Some(index), 0.04), (twin, 0.015)];
+    for (index, variable) in problem.variables.iter().enumerate() {
+        let lines = match variable.kind() {
+            ParameterType::JointStaticFriction => {
+                // Sliding friction is tried too, at the same breakaway: the two trade along a ridge.
+                let twin = Parameter::new(variable.members[0].target, ParameterType::JointFriction);
+                let twin = problem.variables.iter().position(|v| v.members[0] == twin);
+                [(Some(index), 0.3), (Some(index), 0.04), (twin, 0.015)]
+            }
+            ParameterType::JointLimits => [0.3, 0.04, 0.005].map(|spacing| (Some(index), spacing)),
+            _ => continue,
+        };
         for (moved, spacing) in lines
             .into_iter()
             .filter_map(|(moved, spacing)| Some((moved?, spacing)))
