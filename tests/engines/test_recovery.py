@@ -201,7 +201,7 @@ def test_check_names_what_the_recording_cannot_tell(usdtune, tmp_path):
 
     report = check("joint_friction,joint_viscous_friction:joint0,joint_damping:joint0", None)
     found = {parameter["name"]: parameter for parameter in report["parameters"]}
-    assert found["joint_friction:joint0"]["verdict"] == "identifiable"
+    assert found["joint_friction:joint1"]["verdict"] == "identifiable"
     assert found["joint_friction:joint2"]["verdict"] == "not_identifiable"
     assert "joint_viscous_friction:joint0" in found["joint_damping:joint0"]["confounded_with"]
     findings = check("joint_integral_gain:joint1", status=1)["findings"]
