@@ -78,8 +78,7 @@ impl<R: Real> Actuation<R> {
                 Some(network) => {
                     inferred(network, &mut self.network_states[index], error, velocity)
                 }
-                None => self
-                    .demand(index, actuator, row, position, velocity)
+                None => demand(actuator, row, self.input(index), position, velocity)
                     .plus_product(row[slot::INTEGRAL_GAIN], state.integral[index]),
             };
             self.effort[index] = clamped(actuator, row, position, velocity, demand);
@@ -89,11 +88,13 @@ impl<R: Real> Actuation<R> {
     #[inline(always)]
     fn receive(&mut self, schedule: &Schedule, rows: &[Row<R>], step: usize) {
         let token = rows[0][0].token();
-        for (index, &shared) in self.shared_delays.iter().enumerate() {
+        let arriving = self.command.iter_mut().zip(&mut self.feedforward);
+        for (index, (&shared, (command, feedforward))) in
+            self.shared_delays.iter().zip(arriving).enumerate()
+        {
             if let Some(delay) = shared {
-                let (command, feedforward) = schedule.input(step.saturating_sub(delay), index);
-                self.command[index] = R::splat(token, command);
-                self.feedforward[index] = R::splat(token, feedforward);
+                let input = schedule.input(step.saturating_sub(delay), index);
+                (*command, *feedforward) = (R::splat(token, input.0), R::splat(token, input.1));
                 continue;
             }
             // Between whole steps the two commands are blended, so that a search can follow a slope.
@@ -103,45 +104,40 @@ impl<R: Real> Actuation<R> {
                 schedule.input(step.saturating_sub(whole(lane) as usize + older), index)
             };
             let fraction = delay - R::from_lanes(token, whole);
-            self.command[index] = R::from_lanes(token, |lane| input(lane, 0).0).plus_product(
+            *command = R::from_lanes(token, |lane| input(lane, 0).0).plus_product(
                 fraction,
                 R::from_lanes(token, |lane| input(lane, 1).0 - input(lane, 0).0),
             );
-            self.feedforward[index] = R::from_lanes(token, |lane| input(lane, 0).1).plus_product(
+            *feedforward = R::from_lanes(token, |lane| input(lane, 0).1).plus_product(
                 fraction,
                 R::from_lanes(token, |lane| input(lane, 1).1 - input(lane, 0).1),
             );
         }
     }
 
-    /// The part of an actuator's effort that does not depend on the state.
+    /// A node's command and feedforward effort in this step.
     #[inline(always)]
-    pub fn open_loop(&self, index: usize, actuator: &Actuator) -> R {
-        let command = self.command[index];
-        (self.feedforward[index] + command.like(actuator.constant_effort))
-            .plus_product(command, command.like(actuator.command_gain))
-    }
-
-    #[inline(always)]
-    fn demand(&self, index: usize, actuator: &Actuator, row: &Row<R>, q: R, v: R) -> R {
-        self.open_loop(index, actuator)
-            .plus_product(row[slot::STIFFNESS], self.command[index] - q)
-            .minus_product(row[slot::DAMPING], v)
+    pub fn input(&self, index: usize) -> (R, R) {
+        (self.command[index], self.feedforward[index])
     }
 
     /// Sets the effort of drives and servos for the present state, as MuJoCo does.
     #[inline(always)]
     pub fn update_servos(&mut self, mechanism: &Mechanism, rows: &[Row<R>], state: &State<R>) {
+        let size = rows.len();
+        let (commands, feedforwards) = (&self.command[..size], &self.feedforward[..size]);
+        let (positions, velocities) = (&state.position[..size], &state.velocity[..size]);
+        let (effort, implicit_damping) =
+            (&mut self.effort[..size], &mut self.implicit_damping[..size]);
         for (index, (node, row)) in mechanism.nodes.iter().zip(rows).enumerate() {
             let Some(actuator) = node.joint.actuator.as_ref().filter(|a| !a.explicit) else {
                 continue;
             };
-            let (position, velocity) = (state.position[index], state.velocity[index]);
-            let demand = self.demand(index, actuator, row, position, velocity);
+            let input = (commands[index], feedforwards[index]);
+            let demand = demand(actuator, row, input, positions[index], velocities[index]);
             let (low, high) = (row[slot::EFFORT_LOW], row[slot::EFFORT_HIGH]);
-            self.effort[index] = demand.within(low, high);
-            self.implicit_damping[index] =
-                row[slot::DAMPING].only(low.less(demand) & demand.less(high));
+            effort[index] = demand.within(low, high);
+            implicit_damping[index] = row[slot::DAMPING].only(low.less(demand) & demand.less(high));
         }
     }
 
@@ -286,4 +282,24 @@ mod tests {
             assert!((neural - pid).abs() < 1e-10, "{neural} and {pid}");
         }
     }
+}
+
+/// The part of an actuator's effort that does not depend on the state.
+#[inline(always)]
+pub(super) fn open_loop<R: Real>(actuator: &Actuator, (command, feedforward): (R, R)) -> R {
+    (feedforward + command.like(actuator.constant_effort))
+        .plus_product(command, command.like(actuator.command_gain))
+}
+
+#[inline(always)]
+fn demand<R: Real>(
+    actuator: &Actuator,
+    row: &Row<R>,
+    input: (R, R),
+    position: R,
+    velocity: R,
+) -> R {
+    open_loop(actuator, input)
+        .plus_product(row[slot::STIFFNESS], input.0 - position)
+        .minus_product(row[slot::DAMPING], velocity)
 }

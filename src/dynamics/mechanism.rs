@@ -16,6 +16,9 @@ pub(super) struct Node {
     /// their coefficients instead.
     pub joint: Joint,
     pub parent: Option<usize>,
+    /// The parent turns about an axis that is fixed in the world, so that only moments about that
+    /// axis matter to it.
+    pub on_pivot: bool,
     /// Descendants are the nodes after this one and before `end`.
     pub end: usize,
     /// A node's frame is turned to suit its first child, so only later children have one.
@@ -278,6 +281,7 @@ fn build_nodes(
             index,
             joint: robot.joints[index].clone(),
             parent,
+            on_pivot: parent.is_some_and(|parent| nodes[parent].is_pivot()),
             end: nodes.len() + 1,
             twist: None,
             offset: None,
@@ -325,6 +329,10 @@ pub(super) fn welded(
 }
 
 impl Node {
+    #[inline(always)]
+    pub fn is_pivot(&self) -> bool {
+        self.parent.is_none() && !self.slides()
+    }
     #[inline(always)]
     pub fn slides(&self) -> bool {
         self.joint.kind == JointKind::Prismatic

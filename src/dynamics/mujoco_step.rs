@@ -49,6 +49,9 @@ pub(super) struct MujocoStep<R: Real> {
     mimics: Vec<Spring<R>>,
     /// Each mimic's weight and target in this step.
     ties: Vec<(R, R)>,
+    /// What is added to the mass matrix's diagonal, and to its other entries by place.
+    diagonal: Vec<R>,
+    extra: Vec<(usize, R)>,
     matrix: Vec<R>,
     force: Vec<R>,
     acceleration: Vec<R>,
@@ -110,6 +113,15 @@ impl<R: Real> MujocoStep<R> {
             limits,
             mimics: mimics.collect(),
             ties: vec![(zero, zero); mechanism.mimics.len()],
+            diagonal: vec![zero; size],
+            extra: Vec::with_capacity(
+                mechanism.mimics.len()
+                    + mechanism
+                        .tendons
+                        .iter()
+                        .map(|t| t.damping_entries.len())
+                        .sum::<usize>(),
+            ),
             matrix,
             force: vec![zero; size],
             acceleration: vec![zero; size],
@@ -127,14 +139,17 @@ impl<R: Real> MujocoStep<R> {
         actuation: &mut Actuation<R>,
         state: &mut State<R>,
     ) {
-        let (size, sparsity) = (mechanism.size(), &mechanism.sparsity);
         let step = bias[0].like(self.timestep);
 
         // Every effort but those of constraints.
         actuation.update_servos(mechanism, rows, state);
-        for index in 0..size {
-            self.force[index] = (actuation.effort[index] - bias[index])
-                .minus_product(rows[index][slot::VISCOUS], state.velocity[index]);
+        let applied = actuation
+            .effort
+            .iter()
+            .zip(bias)
+            .zip(rows.iter().zip(&state.velocity));
+        for (force, ((&effort, &bias), (row, &velocity))) in self.force.iter_mut().zip(applied) {
+            *force = (effort - bias).minus_product(row[slot::VISCOUS], velocity);
         }
         actuation.add_elastic(mechanism, rows, state, &mut self.force);
 
@@ -150,21 +165,28 @@ impl<R: Real> MujocoStep<R> {
         }
 
         // Damping is taken at the end of the step.
-        self.matrix.copy_from_slice(&rigid.mass_matrix);
-        for (index, row) in rows.iter().enumerate() {
-            let entry = &mut self.matrix[sparsity.diagonal(index)];
-            *entry =
-                entry.plus_product(step, row[slot::VISCOUS] + actuation.implicit_damping[index]);
+        let dampings = rows.iter().zip(&actuation.implicit_damping);
+        for (added, (row, &drive)) in self.diagonal.iter_mut().zip(dampings) {
+            *added = step * (row[slot::VISCOUS] + drive);
         }
+        self.extra.clear();
         for (tendon, &damping) in mechanism.tendons.iter().zip(&actuation.tendon_damping) {
             for &(place, weight) in &tendon.damping_entries {
-                self.matrix[place] += damping.times(weight * self.timestep);
+                self.extra
+                    .push((place, damping.times(weight * self.timestep)));
             }
         }
-        sparsity.solve(&mut self.matrix, &mut self.force);
-        for index in 0..size {
-            state.velocity[index] = state.velocity[index].plus_product(step, self.force[index]);
-            state.position[index] = state.position[index].plus_product(step, state.velocity[index]);
+        mechanism.sparsity.solve_sum(
+            &rigid.mass_matrix,
+            &self.diagonal,
+            &self.extra,
+            &mut self.matrix,
+            &mut self.force,
+        );
+        let motion = state.position.iter_mut().zip(&mut state.velocity);
+        for ((position, velocity), &acceleration) in motion.zip(&self.force) {
+            *velocity = velocity.plus_product(step, acceleration);
+            *position = position.plus_product(step, *velocity);
         }
     }
 
@@ -213,33 +235,50 @@ impl<R: Real> MujocoStep<R> {
         velocity: &[R],
     ) {
         let sparsity = &mechanism.sparsity;
-        let (matrix, known) = (&mut self.matrix[..], &mut self.acceleration[..]);
-        matrix.copy_from_slice(&rigid.mass_matrix);
-        known.copy_from_slice(&self.force);
-        for friction in &self.frictions {
-            let (node, creeping) = (friction.node, friction.creeping());
-            matrix[sparsity.diagonal(node)] += friction.weight.only(creeping);
-            known[node] += R::select(
-                creeping,
-                -friction.braking * velocity[node],
-                friction.direction * rows[node][slot::FRICTION],
-            );
+        let (size, zero) = (rows.len(), velocity[0].like(0.0));
+        let (diagonal, known) = (&mut self.diagonal[..size], &mut self.acceleration[..size]);
+        let (force, velocity) = (&self.force[..size], &velocity[..size]);
+        let mut frictions = self.frictions.iter().peekable();
+        for node in 0..size {
+            (diagonal[node], known[node]) = match frictions
+                .next_if(|friction| friction.node == node)
+            {
+                Some(friction) => {
+                    let (creeping, sliding) = (
+                        friction.creeping(),
+                        friction.direction * rows[node][slot::FRICTION],
+                    );
+                    let effort = R::select(creeping, -friction.braking * velocity[node], sliding);
+                    (friction.weight.only(creeping), force[node] + effort)
+                }
+                None => (zero, force[node]),
+            };
         }
         for stop in &self.stops {
             let weight = stop.weight.only(stop.pushing);
-            matrix[sparsity.diagonal(stop.node)] += weight;
+            diagonal[stop.node] += weight;
             known[stop.node] += weight * stop.target;
         }
+        self.extra.clear();
         for (mimic, &(weight, target)) in mechanism.mimics.iter().zip(&self.ties) {
             let (follower, leader) = (mimic.follower, mimic.leader);
             let geared = weight.times(mimic.ratio);
-            matrix[sparsity.diagonal(follower)] += weight;
-            matrix[sparsity.diagonal(leader)] += geared.times(mimic.ratio);
-            matrix[sparsity.entry(follower.max(leader), follower.min(leader))] -= geared;
+            diagonal[follower] += weight;
+            diagonal[leader] += geared.times(mimic.ratio);
+            self.extra.push((
+                sparsity.entry(follower.max(leader), follower.min(leader)),
+                -geared,
+            ));
             known[follower] += weight * target;
             known[leader] -= geared * target;
         }
-        sparsity.solve(matrix, known);
+        sparsity.solve_sum(
+            &rigid.mass_matrix,
+            diagonal,
+            &self.extra,
+            &mut self.matrix,
+            known,
+        );
     }
 
     /// Changes the guesses that the accelerations contradict, and says whether there were any.
@@ -247,10 +286,11 @@ impl<R: Real> MujocoStep<R> {
     #[inline(always)]
     fn revise_guess(&mut self, rows: &[Row<R>], velocity: &[R], one_at_a_time: bool) -> bool {
         let (zero, one) = (velocity[0].like(0.0), velocity[0].like(1.0));
+        let (velocity, acceleration) = (&velocity[..rows.len()], &self.acceleration[..rows.len()]);
         let mut changed = one.less(zero);
         for friction in &mut self.frictions {
             let (node, creeping) = (friction.node, friction.creeping());
-            let demand = friction.demand(velocity[node], self.acceleration[node]);
+            let demand = friction.demand(velocity[node], acceleration[node]);
             let bound = rows[node][slot::FRICTION];
             let breaks_away = creeping & bound.times(1.0 + HYSTERESIS).less(demand.abs());
             let is_caught =
@@ -265,7 +305,7 @@ impl<R: Real> MujocoStep<R> {
             changed = changed | wrong;
         }
         for stop in &mut self.stops {
-            let push = stop.side * stop.weight * (stop.target - self.acceleration[stop.node]);
+            let push = stop.side * stop.weight * (stop.target - acceleration[stop.node]);
             let mut wrong = (stop.pushing & push.less(zero))
                 | (!stop.pushing & one.like(HYSTERESIS).less(push));
             if one_at_a_time {
@@ -279,21 +319,22 @@ impl<R: Real> MujocoStep<R> {
 
     #[inline(always)]
     fn add_constraint_efforts(&mut self, mechanism: &Mechanism, rows: &[Row<R>], velocity: &[R]) {
-        let acceleration = &self.acceleration;
+        let (velocity, acceleration) = (&velocity[..rows.len()], &self.acceleration[..rows.len()]);
+        let force = &mut self.force[..rows.len()];
         for friction in &self.frictions {
             let (node, bound) = (friction.node, rows[friction.node][slot::FRICTION]);
             let demand = friction.demand(velocity[node], acceleration[node]);
-            self.force[node] += demand.within(-bound, bound);
+            force[node] += demand.within(-bound, bound);
         }
         for stop in &self.stops {
             let effort = stop.weight * (stop.target - acceleration[stop.node]);
-            self.force[stop.node] += effort.only(stop.pushing);
+            force[stop.node] += effort.only(stop.pushing);
         }
         for (mimic, &(weight, target)) in mechanism.mimics.iter().zip(&self.ties) {
             let slip = acceleration[mimic.follower] - acceleration[mimic.leader].times(mimic.ratio);
             let effort = weight * (target - slip);
-            self.force[mimic.follower] += effort;
-            self.force[mimic.leader] -= effort.times(mimic.ratio);
+            force[mimic.follower] += effort;
+            force[mimic.leader] -= effort.times(mimic.ratio);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The last stage of PhysX's articulation step: impulses for drives, friction and limits, swept
 //! over the joints a fixed number of times.
 
-use super::actuation::Actuation;
+use super::actuation::{Actuation, open_loop};
 use super::coefficients::{Row, slot};
 use super::mechanism::Mechanism;
 use super::real::{Mask, Real};
@@ -187,7 +187,8 @@ impl<R: Real> PhysxStep<R> {
                     rows[index][slot::EFFORT_LOW],
                     rows[index][slot::EFFORT_HIGH],
                 );
-                actuation.effort[index] = actuation.open_loop(index, actuator).within(low, high);
+                actuation.effort[index] =
+                    open_loop(actuator, actuation.input(index)).within(low, high);
             }
         }
         self.external.copy_from_slice(&actuation.effort);

@@ -86,7 +86,7 @@ pub(super) struct Rigid<R> {
     /// Scratch: a wrench and a direction per node.
     wrenches: Vec<Wrench<R>>,
     directions: Vec<Vec3<R>>,
-    /// What each joint transmits, after [`Self::inverse_dynamics`].
+    /// What each joint transmits, after [`Self::inverse_dynamics`] with accelerations.
     pub loads: Vec<Wrench<R>>,
     /// With armature, in the mechanism's sparsity, after [`Self::update_mass_matrix`].
     pub mass_matrix: Vec<R>,
@@ -164,13 +164,36 @@ impl<R: Real> Rigid<R> {
         let size = mechanism.size();
         let (frames, motions) = (&self.frames[..size], &mut self.motions[..size]);
         let (loads, rows, velocity) = (&mut self.loads[..size], &rows[..size], &velocity[..size]);
-        let zero = velocity[0].like(0.0);
+        let (zero, is_bias) = (velocity[0].like(0.0), acceleration.is_none());
 
         // Motions from the root to the leaves, and the wrench that each body needs for its own.
         for (index, node) in mechanism.nodes.iter().enumerate() {
             let frame = &frames[index];
             let (mut spin, mut spin_rate, mut linear);
-            if let Some(parent) = node.parent {
+            if is_bias && node.is_pivot() {
+                let (first, up) = (
+                    vector(&rows[index], slot::BODY + 1),
+                    self.up[index].back_about_z(frame.turn),
+                );
+                loads[index].moment.z = first.cross(up).z;
+                motions[index].acceleration = up;
+                continue;
+            } else if let Some(parent) = node.parent.filter(|_| is_bias && node.on_pivot) {
+                let speed = velocity[parent];
+                linear = frame.untwisted(motions[parent].acceleration);
+                if let Some(offset) = frame.offset {
+                    linear.x = linear.x.minus_product(speed * speed, offset.x);
+                    linear.y = linear.y.minus_product(speed * speed, offset.y);
+                }
+                linear = frame.unturned(linear);
+                let tilted = frame.tilt.sin * speed;
+                spin = Vec3::new(
+                    frame.turn.sin * tilted,
+                    frame.turn.cos * tilted,
+                    frame.tilt.cos * speed,
+                );
+                spin_rate = Vec3::all(zero);
+            } else if let Some(parent) = node.parent {
                 spin = frame.untwisted(motions[parent].spin);
                 spin_rate = frame.untwisted(motions[parent].spin_rate);
                 linear = frame.untwisted(motions[parent].acceleration);
@@ -186,17 +209,24 @@ impl<R: Real> Rigid<R> {
                 linear = self.up[index].back_about_z(frame.turn);
             }
             let mut speed = velocity[index];
-            let driven = if node.slides() {
-                speed += speed;
-                &mut linear
-            } else {
-                spin.z += speed;
-                &mut spin_rate
+            let driven = match acceleration {
+                Some(acceleration) => acceleration[index],
+                None => zero,
             };
-            driven.x = driven.x.plus_product(spin.y, speed);
-            driven.y = driven.y.minus_product(spin.x, speed);
-            if let Some(acceleration) = acceleration {
-                driven.z += acceleration[index];
+            if node.slides() {
+                speed += speed;
+                linear = Vec3::new(
+                    linear.x.plus_product(spin.y, speed),
+                    linear.y.minus_product(spin.x, speed),
+                    linear.z + driven,
+                );
+            } else {
+                spin_rate = Vec3::new(
+                    spin_rate.x.plus_product(spin.y, speed),
+                    spin_rate.y.minus_product(spin.x, speed),
+                    spin_rate.z + driven,
+                );
+                spin.z += speed;
             }
             motions[index] = Motion {
                 spin,
@@ -217,9 +247,16 @@ impl<R: Real> Rigid<R> {
         // Each joint also carries what lies beyond it.
         for (index, node) in mechanism.nodes.iter().enumerate().rev() {
             effort[index] = along_axis(node, &loads[index]);
-            if let Some(parent) = node.parent {
-                let carried = frames[index].wrench_in_parent(loads[index]);
-                loads[parent] += carried;
+            match node.parent {
+                Some(parent) if is_bias && node.on_pivot => {
+                    let carried = frames[index].wrench_in_parent(loads[index]).moment.z;
+                    loads[parent].moment.z += carried;
+                }
+                Some(parent) => {
+                    let carried = frames[index].wrench_in_parent(loads[index]);
+                    loads[parent] += carried;
+                }
+                None => {}
             }
         }
         if mechanism.lifted {
@@ -232,7 +269,22 @@ impl<R: Real> Rigid<R> {
         let (size, sparsity) = (mechanism.size(), &mechanism.sparsity);
         let (bodies, columns) = (&mut self.bodies[..size], &mut self.wrenches[..size]);
         let zero = rows[0][0].like(0.0);
+        let (matrix, frames, rows) = (
+            &mut self.mass_matrix[..],
+            &self.frames[..size],
+            &rows[..size],
+        );
         for (index, node) in mechanism.nodes.iter().enumerate().rev() {
+            if node.is_pivot() {
+                // Its children have filled the rest of its column.
+                let (mut inertia, mut child) = (body(&rows[index]).diagonal.z, index + 1);
+                while child < node.end {
+                    inertia += bodies[child].diagonal.z;
+                    child = mechanism.nodes[child].end;
+                }
+                matrix[sparsity.diagonal(index)] = inertia + rows[index][slot::ARMATURE];
+                continue;
+            }
             // A node's own body, and its children's composite bodies, which are in its frame.
             let mut composite = body(&rows[index]);
             let mut child = index + 1;
@@ -254,17 +306,26 @@ impl<R: Real> Rigid<R> {
                 }
             };
             // The descendants' wrenches have been carried to this frame by now.
-            let frame = &self.frames[index];
-            for (below, column) in (index..).zip(&mut columns[index..node.end]) {
-                self.mass_matrix[sparsity.entry(below, index)] = along_axis(node, column);
-                if node.parent.is_some() {
+            let (frame, depth) = (&frames[index], sparsity.depth(index));
+            let below = sparsity
+                .row_starts(index..node.end)
+                .iter()
+                .zip(&mut columns[index..node.end]);
+            if let Some(parent) = node.parent.filter(|_| node.on_pivot) {
+                let pivot = sparsity.depth(parent);
+                for (start, column) in below {
+                    matrix[start + depth] = along_axis(node, column);
+                    matrix[start + pivot] = frame.wrench_in_parent(*column).moment.z;
+                }
+                bodies[index].diagonal.z = frame.body_in_parent(composite).diagonal.z;
+            } else {
+                for (start, column) in below {
+                    matrix[start + depth] = along_axis(node, column);
                     *column = frame.wrench_in_parent(*column);
                 }
-            }
-            self.mass_matrix[sparsity.diagonal(index)] += rows[index][slot::ARMATURE];
-            if node.parent.is_some() {
                 bodies[index] = frame.body_in_parent(composite);
             }
+            matrix[sparsity.diagonal(index)] += rows[index][slot::ARMATURE];
         }
     }
 

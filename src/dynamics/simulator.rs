@@ -4,7 +4,7 @@ use super::actuation::Actuation;
 use super::coefficients::Row;
 use super::mujoco_step::MujocoStep;
 use super::physx_step::PhysxStep;
-use super::real::Real;
+use super::real::{Mask, Real};
 use super::rigid::Rigid;
 use super::schedule::Schedule;
 use super::{Efforts, Window};
@@ -139,14 +139,28 @@ impl<'a, R: Real> Simulator<'a, R> {
         // A lane that diverges is stopped, so that it never slows the others with NaNs.
         let rate = 1.0 / mechanism.stepping.timestep;
         let limit = self.bias[0].like(DIVERGED_SPEED);
-        for (index, &before) in position.iter().enumerate() {
-            self.alive = self.alive & state.velocity[index].abs().less(limit);
-            state.velocity[index] = state.velocity[index].only(self.alive);
-            state.position[index] = state.position[index].only(self.alive);
-            state.observed_velocity[index] = if differenced {
-                (state.position[index] - before).times(rate)
+        let mut alive = self.alive;
+        for velocity in &state.velocity {
+            alive = alive & velocity.abs().less(limit);
+        }
+        self.alive = alive;
+        if (!alive).any() {
+            for value in state.velocity.iter_mut().chain(&mut state.position) {
+                *value = value.only(alive);
+            }
+        }
+        let moves = state
+            .position
+            .iter()
+            .zip(position.iter())
+            .zip(&state.velocity);
+        for (observed, ((&now, &before), &velocity)) in
+            state.observed_velocity.iter_mut().zip(moves)
+        {
+            *observed = if differenced {
+                (now - before).times(rate)
             } else {
-                state.velocity[index]
+                velocity
             };
         }
 

@@ -1,6 +1,7 @@
 //! Symmetric matrices whose rows hold only a coordinate's ancestors, and their LDLᵀ factors.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::real::Real;
 
@@ -53,7 +54,7 @@ impl Sparsity {
     /// The place of the entry of `row` and its ancestor `column`.
     #[inline(always)]
     pub fn entry(&self, row: usize, column: usize) -> usize {
-        self.starts[row] + self.diagonal(column) - self.starts[column]
+        self.starts[row] + self.depth(column)
     }
 
     /// Row, column and place of every entry.
@@ -63,9 +64,52 @@ impl Sparsity {
             .map(|(row, at)| (row, self.columns[at], at))
     }
 
+    /// Where the given rows start. A column's entries lie at its depth from there.
+    #[inline(always)]
+    pub fn row_starts(&self, rows: Range<usize>) -> &[usize] {
+        &self.starts[rows]
+    }
+
+    #[inline(always)]
+    pub fn depth(&self, column: usize) -> usize {
+        self.diagonal(column) - self.starts[column]
+    }
+
+    /// Replaces `x` by the solution for `matrix` with `diagonal` and the `extra` entries added.
+    #[inline(always)]
+    pub fn solve_sum<R: Real>(
+        &self,
+        matrix: &[R],
+        diagonal: &[R],
+        extra: &[(usize, R)],
+        scratch: &mut [R],
+        x: &mut [R],
+    ) {
+        // Most limbs are short chains, for which loops of known length run three times as fast.
+        let is_chain = extra.is_empty() && 2 * self.entries() == x.len() * (x.len() + 1);
+        match if is_chain { x.len() } else { 0 } {
+            2 => solve_chain::<R, 2>(matrix, diagonal, scratch, x),
+            3 => solve_chain::<R, 3>(matrix, diagonal, scratch, x),
+            4 => solve_chain::<R, 4>(matrix, diagonal, scratch, x),
+            5 => solve_chain::<R, 5>(matrix, diagonal, scratch, x),
+            6 => solve_chain::<R, 6>(matrix, diagonal, scratch, x),
+            7 => solve_chain::<R, 7>(matrix, diagonal, scratch, x),
+            _ => {
+                scratch.copy_from_slice(matrix);
+                for (&end, &added) in self.starts[1..].iter().zip(diagonal) {
+                    scratch[end - 1] += added;
+                }
+                for &(place, added) in extra {
+                    scratch[place] += added;
+                }
+                self.solve(scratch, x);
+            }
+        }
+    }
+
     /// Replaces `x` by `matrix⁻¹·x`, and uses `matrix` up.
     #[inline(always)]
-    pub fn solve<R: Real>(&self, matrix: &mut [R], x: &mut [R]) {
+    fn solve<R: Real>(&self, matrix: &mut [R], x: &mut [R]) {
         // Eliminate from the leaves to the root.
         for row in (0..x.len()).rev() {
             let (start, diagonal) = (self.starts[row], self.diagonal(row));
@@ -106,6 +150,55 @@ impl Sparsity {
             self.solve(scratch, column);
         }
     }
+}
+
+/// A dense LDLᵀ solve, row by row, with the factor in `scratch`.
+#[inline(never)]
+fn solve_chain<R: Real, const N: usize>(
+    matrix: &[R],
+    diagonal: &[R],
+    scratch: &mut [R],
+    x: &mut [R],
+) {
+    let at = |row: usize, column: usize| row * (row + 1) / 2 + column;
+    R::scope(
+        x[0].token(),
+        #[inline(always)]
+        || {
+            let (matrix, factor) = (&matrix[..at(N, 0)], &mut scratch[..at(N, 0)]);
+            let (diagonal, x) = (&diagonal[..N], &mut x[..N]);
+            // Every loop has N turns, so that the compiler unrolls them all.
+            let (mut inverses, mut unscaled) = ([x[0]; N], [x[0]; N]);
+            for row in 0..N {
+                let (mut pivot, mut known) = (matrix[at(row, row)] + diagonal[row], x[row]);
+                for column in 0..N {
+                    if column < row {
+                        let mut value = matrix[at(row, column)];
+                        for inner in 0..N {
+                            if inner < column {
+                                value =
+                                    value.minus_product(unscaled[inner], factor[at(column, inner)]);
+                            }
+                        }
+                        let scaled = value * inverses[column];
+                        (unscaled[column], factor[at(row, column)]) = (value, scaled);
+                        pivot = pivot.minus_product(value, scaled);
+                        known = known.minus_product(scaled, x[column]);
+                    }
+                }
+                (inverses[row], x[row]) = (pivot.inverse(), known);
+            }
+            for row in (0..N).rev() {
+                let mut value = x[row] * inverses[row];
+                for below in 0..N {
+                    if below > row {
+                        value = value.minus_product(factor[at(below, row)], x[below]);
+                    }
+                }
+                x[row] = value;
+            }
+        },
+    );
 }
 
 #[cfg(test)]
