@@ -93,14 +93,15 @@ pub fn needless(
             || kind.is_threshold()
             || kind == ParameterType::JointIntegralGain
         {
-            // A motor's two values stand or fall together, and so do a tensor's six.
-            let is_set = matches!(
-                kind,
-                ParameterType::ActuatorDcMotor | ParameterType::LinkInertia
-            );
+            // The two ends of a motor's curve stand or fall together, and so do a tensor's six.
+            let in_set = |p: Parameter| {
+                p.kind == ParameterType::LinkInertia
+                    || (p.kind == ParameterType::ActuatorDcMotor && p.component < 2)
+            };
             let siblings = (0..variables.len()).filter(|&other| {
                 let (a, b) = (variables[other].members[0], variable.members[0]);
-                other == index || (is_set && (a.kind, a.target) == (b.kind, b.target))
+                other == index
+                    || (in_set(a) && in_set(b) && (a.kind, a.target) == (b.kind, b.target))
             });
             let siblings: Vec<usize> = siblings.collect();
             if kind == ParameterType::LinkInertia
@@ -265,9 +266,18 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
     if !start.is_finite() {
         return Ok(None);
     }
-    let errors = descend(&mut rival, start, Effort::search(5))?.best.errors;
+    // A rival that stalls far behind is not followed further.
+    let hasty = Effort {
+        tolerance: 0.3,
+        ..Effort::search(6)
+    };
+    let mut found = descend(&mut rival, start, hasty)?.best;
+    let target = problem.misfit(&best.errors);
+    if (1.0..3.0).contains(&(rival.misfit(&found.errors) / target)) {
+        found = descend(&mut rival, found, Effort::search(3))?.best;
+    }
     Ok(Some(Rival {
-        misfit_ratio: rival.misfit(&errors) / problem.misfit(&best.errors),
+        misfit_ratio: rival.misfit(&found.errors) / target,
         moved,
     }))
 }

@@ -86,12 +86,12 @@ impl Variable {
                 5.0,
                 Some((1.3 * size.top_speed, 0.4)),
             ),
-            ActuatorDcMotor => (
+            ActuatorDcMotor if first.component == 0 => (
                 growing(0.01 * effort),
                 5.0,
                 Some((0.8 * size.top_effort, 0.9)),
             ),
-            ActuatorMaxEffort => (
+            ActuatorMaxEffort | ActuatorDcMotor => (
                 growing(0.01 * effort),
                 5.0,
                 Some((0.6 * size.top_effort, 0.9)),

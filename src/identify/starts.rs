@@ -15,6 +15,7 @@ use crate::model::{Domain, Parameter, ParameterType};
 const DRAWS: usize = 30;
 /// A start whose misfit is this many times the best one's is not worth a descent.
 const HOPELESS: f64 = 30.0;
+const RUNNERS: usize = 2;
 const HEAT_ITERATIONS: usize = 2;
 
 /// The finite starts, best first: the authored point, the `presolved` one, and the best of a
@@ -57,11 +58,13 @@ fn draw(problem: &Problem, random: &mut StdRng) -> Vec<f64> {
     let mut levels = BTreeMap::new();
     (problem.variables.iter())
         .map(|variable| {
-            let level = levels.entry(variable.kind()).or_insert_with(|| {
-                random
-                    .random_bool(0.7)
-                    .then(|| random.random_range(-1.0..1.0))
-            });
+            let level = levels
+                .entry((variable.kind(), variable.members[0].component))
+                .or_insert_with(|| {
+                    random
+                        .random_bool(0.7)
+                        .then(|| random.random_range(-1.0..1.0))
+                });
             match (variable.plausible, *level) {
                 (Some((centre, range)), Some(level)) => {
                     variable.within_bounds(centre + range * level)
@@ -94,10 +97,11 @@ fn best_of_each_joint(problem: &Problem, scored: &[Scored]) -> Vec<f64> {
     point
 }
 
-/// Descends a little from each of the `starts` that has a chance, and returns the winner.
+/// Descends a little from the best `starts` that have a chance, and returns the winner.
 pub fn race(problem: &mut Problem, mut starts: Vec<Scored>) -> Result<Scored> {
     let best = problem.misfit(&starts[0].errors);
     starts.retain(|start| problem.misfit(&start.errors) <= HOPELESS * best);
+    starts.truncate(RUNNERS);
     if starts.len() > 1 {
         let heat = |start| {
             Ok(descend(problem, start, Effort::search(HEAT_ITERATIONS))?

@@ -37,7 +37,7 @@ pub enum ParameterType {
     JointIntegralGain,
     ActuatorCommandDelaySeconds,
     ActuatorMaxEffort,
-    /// A motor's stall effort and free speed.
+    /// A motor's stall effort, free speed and largest effort.
     ActuatorDcMotor,
     JointLimits,
     LinkMass,
@@ -54,7 +54,7 @@ impl ParameterType {
     /// The names of its values; one empty name if it is a single value.
     pub fn components(self) -> &'static [&'static str] {
         match self {
-            Self::ActuatorDcMotor => &["stall_effort", "free_speed"],
+            Self::ActuatorDcMotor => &["stall_effort", "free_speed", "max_effort"],
             Self::JointLimits => &["lower", "upper"],
             Self::LinkCom => &["x", "y", "z"],
             Self::LinkInertia => &["xx", "yy", "zz", "xy", "xz", "yz"],
@@ -175,8 +175,8 @@ impl Parameter {
                     Clamp::DcMotor {
                         stall_effort,
                         free_speed,
-                        ..
-                    } => Some([stall_effort, free_speed][self.component]),
+                        max_effort,
+                    } => Some([stall_effort, free_speed, max_effort][self.component]),
                     _ => None,
                 })
                 .unwrap_or(f64::INFINITY),
@@ -258,10 +258,10 @@ impl Parameter {
                     if let Clamp::DcMotor {
                         stall_effort,
                         free_speed,
-                        ..
+                        max_effort,
                     } = clamp
                     {
-                        *[stall_effort, free_speed][self.component] = value;
+                        *[stall_effort, free_speed, max_effort][self.component] = value;
                     }
                 }
             }
