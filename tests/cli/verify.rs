@@ -90,3 +90,23 @@ fn a_spec_can_demand_its_pins() {
     sandbox.edit(PHYSICS, "mass = 1", "mass = 2");
     assert_snapshot!(sandbox.run("fit --run-spec hinge/fit.json --out again"));
 }
+
+#[test]
+fn other_engines_replay_at_their_own_step_and_a_lost_gain_is_named() {
+    let sandbox = recorded();
+    let slow = "\"scene\"\n{\n    uint physxScene:timeStepsPerSecond = 4\n";
+    sandbox.edit(STAGE, "\"scene\"\n{\n", slow);
+    fit(
+        &sandbox,
+        STAGE,
+        "--engine newton --also physx,mujoco --out run",
+    );
+    let report = sandbox.json("run/report.json");
+    let steps = [0, 1].map(|index| report["also"][index]["timestep"].as_f64());
+    assert_eq!(steps, [Some(0.002), Some(0.25)]);
+    let findings = report["findings"].as_array().unwrap().iter();
+    let poor: Vec<_> = findings.filter(|f| f["code"] == "poor-transfer").collect();
+    assert_eq!(poor.len(), 1, "{poor:?}");
+    assert!(poor[0]["message"].to_string().contains("under physx"));
+    sandbox.run("verify run").exits(0);
+}
