@@ -110,3 +110,17 @@ fn other_engines_replay_at_their_own_step_and_a_lost_gain_is_named() {
     assert!(poor[0]["message"].to_string().contains("under physx"));
     sandbox.run("verify run").exits(0);
 }
+
+/// Moments that the data cannot see still change with the mass.
+#[test]
+fn a_fit_of_inertia_reports_what_it_wrote() {
+    let sandbox = recorded();
+    sandbox.edit(PHYSICS, "mass = 1", "mass = 0.7");
+    fit(
+        &sandbox,
+        STAGE,
+        "--select link_mass,link_com,link_inertia --out run",
+    );
+    sandbox.run("verify run").exits(0);
+    sandbox.run("apply run").exits(0);
+}
