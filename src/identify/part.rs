@@ -373,7 +373,7 @@ fn pose_error(pose: &Isometry3<f64>, [x, y, z, i, j, k, w]: [f64; 7]) -> [f64; 6
     [at.x - x, at.y - y, at.z - z, turn.x, turn.y, turn.z]
 }
 
-/// Robots as they were during a part's trial, and the same as the kernel takes them.
+/// Robots, and the same as the kernel takes them during a part's trial.
 #[derive(Clone, Copy)]
 pub struct Candidates<'a> {
     pub robots: &'a [Articulation],

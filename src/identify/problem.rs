@@ -197,17 +197,21 @@ impl<'a> Problem<'a> {
             ..self.terms.partition_point(|t| t.part <= part)
     }
 
+    /// The points' robots as they were during the part's trial.
     pub fn situated(
         &self,
         part: &Part,
         points: &[Vec<f64>],
     ) -> (Vec<Articulation>, Vec<Coefficients>) {
-        let candidate = |point: &Vec<f64>| {
-            let robot = part.trial.situate(self.robot(point));
-            let coefficients = Coefficients::new(part.mechanism(), &robot);
-            (robot, coefficients)
-        };
-        points.iter().map(candidate).unzip()
+        let robots: Vec<_> = points
+            .iter()
+            .map(|point| part.trial.situate(self.robot(point)))
+            .collect();
+        let coefficients = robots
+            .iter()
+            .map(|robot| Coefficients::new(part.mechanism(), robot))
+            .collect();
+        (robots, coefficients)
     }
 
     /// The size beyond which a term's residuals are outliers.
@@ -231,10 +235,20 @@ impl<'a> Problem<'a> {
 
     /// Evaluates all the points together, through the lanes.
     pub fn errors(&self, points: &[Vec<f64>]) -> Result<Vec<Errors>> {
-        let situated: Vec<_> = self
-            .parts
-            .par_iter()
-            .map(|p| self.situated(p, points))
+        // Offsets are all that a part reads from a robot itself, and no trial changes those.
+        let robots: Vec<Articulation> = points.par_iter().map(|point| self.robot(point)).collect();
+        let coefficients: Vec<Vec<Coefficients>> = (self.parts.par_iter())
+            .map(|part| {
+                let of = |robot: &Articulation| Coefficients::new(part.mechanism(), robot);
+                let own = |robot: &Articulation| {
+                    if part.trial.has_conditions() {
+                        of(&part.trial.situate(robot.clone()))
+                    } else {
+                        of(robot)
+                    }
+                };
+                robots.par_iter().map(own).collect()
+            })
             .collect();
         let firsts = (0..points.len()).step_by(BATCH);
         let tasks: Vec<_> = firsts
@@ -243,11 +257,10 @@ impl<'a> Problem<'a> {
         let sums: Vec<Vec<Errors>> = (tasks.par_iter())
             .map(|&(first, (part, stretch))| {
                 self.progress.checkpoint()?;
-                let (batch, (robots, coefficients)) =
-                    (first..points.len().min(first + BATCH), &situated[*part]);
+                let batch = first..points.len().min(first + BATCH);
                 let candidates = Candidates {
                     robots: &robots[batch.clone()],
-                    coefficients: &coefficients[batch],
+                    coefficients: &coefficients[*part][batch],
                 };
                 Ok(self.stretch_errors(*part, stretch, candidates))
             })
@@ -281,15 +294,14 @@ impl<'a> Problem<'a> {
                 .chunks(terms.len() * block.stride)
                 .zip(measured)
             {
-                for (term, row) in rows.chunks(block.stride).enumerate() {
-                    for (sum, predicted) in sums[term].iter_mut().zip(row) {
-                        let size = (predicted - measured[term]).abs();
-                        let inlier = if size < thresholds[term] {
-                            size
-                        } else {
-                            thresholds[term]
-                        };
-                        *sum += inlier * (2.0 * size - inlier);
+                let rows = rows
+                    .chunks_exact(block.stride)
+                    .zip(measured.iter().zip(&thresholds));
+                for (sums, (row, (&measured, &threshold))) in sums.iter_mut().zip(rows) {
+                    // A known length lets the usual case be vectorised.
+                    match row.first_chunk::<BATCH>() {
+                        Some(full) => add_losses(sums, full, measured, threshold),
+                        None => add_losses(sums, row, measured, threshold),
                     }
                 }
             }
@@ -530,5 +542,15 @@ impl<'a> Problem<'a> {
             }
         }
         products
+    }
+}
+
+/// Adds twice Huber's loss of each lane's residual.
+#[inline(always)]
+fn add_losses(sums: &mut [f64; BATCH], predicted: &[f64], measured: f64, threshold: f64) {
+    for (sum, predicted) in sums.iter_mut().zip(predicted) {
+        let size = (predicted - measured).abs();
+        let inlier = if size < threshold { size } else { threshold };
+        *sum += inlier * (2.0 * size - inlier);
     }
 }
