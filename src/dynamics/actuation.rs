@@ -226,6 +226,26 @@ fn clamped<R: Real>(actuator: &Actuator, row: &Row<R>, position: R, velocity: R,
     effort
 }
 
+/// The part of an actuator's effort that does not depend on the state.
+#[inline(always)]
+pub(super) fn open_loop<R: Real>(actuator: &Actuator, (command, feedforward): (R, R)) -> R {
+    (feedforward + command.like(actuator.constant_effort))
+        .plus_product(command, command.like(actuator.command_gain))
+}
+
+#[inline(always)]
+fn demand<R: Real>(
+    actuator: &Actuator,
+    row: &Row<R>,
+    input: (R, R),
+    position: R,
+    velocity: R,
+) -> R {
+    open_loop(actuator, input)
+        .plus_product(row[slot::STIFFNESS], input.0 - position)
+        .minus_product(row[slot::DAMPING], velocity)
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -282,24 +302,4 @@ mod tests {
             assert!((neural - pid).abs() < 1e-10, "{neural} and {pid}");
         }
     }
-}
-
-/// The part of an actuator's effort that does not depend on the state.
-#[inline(always)]
-pub(super) fn open_loop<R: Real>(actuator: &Actuator, (command, feedforward): (R, R)) -> R {
-    (feedforward + command.like(actuator.constant_effort))
-        .plus_product(command, command.like(actuator.command_gain))
-}
-
-#[inline(always)]
-fn demand<R: Real>(
-    actuator: &Actuator,
-    row: &Row<R>,
-    input: (R, R),
-    position: R,
-    velocity: R,
-) -> R {
-    open_loop(actuator, input)
-        .plus_product(row[slot::STIFFNESS], input.0 - position)
-        .minus_product(row[slot::DAMPING], velocity)
 }

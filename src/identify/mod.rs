@@ -5,6 +5,7 @@
 
 mod confidence;
 mod coverage;
+mod evaluation;
 mod filter;
 mod gradient;
 mod journal;
@@ -16,6 +17,7 @@ mod presolve;
 mod problem;
 mod promotion;
 mod restraint;
+mod score;
 mod selection;
 mod solver;
 mod space;
@@ -35,10 +37,11 @@ pub use optimizer::Optimizer;
 pub use part::Signal;
 pub use presolve::Presolve;
 pub use problem::Weights;
+pub use score::Score;
 pub use selection::Selection;
 pub use solver::Search;
 pub use stability::divergence;
 pub use study::{Fit, Settings, Study, Task};
 pub use throughput::throughput;
 pub use trial::{Conditions, Purpose, Trial};
-pub use validate::{Band, Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Score, Status};
+pub use validate::{Band, Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Status};

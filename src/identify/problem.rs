@@ -2,30 +2,22 @@
 
 use std::ops::Range;
 
-use nalgebra::{DMatrix, DMatrixView, DVector};
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::coverage::Coverage;
 use super::journal::Journal;
-use super::normal::{Fold, Linearization};
-use super::part::{Candidates, Part, Signal, Stretch};
+use super::part::{Part, Signal, Stretch};
 use super::space::{Variable, apply};
 use super::statistics::{mean, rms};
-use crate::diagnostic::{Progress, Result};
-use crate::dynamics::{Block, Coefficients};
+use crate::diagnostic::Progress;
+use crate::dynamics::Coefficients;
 use crate::model::{Articulation, ParameterType};
 
 /// Residuals beyond this many deviations count linearly (Huber's loss).
 const OUTLIER: f64 = 3.0;
-/// The recordings are cut into about this many folds, whose disagreement gives the intervals.
-const FOLDS: f64 = 24.0;
 /// s over which residuals are taken to be correlated until that has been measured.
 const ASSUMED_CORRELATION: f64 = 0.25;
-/// Candidates per task when only costs are wanted.
-const BATCH: usize = 8;
-
 /// How residuals are weighed against each other.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -152,7 +144,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The part's share of the time in all the parts of its limb.
-    fn share(&self, part: &Part) -> f64 {
+    pub fn share(&self, part: &Part) -> f64 {
         let same_limb = self.parts.iter().filter(|other| {
             (other.mechanism().joints()).any(|joint| part.mechanism().joints().any(|j| j == joint))
         });
@@ -231,88 +223,6 @@ impl<'a> Problem<'a> {
     /// How many of a term's samples count as one.
     fn correlated(&self, term: &Term) -> f64 {
         (self.correlation_time / self.parts[term.part].interval).max(1.0)
-    }
-
-    /// Evaluates all the points together, through the lanes.
-    pub fn errors(&self, points: &[Vec<f64>]) -> Result<Vec<Errors>> {
-        // Offsets are all that a part reads from a robot itself, and no trial changes those.
-        let robots: Vec<Articulation> = points.par_iter().map(|point| self.robot(point)).collect();
-        let coefficients: Vec<Vec<Coefficients>> = (self.parts.par_iter())
-            .map(|part| {
-                let of = |robot: &Articulation| Coefficients::new(part.mechanism(), robot);
-                let own = |robot: &Articulation| {
-                    if part.trial.has_conditions() {
-                        of(&part.trial.situate(robot.clone()))
-                    } else {
-                        of(robot)
-                    }
-                };
-                robots.par_iter().map(own).collect()
-            })
-            .collect();
-        let firsts = (0..points.len()).step_by(BATCH);
-        let tasks: Vec<_> = firsts
-            .flat_map(|first| self.stretches.iter().map(move |s| (first, s)))
-            .collect();
-        let sums: Vec<Vec<Errors>> = (tasks.par_iter())
-            .map(|&(first, (part, stretch))| {
-                self.progress.checkpoint()?;
-                let batch = first..points.len().min(first + BATCH);
-                let candidates = Candidates {
-                    robots: &robots[batch.clone()],
-                    coefficients: &coefficients[*part][batch],
-                };
-                Ok(self.stretch_errors(*part, stretch, candidates))
-            })
-            .collect::<Result<_>>()?;
-
-        // Summed in a fixed order, so that the result does not depend on the threads.
-        let mut all = vec![vec![0.0; self.terms.len()]; points.len()];
-        for (&(first, (part, _)), sums) in tasks.iter().zip(sums) {
-            for (errors, sums) in all[first..].iter_mut().zip(sums) {
-                for (total, sum) in errors[self.terms_of(*part)].iter_mut().zip(sums) {
-                    *total += sum;
-                }
-            }
-        }
-        Ok(all)
-    }
-
-    fn stretch_errors(
-        &self,
-        index: usize,
-        stretch: &Stretch,
-        candidates: Candidates,
-    ) -> Vec<Errors> {
-        let (part, terms) = (self.parts[index], &self.terms[self.terms_of(index)]);
-        let thresholds: Vec<f64> = terms.iter().map(|term| self.threshold(term)).collect();
-        let mut sums = vec![[0.0; BATCH]; terms.len()];
-        let finite = part.predict(stretch, candidates, &mut |block| {
-            let measured = part.measured[block.samples.start * terms.len()..].chunks(terms.len());
-            for (rows, measured) in block
-                .values
-                .chunks(terms.len() * block.stride)
-                .zip(measured)
-            {
-                let rows = rows
-                    .chunks_exact(block.stride)
-                    .zip(measured.iter().zip(&thresholds));
-                for (sums, (row, (&measured, &threshold))) in sums.iter_mut().zip(rows) {
-                    // A known length lets the usual case be vectorised.
-                    match row.first_chunk::<BATCH>() {
-                        Some(full) => add_losses(sums, full, measured, threshold),
-                        None => add_losses(sums, row, measured, threshold),
-                    }
-                }
-            }
-        });
-        let of_lane = |(lane, finite): (usize, bool)| {
-            let valid = finite && sums.iter().all(|sum| sum[lane].is_finite());
-            sums.iter()
-                .map(|sum| if valid { sum[lane] } else { f64::INFINITY })
-                .collect()
-        };
-        finite.into_iter().enumerate().map(of_lane).collect()
     }
 
     /// Each term's variance for these errors. Half is the mean over the part's joints, or one
@@ -402,155 +312,5 @@ impl<'a> Problem<'a> {
             .iter()
             .map(|term| term.emphasis * term.count / self.correlated(term))
             .sum()
-    }
-
-    /// The normal equations at `point`, from forward differences of the given `step`.
-    pub fn linearize(&self, point: &[f64], step: f64) -> Result<Linearization> {
-        // Each part is differentiated only by the variables that it shows.
-        let nudged: Vec<_> = (self.parts.par_iter())
-            .map(|part| {
-                let shown: Vec<usize> = (0..point.len())
-                    .filter(|&v| {
-                        self.variables[v]
-                            .members
-                            .iter()
-                            .any(|&member| part.shows(member))
-                    })
-                    .collect();
-                let mut points = vec![point.to_vec(); shown.len() + 1];
-                for (nudged, &variable) in points[1..].iter_mut().zip(&shown) {
-                    nudged[variable] += step;
-                }
-                (shown, self.situated(part, &points))
-            })
-            .collect();
-        let products: Vec<_> = (self.stretches.par_iter())
-            .map(|(part, stretch)| {
-                self.progress.checkpoint()?;
-                let (robots, coefficients) = &nudged[*part].1;
-                Ok(self.stretch_products(
-                    *part,
-                    stretch,
-                    Candidates {
-                        robots,
-                        coefficients,
-                    },
-                ))
-            })
-            .collect::<Result<_>>()?;
-
-        let size = point.len();
-        let mut folds: Vec<Fold> = Vec::new();
-        for ((part, _), products) in self.stretches.iter().zip(products) {
-            let (shown, trial) = (&nudged[*part].0, self.parts[*part].trial);
-            let recording = self.parts.iter().position(|p| std::ptr::eq(p.trial, trial));
-            for (index, product) in products {
-                let key = (recording.unwrap_or(0), index);
-                let known = folds
-                    .iter()
-                    .rposition(|fold| (fold.recording, fold.index) == key);
-                let place = known.unwrap_or_else(|| {
-                    folds.push(Fold {
-                        recording: key.0,
-                        index,
-                        hessian: DMatrix::zeros(size, size),
-                        gradient: DVector::zeros(size),
-                        squares: 0.0,
-                    });
-                    folds.len() - 1
-                });
-                let fold = &mut folds[place];
-                fold.squares += product[(0, 0)];
-                for (a, &row) in shown.iter().enumerate() {
-                    fold.gradient[row] += product[(a + 1, 0)] / step;
-                    for (b, &column) in shown.iter().enumerate() {
-                        fold.hessian[(row, column)] += product[(a + 1, b + 1)] / (step * step);
-                    }
-                }
-            }
-        }
-        Ok(Linearization::new(&self.variables, point, folds))
-    }
-
-    /// For each fold that the stretch touches, AᵀA, where A's first column is the first
-    /// candidate's weighted residuals and the others are the other candidates' changes in them.
-    fn stretch_products(
-        &self,
-        index: usize,
-        stretch: &Stretch,
-        candidates: Candidates,
-    ) -> Vec<(usize, DMatrix<f64>)> {
-        let (part, terms) = (self.parts[index], &self.terms[self.terms_of(index)]);
-        let scales: Vec<(f64, f64)> = terms
-            .iter()
-            .map(|t| (self.weight(t).sqrt(), self.threshold(t)))
-            .collect();
-        let folds = (FOLDS * self.share(part)).ceil() as usize;
-        let (width, mut products) = (candidates.robots.len(), Vec::<(usize, DMatrix<f64>)>::new());
-        let finite = part.predict(stretch, candidates, &mut |block| {
-            let Block {
-                samples,
-                stride,
-                values,
-            } = block;
-            let (mut first, mut kept) = (0, 0);
-            for sample in samples.clone() {
-                for (term, &(scale, threshold)) in
-                    scales.iter().enumerate().filter(|(_, s)| s.0 > 0.0)
-                {
-                    // Rows that are not compared are squeezed out on the way.
-                    let from = ((sample - samples.start) * terms.len() + term) * stride;
-                    if from != kept * stride {
-                        values.copy_within(from..from + stride, kept * stride);
-                    }
-                    let row = &mut values[kept * stride..][..width];
-                    let (predicted, residual) =
-                        (row[0], row[0] - part.measured[sample * terms.len() + term]);
-                    let scale = if residual.abs() > threshold {
-                        scale * (threshold / residual.abs()).sqrt()
-                    } else {
-                        scale
-                    };
-                    for value in row.iter_mut() {
-                        *value = (*value - predicted) * scale;
-                    }
-                    row[0] = residual * scale;
-                    kept += 1;
-                }
-                let fold_of = |sample: usize| sample * folds / part.samples();
-                if kept > first
-                    && (sample + 1 == samples.end || fold_of(sample + 1) != fold_of(sample))
-                {
-                    if products.last().is_none_or(|last| last.0 != fold_of(sample)) {
-                        products.push((fold_of(sample), DMatrix::zeros(width, width)));
-                    }
-                    let (rows, last) = (&values[first * stride..], products.len() - 1);
-                    let matrix =
-                        DMatrixView::from_slice_with_strides(rows, kept - first, width, stride, 1);
-                    let transposed =
-                        DMatrixView::from_slice_with_strides(rows, width, kept - first, 1, stride);
-                    products[last].1.gemm(1.0, &transposed, &matrix, 1.0);
-                    first = kept;
-                }
-            }
-        });
-        // A nudge that diverges says nothing of the slope.
-        for (lane, _) in finite.iter().enumerate().filter(|(_, finite)| !**finite) {
-            for (_, product) in &mut products {
-                product.fill_row(lane, 0.0);
-                product.fill_column(lane, 0.0);
-            }
-        }
-        products
-    }
-}
-
-/// Adds twice Huber's loss of each lane's residual.
-#[inline(always)]
-fn add_losses(sums: &mut [f64; BATCH], predicted: &[f64], measured: f64, threshold: f64) {
-    for (sum, predicted) in sums.iter_mut().zip(predicted) {
-        let size = (predicted - measured).abs();
-        let inlier = if size < threshold { size } else { threshold };
-        *sum += inlier * (2.0 * size - inlier);
     }
 }

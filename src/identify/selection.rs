@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::part::Part;
 use crate::diagnostic::{Diagnostic, Result, Severity, name_list};
-use crate::model::{Articulation, Parameter, ParameterType, Support};
+use crate::model::{Articulation, Engine, Parameter, ParameterType, Support};
 use crate::telemetry::glob_matches;
 
 /// Parameters of one type to fit. Numbers are in the parameter's SI unit.
@@ -231,6 +231,15 @@ fn obstacle(
     }
 }
 
+/// Outside PhysX, a joint with several free axes has one attribute for all of them.
+fn shares_attribute(robot: &Articulation, a: Parameter, b: Parameter) -> bool {
+    use ParameterType::{JointArmature, JointFriction, JointViscousFriction};
+    a.kind == b.kind
+        && matches!(a.kind, JointFriction | JointViscousFriction | JointArmature)
+        && robot.stepping.engine != Engine::Physx
+        && a.owner(robot).1 == b.owner(robot).1
+}
+
 /// Resolves selections; where two name one parameter, the later holds. A selection that nothing
 /// can honour is an error if it is `demanded`, and is otherwise left out with a note.
 pub fn resolve(
@@ -283,10 +292,13 @@ pub fn resolve(
         let selection = &selections[index];
         let joins = |(other, group): &&mut (usize, Group)| {
             let first = group.members[0];
-            (*other, first.component, first.unit(robot))
-                == (index, parameter.component, parameter.unit(robot))
+            let is_tied =
+                (selection.tied && *other == index) || shares_attribute(robot, first, parameter);
+            is_tied
+                && (first.component, first.unit(robot))
+                    == (parameter.component, parameter.unit(robot))
         };
-        match groups.iter_mut().filter(|_| selection.tied).find(joins) {
+        match groups.iter_mut().find(joins) {
             Some((_, group)) => group.members.push(parameter),
             None => {
                 let (members, selection) = (vec![parameter], selection.clone());

@@ -428,6 +428,17 @@ fn recordings_fit_together_under_their_own_gains_and_payloads() {
 }
 
 #[test]
+fn the_axes_of_one_prim_get_one_value() {
+    let mut bench = Bench::exact();
+    bench.asset.joints[1].path = bench.asset.joints[0].path.clone();
+    bench.set(JointFriction, 0, 0.4);
+    bench.set(JointFriction, 1, 0.5);
+    bench.record(2.0);
+    let joints = bench.fit("joint_friction").robot.joints;
+    assert!(joints[0].friction == joints[1].friction && (0.4..0.5).contains(&joints[0].friction));
+}
+
+#[test]
 fn a_tracked_pose_shows_an_offset_that_the_joints_cannot() {
     let mut bench = Bench::exact();
     bench.truth.gravity *= 0.0;

@@ -1,19 +1,17 @@
-//! Free-running replays of held-out data, and the verdict from comparing two of them.
+//! The verdict from comparing the untuned and the tuned robot's scores.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::{HIGHEST_CUTOFF, low_pass};
-use super::part::{Candidates, Part, Signal};
+use super::part::Signal;
 use super::problem::Weights;
+use super::score::{BAND_EDGES, Score};
 use super::trial::Trial;
-use crate::diagnostic::{Result, rounded};
-use crate::dynamics::{Coefficients, differentiate};
-use crate::model::{Articulation, Domain, Engine};
+use crate::diagnostic::rounded;
+use crate::model::{Articulation, Domain};
 
 /// What counts as better, and as too much worse.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,170 +36,6 @@ impl Default for Margins {
             negligible_share: 0.25,
         }
     }
-}
-
-/// Hz. Errors are also told apart by frequency, in the bands that these divide.
-const BAND_EDGES: [f64; 3] = [1.0, 3.0, 10.0];
-type Bands = [f64; BAND_EDGES.len() + 1];
-
-/// A sum of squared errors, infinite if the replay diverged, how many there are, and each band's sum.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Squares(f64, usize, Bands);
-
-impl Squares {
-    fn plus(self, other: &Self) -> Self {
-        Self(
-            self.0 + other.0,
-            self.1 + other.1,
-            std::array::from_fn(|band| self.2[band] + other.2[band]),
-        )
-    }
-}
-
-/// Each band's sum of squares of a series sampled every `interval` s.
-fn by_band(errors: &[f64], interval: f64) -> Bands {
-    let (mut bands, mut slower) = (Bands::default(), vec![0.0; errors.len()]);
-    for (band, edge) in bands
-        .iter_mut()
-        .zip(BAND_EDGES.into_iter().chain([f64::INFINITY]))
-    {
-        let within = if edge * interval < HIGHEST_CUTOFF {
-            low_pass(errors, edge * interval)
-        } else {
-            errors.to_vec()
-        };
-        *band = within
-            .iter()
-            .zip(&slower)
-            .map(|(a, b)| (a - b).powi(2))
-            .sum();
-        slower = within;
-    }
-    bands
-}
-
-/// The errors of one robot on some trials, by trial, joint or link, and signal.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Score(BTreeMap<(usize, String, Signal), Squares>);
-
-impl Score {
-    /// Replays each trial from its first sample to its last. `cutoff`, Hz, filters a comparison
-    /// of efforts.
-    pub fn of(robot: &Articulation, trials: &[Trial], cutoff: f64) -> Result<Self> {
-        let of_trial = |(index, trial): (usize, &Trial)| -> Result<Vec<_>> {
-            let situated = trial.situate(robot.clone());
-            let parts = Part::all(robot, trial, cutoff)?;
-            let squares = parts
-                .par_iter()
-                .flat_map_iter(|part| squares_of(part, &situated));
-            Ok(squares
-                .map(|(name, signal, squares)| ((index, name, signal), squares))
-                .collect())
-        };
-        let all: Vec<Vec<_>> = trials
-            .par_iter()
-            .enumerate()
-            .map(of_trial)
-            .collect::<Result<_>>()?;
-        let mut score = Self::default();
-        for (key, squares) in all.into_iter().flatten() {
-            let sum = score.0.entry(key).or_default();
-            *sum = sum.plus(&squares);
-        }
-        Ok(score)
-    }
-
-    /// Pooled by sample count. `None` if nothing is picked; infinite if a replay diverged.
-    fn pooled(&self, signal: Signal, picks: impl Fn(usize, &str) -> bool) -> Option<f64> {
-        let picked = self
-            .0
-            .iter()
-            .filter(|((trial, name, s), _)| *s == signal && picks(*trial, name));
-        let Squares(sum, count, _) = picked.fold(Squares::default(), |a, (_, b)| a.plus(b));
-        (count > 0).then(|| (sum / count as f64).sqrt())
-    }
-
-    /// Infinite if a replay diverged.
-    pub fn rmse(&self, signal: Signal) -> Option<f64> {
-        self.pooled(signal, |_, _| true)
-    }
-
-    fn band_rmses(&self, signal: Signal) -> Bands {
-        let own = self.0.iter().filter(|(key, _)| key.2 == signal);
-        let Squares(sum, count, bands) = own.fold(Squares::default(), |a, (_, b)| a.plus(b));
-        bands.map(|band| {
-            if sum.is_finite() {
-                (band / count as f64).sqrt()
-            } else {
-                sum
-            }
-        })
-    }
-
-    /// The first trial whose replay diverged.
-    pub fn diverged(&self) -> Option<usize> {
-        self.0
-            .iter()
-            .find(|(_, squares)| !squares.0.is_finite())
-            .map(|(key, _)| key.0)
-    }
-}
-
-fn squares_of(part: &Part, robot: &Articulation) -> Vec<(String, Signal, Squares)> {
-    let width = part.channels.len();
-    let candidates = Candidates {
-        robots: std::slice::from_ref(robot),
-        coefficients: &[Coefficients::new(part.mechanism(), robot)],
-    };
-    let mut errors = vec![Vec::with_capacity(part.samples()); width];
-    let finite = part.predict(&part.whole(), candidates, &mut |block| {
-        let predicted = block.values.iter().step_by(block.stride);
-        for (at, (predicted, measured)) in predicted
-            .zip(&part.measured[block.samples.start * width..])
-            .enumerate()
-        {
-            errors[at % width].push(predicted - measured);
-        }
-    })[0];
-    let squares = |errors: &[f64], is_primary: bool| {
-        let sum: f64 = errors.iter().map(|error| error * error).sum();
-        Squares(
-            if finite && !sum.is_nan() {
-                sum
-            } else {
-                f64::INFINITY
-            },
-            errors.len(),
-            if is_primary {
-                by_band(errors, part.interval)
-            } else {
-                Bands::default()
-            },
-        )
-    };
-    let mut found = Vec::new();
-    for (channel, errors) in part
-        .channels
-        .iter()
-        .zip(&errors)
-        .filter(|(channel, _)| channel.measured)
-    {
-        let name = match channel.signal {
-            Signal::EndEffectorPose => &robot.links[channel.subject].name,
-            _ => &robot.joints[channel.subject].name,
-        };
-        found.push((
-            name.clone(),
-            channel.signal,
-            squares(errors, channel.signal == part.channels[0].signal),
-        ));
-        // PhysX reports a velocity at rest, so both sides' velocities come from their positions.
-        if channel.signal == Signal::Position && robot.stepping.engine == Engine::Physx {
-            let rates = differentiate(&part.trial.recording.time, errors);
-            found.push((name.clone(), Signal::Velocity, squares(&rates, false)));
-        }
-    }
-    found
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -429,6 +263,7 @@ impl Margins {
 mod tests {
     use super::*;
     use crate::dynamics::specimens::tree;
+    use crate::identify::score::{Bands, Squares};
 
     /// Objections to position errors of two joints, and one pooled velocity error, before and after.
     fn objections(untuned: [f64; 3], tuned: [f64; 3]) -> Vec<String> {
@@ -455,18 +290,6 @@ mod tests {
             margins.compare(&tree(0, &[None, Some(0)]), &[], [&untuned, &tuned], None);
         comparison.primary = Signal::Position;
         margins.objections(&comparison, &Weights::default())
-    }
-
-    #[test]
-    fn a_resonance_shows_in_its_own_band() {
-        let wave: Vec<f64> = (0..2000)
-            .map(|k| (std::f64::consts::TAU * 5.5 * f64::from(k) / 200.0).sin())
-            .collect();
-        let bands = by_band(&wave, 0.005);
-        assert!(
-            bands[2] > 950.0 && bands[0] + bands[1] + bands[3] < 10.0,
-            "{bands:?}"
-        );
     }
 
     #[test]
