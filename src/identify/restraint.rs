@@ -15,7 +15,7 @@ use crate::model::{Domain, Parameter, ParameterType};
 
 /// A rise in cost below this, half of χ² at 95%, is one that noise explains.
 const INSIGNIFICANT: f64 = 2.0;
-/// A new term in a control law must take this share off the cost, since it may mean a promotion.
+/// A bound or an integral term must take this share off the cost: either can fit a few noisy samples.
 const WORTH_A_TERM: f64 = 0.03;
 /// A stiffness that moved by less than this share needs no second opinion.
 const SMALL_MOVE: f64 = 0.1;
@@ -43,10 +43,7 @@ fn are_free(problem: &Problem, best: &Scored, changes: &[Vec<(usize, f64)>]) -> 
         .collect();
     let is_free = |(change, cost): (&Vec<(usize, f64)>, &f64)| {
         let kind = problem.variables[change[0].0].kind();
-        let adds_a_term = matches!(
-            kind,
-            ParameterType::JointIntegralGain | ParameterType::ActuatorDcMotor
-        );
+        let adds_a_term = kind == ParameterType::JointIntegralGain || kind.is_threshold();
         cost - costs[0]
             < INSIGNIFICANT
                 + if adds_a_term {

@@ -217,7 +217,11 @@ fn gradients_match_finite_differences() {
         bench.add(recording, &declared(TorqueSemantics::Actuator));
         let checked = bench.with_study(&format!("{JOINT_VALUES},{all}"), |study| {
             let mut problem = study.problems(Coverage::Short).remove(0);
-            let point: Vec<f64> = problem.start().iter().map(|at| at + 0.13).collect();
+            // Unequal shifts, since the cost has a kink where two clamps coincide.
+            let shifted = problem.start().into_iter().zip(0..);
+            let point: Vec<f64> = shifted
+                .map(|(at, k)| at + 0.13 + 0.002 * f64::from(k))
+                .collect();
             problem.reweigh(&problem.errors(std::slice::from_ref(&point))?[0]);
             let exact = gradient::gradients(&problem, std::slice::from_ref(&point))?.remove(0);
             for (index, exact) in exact.into_iter().enumerate() {

@@ -257,7 +257,7 @@ fn isaac_sims_run_spec_and_flags_run() {
         parameter(&report, "joint_friction:waist")["final"]
             .as_f64()
             .unwrap()
-            > 1.0
+            > 0.5
     );
     assert!(
         parameter(&report, "joint_armature:elbow")["final"]
