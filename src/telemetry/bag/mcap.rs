@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::mpsc::sync_channel;
 
 use mcap::McapError;
 use mcap::records::op;
@@ -12,7 +13,7 @@ use mcap::sans_io::linear_reader::{LinearReadEvent, LinearReader, LinearReaderOp
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::telemetry::budget::Budget;
+use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::MCAP_MAGIC;
 
 const MAX_RECORD_BYTES: usize = 256 << 20;
@@ -27,13 +28,58 @@ struct Declarations {
     topics: Vec<Option<usize>>,
 }
 
+/// Records on their way from the thread that unpacks them.
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    /// Each record's opcode and length.
+    records: Vec<(u8, usize)>,
+}
+
+/// One thread reads and unpacks while this one decodes.
 pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending> {
-    let (mut file, _) = storage::open(path, &budget.input)?;
+    let input = &budget.input;
+    std::thread::scope(|scope| {
+        let (sender, batches) = sync_channel(1);
+        let unpack = move || {
+            let mut batch = Batch::default();
+            let ending = records(path, input, |opcode, data| {
+                batch.bytes.extend_from_slice(data);
+                batch.records.push((opcode, data.len()));
+                let is_full = batch.bytes.len() >= READ_BYTES || batch.records.len() >= 4096;
+                !is_full || sender.send(std::mem::take(&mut batch)).is_ok()
+            });
+            // Nobody is left to receive it only if decoding has failed.
+            let _ = sender.send(batch);
+            ending
+        };
+        let unpacker = std::thread::Builder::new()
+            .spawn_scoped(scope, unpack)
+            .map_err(|error| Error::io("start a thread to read the bag", path, &error))?;
+        let mut declared = Declarations::default();
+        for batch in batches {
+            let mut start = 0;
+            for (opcode, length) in batch.records {
+                // Even an empty record takes time.
+                budget.spend(length as u64 + 256)?;
+                declared.record(opcode, &batch.bytes[start..start + length], sink)?;
+                start += length;
+            }
+        }
+        unpacker
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Gives `take` each record of the data section, for as long as it returns true.
+fn records(path: &Path, input: &Meter, mut take: impl FnMut(u8, &[u8]) -> bool) -> Result<Ending> {
+    let (mut file, _) = storage::open(path, input)?;
     let options = LinearReaderOptions::default()
         .with_validate_chunk_crcs(true)
         .with_record_length_limit(MAX_RECORD_BYTES);
     let mut reader = LinearReader::new_with_options(options);
-    let mut declared = Declarations::default();
+    let mut has_messages = false;
     // A file that still has its end marker was not cut: a length in it is wrong.
     let cut_short = |cause: &str| {
         if has_end_marker(path) {
@@ -59,16 +105,17 @@ pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending>
                 ..
             }) => break,
             // What a crash leaves of space that was set aside and never written.
-            Ok(LinearReadEvent::Record { opcode: 0, .. }) if !declared.topics.is_empty() => {
+            Ok(LinearReadEvent::Record { opcode: 0, .. }) if has_messages => {
                 return cut_short("it holds a run of zeros");
             }
             Ok(LinearReadEvent::Record { opcode: 0, .. }) => {
                 return damaged("it holds zeros where records should be").fail();
             }
             Ok(LinearReadEvent::Record { opcode, data }) => {
-                // Even an empty record takes time.
-                budget.spend(data.len() as u64 + 256)?;
-                declared.record(opcode, data, sink)?;
+                has_messages |= opcode == op::MESSAGE;
+                if !take(opcode, data) {
+                    break;
+                }
             }
             Err(McapError::UnexpectedEof) => {
                 return cut_short("a length in it reaches past its end");
