@@ -1,7 +1,10 @@
 //! The records of a fit and of a check, as JSON and as text for a terminal.
 
 mod check;
+#[allow(dead_code, unused_imports)]
+pub mod page;
 mod summary;
+pub mod web;
 
 use std::collections::BTreeMap;
 use std::fmt;

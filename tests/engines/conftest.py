@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from reference.binary import Usdtune, data_folder
+from reference.browser import Watch, chromium
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +18,24 @@ def usdtune() -> Usdtune:
 def data() -> Path:
     """The folder that holds `robots`, `recordings`, `formats` and `reference`."""
     return data_folder()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def watch(browser):
+    """Fails the test on a console error, an exception, a dialog or a request to the outside."""
+    watch = Watch(browser)
+    yield watch
+    watch.context.close()
+    assert watch.problems == []
+
+
+@pytest.fixture
+def page(watch):
+    """A watched page of Chromium, as wide as a laptop."""
+    return watch.page
