@@ -5,11 +5,13 @@
 
 mod confidence;
 mod coverage;
+mod doubts;
 mod evaluation;
 mod filter;
 mod gradient;
 mod journal;
 mod magnitudes;
+mod noise;
 mod normal;
 mod optimizer;
 mod part;

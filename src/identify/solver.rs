@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::confidence::{Assessment, Correlation, Estimate, Verdict, advice};
 use super::coverage::Coverage;
+use super::doubts::{self, Doubt};
 use super::normal::Linearization;
 use super::optimizer::{self, Descent, Effort, Optimizer, Scored, descend};
 use super::part::{Part, Signal};
@@ -28,6 +29,9 @@ const RIVAL_IS_AS_GOOD: f64 = 1.15;
 /// A fit that leaves more than this share of the error has not found all that is wrong.
 const UNEXPLAINED: f64 = 0.05;
 
+/// Position errors above this many times the encoders' noise have a cause.
+const BEYOND_NOISE: f64 = 1.4;
+
 /// How the search went for joints that were fitted together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Search {
@@ -38,6 +42,8 @@ pub struct Search {
     /// The same on all the training data.
     pub finishing: Vec<f64>,
     pub converged: bool,
+    /// The position error that is left, over the encoders' noise. Far above 1, the model lacks something.
+    pub error_over_noise: Option<f64>,
     /// s over which the residuals were found to be correlated.
     pub correlation_time: f64,
     pub correlation: Correlation,
@@ -57,7 +63,7 @@ struct Solver<'a> {
     problem: Problem<'a>,
     coverage: Coverage,
     solution: Solution,
-    suspects: Vec<Parameter>,
+    doubts: Vec<Doubt>,
 }
 
 /// The finite starts of a problem, best first, or why there are none.
@@ -99,7 +105,7 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
         },
         problem,
         coverage: Coverage::Sample,
-        suspects: Vec::new(),
+        doubts: Vec::new(),
     };
     let found = solver.search()?;
     advance(0.4);
@@ -255,7 +261,7 @@ impl Solver<'_> {
             .findings
             .push(Diagnostic::warning("gains-not-forced", message).remedy(GAINS_ADVICE));
         if !holds {
-            self.suspects = moved;
+            self.doubts.push(Doubt { parameters: moved, advice: GAINS_ADVICE, alternative: None, finding: None });
             return Ok(best);
         }
         let is_gain = |v: &usize| {
@@ -443,13 +449,22 @@ impl Solver<'_> {
 
     fn conclude(mut self, point: &[f64], linearization: &Linearization) -> Result<Solution> {
         let assessment = Assessment::new(&self.problem, point, linearization, true);
-        for (parameter, mut estimate) in assessment.estimates(self.study.asset) {
-            if self.suspects.contains(&parameter) {
-                (estimate.verdict, estimate.advice) =
-                    (Verdict::Suspect, Some(GAINS_ADVICE.to_owned()));
+        let mut estimates = assessment.estimates(self.study.asset);
+        let errors = Scored::one(&self.problem, point.to_vec())?.errors;
+        let excess = self.problem.excess_over_noise(&errors);
+        self.solution.search.error_over_noise = excess;
+        let mut found = vec![doubts::stand_ins(&self.problem)];
+        if excess.is_none_or(|excess| excess > BEYOND_NOISE) {
+            found.push(doubts::held_joints(&self.problem));
+            if found.iter().all(|doubt| doubt.parameters.is_empty()) {
+                found.extend(doubts::omitted_term(self.study, &self.problem, point)?);
             }
-            self.solution.estimates.push((parameter, estimate));
         }
+        for doubt in self.doubts.iter().chain(&found) {
+            doubt.mark(&mut estimates);
+            self.solution.findings.extend(doubt.finding.clone());
+        }
+        self.solution.estimates.extend(estimates);
         self.solution.search.correlation = assessment.correlation();
         self.solution.search.correlation_time = self.problem.correlation_time;
         self.solution.robot = self.problem.robot(point);

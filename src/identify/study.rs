@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::confidence::{Assessment, Estimate, Verdict, advice};
 use super::coverage::Coverage;
+use super::doubts;
 use super::journal::{Checkpoint, Journal};
 use super::magnitudes::{Magnitudes, measure};
 use super::optimizer::{Optimizer, Scored};
@@ -28,6 +29,8 @@ use crate::model::{Articulation, Domain, Parameter, ParameterType};
 const PRESOLVE_CUTOFF: f64 = 10.0;
 /// A joint whose position varies by less than this, in rad or tenths of it in m, does not move.
 const STILL: f64 = 1e-3;
+/// Fewer rows than this can be matched by any values.
+const FEWEST_SAMPLES: usize = 20;
 /// `check` assumes that a fit will leave errors of this share of each signal's variation.
 const ASSUMED_ERROR: f64 = 0.003;
 
@@ -100,8 +103,8 @@ pub struct Study<'a> {
     base: Articulation,
     parts: Vec<Part<'a>>,
     variables: Vec<Variable>,
-    /// The selected parameters of joints that do not move.
-    still: Vec<(Parameter, Estimate)>,
+    /// The selected parameters that the data plainly cannot tell.
+    unseen: Vec<(Parameter, Estimate)>,
     /// Links whose inertia is selected and was authored as one that no body has.
     unsound: Vec<usize>,
 }
@@ -180,22 +183,33 @@ impl<'a> Study<'a> {
                 && magnitudes[member.target].travel
                     < asset.joints[member.target].kind.pick(STILL, STILL / 10.0)
         };
-        let (still, groups): (Vec<_>, Vec<_>) = groups
-            .into_iter()
-            .partition(|group| group.members.iter().all(is_still));
-        let still = still
-            .into_iter()
-            .flat_map(|group| group.members)
-            .map(|member| {
+        // Against a command that is the position itself, the best gains are infinite.
+        let lacks_commands = |member: &Parameter| {
+            let mut trials = trials.iter();
+            member.kind.is_gain()
+                && !task.demanded
+                && trials.any(|trial| trial.stand_ins.contains(&member.target))
+        };
+        let samples: usize = trials.iter().map(|trial| trial.recording.time.len()).sum();
+        let (mut unseen, mut seen) = (Vec::new(), Vec::new());
+        for group in groups {
+            let advice = if samples < FEWEST_SAMPLES {
+                "the training data has too few samples: record several seconds"
+            } else if group.members.iter().all(is_still) {
+                "the joint does not move in the training data: record it moving"
+            } else if group.members.iter().any(lacks_commands) {
+                "the joint's commands were not recorded: record them"
+            } else {
+                seen.push(group);
+                continue;
+            };
+            unseen.extend(group.members.into_iter().map(|member| {
                 let mut estimate = Estimate::unchanged(member, asset, Verdict::NotIdentifiable);
-                estimate.advice = Some(
-                    "the joint does not move in the training data: record it moving".to_owned(),
-                );
+                estimate.advice = Some(advice.to_owned());
                 (member, estimate)
-            });
-        let still = still.collect();
-        let variables: Vec<Variable> = groups
-            .iter()
+            }));
+        }
+        let variables: Vec<Variable> = seen.iter()
             .map(|group| Variable::new(group, asset, &magnitudes))
             .collect();
 
@@ -226,10 +240,12 @@ impl<'a> Study<'a> {
             progress: task.progress,
             base,
             parts,
-            variables,
-            still,
-            unsound,
+            variables, unseen, unsound,
         })
+    }
+
+    pub(super) fn fits(&self, parameter: Parameter) -> bool {
+        (self.variables.iter()).any(|variable| variable.members.contains(&parameter))
     }
 
     /// One problem for each set of variables and parts that have nothing to do with the others.
@@ -283,7 +299,7 @@ impl<'a> Study<'a> {
             .collect();
         let mut fit = Fit {
             robot: self.asset.clone(),
-            estimates: self.still.clone(),
+            estimates: self.unseen.clone(),
             searches: Vec::new(),
             findings: self.findings.clone(),
         };
@@ -322,7 +338,7 @@ impl<'a> Study<'a> {
     /// What the data could tell of each parameter, judged from the slopes at the best start.
     pub fn check(&self) -> Result<(Vec<Estimate>, Vec<Presolve>, Vec<Diagnostic>)> {
         let (mut estimates, mut presolves, mut findings) =
-            (self.still.clone(), Vec::new(), self.findings.clone());
+            (self.unseen.clone(), Vec::new(), self.findings.clone());
         for mut problem in self.problems(Coverage::Sample) {
             match find_starts(self, &problem) {
                 Ok((presolve, mut starts)) => {
@@ -398,6 +414,14 @@ impl<'a> Study<'a> {
             });
         let point: Vec<f64> = usual.collect();
         let linearization = problem.linearize(&point, 1e-2)?;
-        Ok(Assessment::new(problem, &point, &linearization, false).estimates(self.asset))
+        let mut estimates = Assessment::new(problem, &point, &linearization, false).estimates(self.asset);
+        let doubt = doubts::stand_ins(problem);
+        for (parameter, estimate) in &mut estimates {
+            if doubt.parameters.contains(parameter) {
+                estimate.verdict = Verdict::NotIdentifiable;
+                estimate.advice = Some(doubt.advice.to_owned());
+            }
+        }
+        Ok(estimates)
     }
 }

@@ -91,6 +91,8 @@ pub struct Trial {
     pub gains: BTreeMap<usize, (f64, f64)>,
     /// By link, in its frame.
     pub payloads: Vec<(usize, Inertia)>,
+    /// The joints whose measured positions stand in for their commands.
+    pub stand_ins: Vec<usize>,
     /// The untuned robot, which is what firmware knows.
     nominal: Articulation,
 }
@@ -139,10 +141,13 @@ impl Trial {
             };
             findings.push(unused.file(&source));
         }
+        let mut stand_ins = Vec::new();
         if domain == Domain::Motion {
             check_motor_commands(robot, &recording, conditions, findings)?;
             let follows =
                 |name: &str| actuator_of(robot, name).is_some_and(Actuator::follows_position);
+            let lacking = (recording.joints.iter()).filter(|c| c.command.is_none() && follows(&c.name));
+            stand_ins.extend(lacking.filter_map(|channels| index_of(robot, &channels.name)));
             findings.extend(recording.let_positions_stand_in(follows));
         }
         findings.extend(held_joints(robot, &recording));
@@ -157,7 +162,8 @@ impl Trial {
             payloads: (conditions.payloads.iter())
                 .map(|payload| payload.on(robot))
                 .collect::<Result<_>>()?,
-            nominal: robot.clone(),
+            stand_ins,
+ nominal: robot.clone(),
         })
     }
 
@@ -371,7 +377,8 @@ fn choose_domain(
         let mut finding = Diagnostic::error("no-gains", message)
             .prim(&robot.joints[first].path)
             .remedy(remedy);
-        if purpose != Purpose::Simulate || deaf.len() == commanded.len() {
+        let is_driven = |joint: &usize| !deaf.contains(joint) && robot.mimic_of(*joint).is_none();
+        if purpose != Purpose::Simulate || !commanded.iter().any(is_driven) {
             return finding.fail();
         }
         finding.severity = crate::diagnostic::Severity::Warning;

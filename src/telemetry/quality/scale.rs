@@ -15,7 +15,7 @@ fn advice(track: &Track, setting: &str) -> String {
 
 /// `has_unit`: the user has stated the unit, and is believed.
 pub fn against_limits(track: &Track, has_unit: bool) -> Option<Diagnostic> {
-    let (joint, (low, high)) = (track.joint, track.range());
+    let (joint, (low, high)) = (track.joint, track.range_without_spikes());
     let (limits, unit) = (joint.limits, joint.kind.pick("rad", "m"));
     let travel = limits.high - limits.low;
     let slack = joint.kind.pick(0.05, 0.002_f64).max(0.02 * travel.min(TAU));

@@ -1,0 +1,259 @@
+//! Reasons why a value that the data pins down may still not be the robot's.
+
+use nalgebra::DVector;
+
+use super::confidence::{Estimate, Verdict};
+use super::coverage::Coverage;
+use super::normal::bounded_step;
+use super::optimizer::{Effort, Scored, descend};
+use super::problem::Problem;
+use super::selection::Group;
+use super::space::Variable;
+use super::study::Study;
+use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::dynamics::held_positions;
+use crate::model::{Articulation, Domain, Parameter, ParameterType};
+
+/// A term that was left out matters if it takes the misfit below this share.
+const EXPLAINS: f64 = 0.7;
+/// A value depends on such a term if it then moves by this share of its size.
+const MOVES: f64 = 0.1;
+/// A joint that was not recorded matters to one that carries it from this share of its load on.
+const LOAD: f64 = 0.25;
+
+const STAND_IN_ADVICE: &str =
+    "its commands were not recorded, so it was fitted to a tracking error of zero: record them";
+const HELD_ADVICE: &str = "a joint of the same limb was not recorded: record it too, or if it stood still, add a column with its position";
+const DELAY_ADVICE: &str =
+    "it stands in for a delay: select actuator_command_delay_seconds too, with --promote";
+const MASS_ADVICE: &str =
+    "it stands in for wrong link masses: weigh the links, or select link_mass and link_com too";
+const OFFSET_ADVICE: &str = "it stands in for an encoder's offset: select encoder_offset too";
+
+pub struct Doubt {
+    pub parameters: Vec<Parameter>,
+    pub advice: &'static str,
+    /// The robot as another explanation of the data has it.
+    pub alternative: Option<Articulation>,
+    pub finding: Option<Diagnostic>,
+}
+
+impl Doubt {
+    /// Makes its parameters suspect, and their intervals reach the alternative.
+    pub fn mark(&self, estimates: &mut [(Parameter, Estimate)]) {
+        let meant = (estimates.iter_mut()).filter(|(p, _)| self.parameters.contains(p));
+        for (parameter, estimate) in meant {
+            (estimate.verdict, estimate.advice) = (Verdict::Suspect, Some(self.advice.to_owned()));
+            let other = self.alternative.as_ref().and_then(|robot| parameter.get(robot));
+            if let (Some([low, high]), Some(other)) = (&mut estimate.interval_95, other) {
+                (*low, *high) = (low.min(other), high.max(other));
+            }
+        }
+    }
+
+    fn about(problem: &Problem, is_meant: impl Fn(Parameter) -> bool, advice: &'static str) -> Self {
+        let members = problem.variables.iter().flat_map(|v| &v.members);
+        Self {
+            parameters: members.copied().filter(|&p| is_meant(p)).collect(),
+            advice,
+            alternative: None,
+            finding: None,
+        }
+    }
+}
+
+/// The link that a parameter belongs to, or that its joint moves.
+fn link_of(robot: &Articulation, parameter: Parameter) -> usize {
+    if parameter.kind.is_inertial() {
+        return parameter.target;
+    }
+    let moves = |link: &crate::model::Link| link.joints.contains(&parameter.target);
+    robot.links.iter().position(moves).unwrap_or(0)
+}
+
+fn link_moved_by(robot: &Articulation, joint: usize) -> usize {
+    link_of(robot, Parameter::new(joint, ParameterType::JointFriction))
+}
+
+/// Whether `link` is `carrier` or hangs from it.
+fn hangs_from(robot: &Articulation, link: usize, carrier: usize) -> bool {
+    std::iter::successors(Some(link), |&link| robot.links[link].parent).any(|l| l == carrier)
+}
+
+/// The values of joints whose measured positions stood in for their commands.
+pub fn stand_ins(problem: &Problem) -> Doubt {
+    let robot = &problem.base;
+    let joints = problem.parts.iter().flat_map(|part| &part.trial.stand_ins);
+    let links: Vec<usize> = joints.map(|&joint| link_moved_by(robot, joint)).collect();
+    let is_meant = |parameter| links.contains(&link_of(robot, parameter));
+    Doubt::about(problem, is_meant, STAND_IN_ADVICE)
+}
+
+/// The values that depend on where a joint was that a recording lacks.
+pub fn held_joints(problem: &Problem) -> Doubt {
+    let robot = &problem.base;
+    let held: Vec<usize> = (problem.parts.iter())
+        .flat_map(|part| held_positions(robot, &part.trial.recording).into_iter().enumerate())
+        .filter_map(|(joint, held)| held.map(|_| link_moved_by(robot, joint)))
+        .collect();
+    let load = |carrier: usize| -> f64 {
+        let carried = (0..robot.links.len()).filter(|&link| hangs_from(robot, link, carrier));
+        carried.map(|link| robot.links[link].inertia.mass).sum()
+    };
+    let is_meant = |parameter| {
+        let own = link_of(robot, parameter);
+        held.iter().any(|&held| {
+            hangs_from(robot, own, held)
+                || (hangs_from(robot, held, own) && load(held) > LOAD * load(own))
+        })
+    };
+    Doubt::about(problem, is_meant, HELD_ADVICE)
+}
+
+/// Terms that were not selected, and that selected ones could be imitating.
+struct Omission {
+    name: &'static str,
+    advice: &'static str,
+    variables: Vec<Variable>,
+}
+
+fn omissions(study: &Study, problem: &Problem) -> Vec<Omission> {
+    use ParameterType::*;
+    let robot = &problem.base;
+    let is_open = |parameter: &Parameter| {
+        !(problem.variables.iter()).any(|v| v.members.contains(parameter))
+            && problem.parts.iter().any(|part| part.shows(*parameter))
+            && parameter.get(robot).is_some()
+    };
+    let variable = |members: Vec<Parameter>| {
+        let selection = members[0].kind.into();
+        Variable::new(&Group { members, selection }, robot, &study.magnitudes)
+    };
+    let of_joints = |kind| {
+        let all = (0..robot.joints.len()).map(move |joint| Parameter::new(joint, kind));
+        all.filter(is_open)
+    };
+    // One bus and one controller delay all joints alike.
+    let mut delays: Vec<Parameter> = of_joints(ActuatorCommandDelaySeconds).collect();
+    let first = delays.first().and_then(|delay| delay.get(robot));
+    delays.retain(|delay| delay.get(robot) == first && !study.fits(*delay));
+    let masses = (0..robot.links.len())
+        .filter(|&link| robot.links[link].inertia.mass > 0.0)
+        .flat_map(|target| {
+            let centre = (0..3).map(move |component| Parameter {
+                target,
+                kind: LinkCom,
+                component,
+            });
+            centre.chain([Parameter::new(target, LinkMass)])
+        });
+    let mut omissions = vec![
+        Omission {
+            name: "a delay of the commands",
+            advice: DELAY_ADVICE,
+            variables: (!delays.is_empty()).then(|| variable(delays)).into_iter().collect(),
+        },
+        Omission {
+            name: "other link masses",
+            advice: MASS_ADVICE,
+            variables: masses.filter(is_open).map(|p| variable(vec![p])).collect(),
+        },
+        Omission {
+            name: "encoder offsets",
+            advice: OFFSET_ADVICE,
+            variables: of_joints(EncoderOffset).map(|p| variable(vec![p])).collect(),
+        },
+    ];
+    omissions.retain(|omission| !omission.variables.is_empty());
+    omissions
+}
+
+/// The values that move when the likeliest term that was left out is let in.
+pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<Option<Doubt>> {
+    if point.is_empty() || problem.parts.iter().any(|p| p.domain() != Domain::Motion) {
+        return Ok(None);
+    }
+    let with = |extra: &[Variable]| {
+        let wider = Problem::new(
+            problem.base.clone(),
+            [&problem.variables[..], extra].concat(),
+            problem.parts.clone(),
+            problem.weights,
+            Coverage::Sample,
+            problem.progress,
+        );
+        let starts = extra.iter().map(|variable| variable.start);
+        let start = Scored::one(&wider, point.iter().copied().chain(starts).collect())?;
+        Ok::<_, crate::diagnostic::Error>((wider, start))
+    };
+
+    // One linearization says what each omission promises.
+    let omissions = omissions(study, problem);
+    let all: Vec<Variable> = omissions.iter().flat_map(|o| o.variables.clone()).collect();
+    let (mut screen, start) = with(&all)?;
+    if !start.is_finite() {
+        return Ok(None);
+    }
+    screen.reweigh(&start.errors);
+    let (hessian, gradient) = screen.linearize(&start.point, 1e-2)?.equations();
+    let cost = screen.data_cost(&start.errors);
+    let promise = |extra: std::ops::Range<usize>| -> (f64, DVector<f64>) {
+        let free: Vec<usize> = (0..point.len()).chain(extra).collect();
+        let room = |&v: &usize| {
+            let (variable, at) = (&screen.variables[v], start.point[v]);
+            (variable.low - at, variable.high - at)
+        };
+        let (hessian, gradient) = (
+            hessian.select_rows(&free).select_columns(&free),
+            gradient.select_rows(&free),
+        );
+        let step = bounded_step(&hessian, &gradient, &free.iter().map(room).collect::<Vec<_>>());
+        (cost + step.dot(&(gradient + 0.5 * hessian * &step)), step)
+    };
+    // The sample's optimum is not quite that of all the data.
+    let (baseline, drift) = promise(0..0);
+    let mut first = point.len();
+    let promises = omissions.iter().map(|omission| {
+        first += omission.variables.len();
+        (promise(first - omission.variables.len()..first).0, omission)
+    });
+    let best = promises.min_by(|a, b| a.0.total_cmp(&b.0));
+    if std::env::var("DBG").is_ok() { eprintln!("cost {cost} base {baseline} best {:?}", best.map(|b| (b.0, b.1.name))); }
+    let Some((_, omission)) = best.filter(|(promised, _)| *promised < EXPLAINS * baseline) else {
+        return Ok(None);
+    };
+
+    let (mut wider, start) = with(&omission.variables)?;
+    let before = wider.misfit(&start.errors) * baseline / cost;
+    let hasty = Effort {
+        tolerance: 0.1,
+        ..Effort::search(6)
+    };
+    let found = descend(&mut wider, start, hasty)?.best;
+    let ratio = wider.misfit(&found.errors) / before;
+    let moved = |&v: &usize| {
+        let shift = found.point[v] - point[v];
+        shift.abs().min((shift - drift[v]).abs()) > MOVES
+    };
+    let parameters: Vec<Parameter> = ((0..point.len()).filter(moved))
+        .flat_map(|v| problem.variables[v].members.clone())
+        .collect();
+    if ratio >= EXPLAINS || parameters.is_empty() {
+        return Ok(None);
+    }
+    let mut names: Vec<&str> = parameters.iter().map(|p| p.owner(study.asset).0).collect();
+    names.dedup();
+    let message = format!(
+        "{} would leave {} times the error, and change values of {}",
+        omission.name,
+        rounded(ratio.sqrt(), 2),
+        name_list(names),
+    );
+    let remedy = omission.advice.split_once(": ").map_or("", |(_, remedy)| remedy);
+    Ok(Some(Doubt {
+        parameters,
+        advice: omission.advice,
+        alternative: Some(wider.robot(&found.point)),
+        finding: Some(Diagnostic::warning("omitted-term", message).remedy(remedy)),
+    }))
+}
