@@ -198,7 +198,11 @@ impl<'a> Assessment<'a> {
             Verdict::Unknown
         } else if self.is_unseen(index) {
             // What is still a variable after a fit has moved, and will be written.
-            if self.is_forecast { Verdict::NotIdentifiable } else { Verdict::Weak }
+            if self.is_forecast {
+                Verdict::NotIdentifiable
+            } else {
+                Verdict::Weak
+            }
         } else if self.spreads[index].is_some_and(|spread| spread.disagree) {
             Verdict::Suspect
         } else if reach <= WIDEST_IDENTIFIABLE.min(0.5 * variable.prior_deviation.max(0.3)) {

@@ -7,6 +7,7 @@ use super::coverage::Coverage;
 use super::normal::bounded_step;
 use super::optimizer::{Effort, Scored, descend};
 use super::problem::Problem;
+use super::restraint::masses_and_centres;
 use super::selection::Group;
 use super::space::Variable;
 use super::study::Study;
@@ -44,14 +45,21 @@ impl Doubt {
         let meant = (estimates.iter_mut()).filter(|(p, _)| self.parameters.contains(p));
         for (parameter, estimate) in meant {
             (estimate.verdict, estimate.advice) = (Verdict::Suspect, Some(self.advice.to_owned()));
-            let other = self.alternative.as_ref().and_then(|robot| parameter.get(robot));
+            let other = self
+                .alternative
+                .as_ref()
+                .and_then(|robot| parameter.get(robot));
             if let (Some([low, high]), Some(other)) = (&mut estimate.interval_95, other) {
                 (*low, *high) = (low.min(other), high.max(other));
             }
         }
     }
 
-    fn about(problem: &Problem, is_meant: impl Fn(Parameter) -> bool, advice: &'static str) -> Self {
+    fn about(
+        problem: &Problem,
+        is_meant: impl Fn(Parameter) -> bool,
+        advice: &'static str,
+    ) -> Self {
         let members = problem.variables.iter().flat_map(|v| &v.members);
         Self {
             parameters: members.copied().filter(|&p| is_meant(p)).collect(),
@@ -93,7 +101,11 @@ pub fn stand_ins(problem: &Problem) -> Doubt {
 pub fn held_joints(problem: &Problem) -> Doubt {
     let robot = &problem.base;
     let held: Vec<usize> = (problem.parts.iter())
-        .flat_map(|part| held_positions(robot, &part.trial.recording).into_iter().enumerate())
+        .flat_map(|part| {
+            held_positions(robot, &part.trial.recording)
+                .into_iter()
+                .enumerate()
+        })
         .filter_map(|(joint, held)| held.map(|_| link_moved_by(robot, joint)))
         .collect();
     let load = |carrier: usize| -> f64 {
@@ -137,21 +149,15 @@ fn omissions(study: &Study, problem: &Problem) -> Vec<Omission> {
     let mut delays: Vec<Parameter> = of_joints(ActuatorCommandDelaySeconds).collect();
     let first = delays.first().and_then(|delay| delay.get(robot));
     delays.retain(|delay| delay.get(robot) == first && !study.fits(*delay));
-    let masses = (0..robot.links.len())
-        .filter(|&link| robot.links[link].inertia.mass > 0.0)
-        .flat_map(|target| {
-            let centre = (0..3).map(move |component| Parameter {
-                target,
-                kind: LinkCom,
-                component,
-            });
-            centre.chain([Parameter::new(target, LinkMass)])
-        });
+    let masses = masses_and_centres(robot);
     let mut omissions = vec![
         Omission {
             name: "a delay of the commands",
             advice: DELAY_ADVICE,
-            variables: (!delays.is_empty()).then(|| variable(delays)).into_iter().collect(),
+            variables: (!delays.is_empty())
+                .then(|| variable(delays))
+                .into_iter()
+                .collect(),
         },
         Omission {
             name: "other link masses",
@@ -161,7 +167,9 @@ fn omissions(study: &Study, problem: &Problem) -> Vec<Omission> {
         Omission {
             name: "encoder offsets",
             advice: OFFSET_ADVICE,
-            variables: of_joints(EncoderOffset).map(|p| variable(vec![p])).collect(),
+            variables: of_joints(EncoderOffset)
+                .map(|p| variable(vec![p]))
+                .collect(),
         },
     ];
     omissions.retain(|omission| !omission.variables.is_empty());
@@ -207,7 +215,11 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
             hessian.select_rows(&free).select_columns(&free),
             gradient.select_rows(&free),
         );
-        let step = bounded_step(&hessian, &gradient, &free.iter().map(room).collect::<Vec<_>>());
+        let step = bounded_step(
+            &hessian,
+            &gradient,
+            &free.iter().map(room).collect::<Vec<_>>(),
+        );
         (cost + step.dot(&(gradient + 0.5 * hessian * &step)), step)
     };
     // The sample's optimum is not quite that of all the data.
@@ -218,7 +230,12 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
         (promise(first - omission.variables.len()..first).0, omission)
     });
     let best = promises.min_by(|a, b| a.0.total_cmp(&b.0));
-    if std::env::var("DBG").is_ok() { eprintln!("cost {cost} base {baseline} best {:?}", best.map(|b| (b.0, b.1.name))); }
+    if std::env::var("DBG").is_ok() {
+        eprintln!(
+            "cost {cost} base {baseline} best {:?}",
+            best.map(|b| (b.0, b.1.name))
+        );
+    }
     let Some((_, omission)) = best.filter(|(promised, _)| *promised < EXPLAINS * baseline) else {
         return Ok(None);
     };
@@ -249,7 +266,10 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
         rounded(ratio.sqrt(), 2),
         name_list(names),
     );
-    let remedy = omission.advice.split_once(": ").map_or("", |(_, remedy)| remedy);
+    let remedy = omission
+        .advice
+        .split_once(": ")
+        .map_or("", |(_, remedy)| remedy);
     Ok(Some(Doubt {
         parameters,
         advice: omission.advice,

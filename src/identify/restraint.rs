@@ -11,7 +11,7 @@ use super::selection::Group;
 use super::space::{AUTHORED, Variable};
 use super::statistics::rms;
 use crate::diagnostic::Result;
-use crate::model::{Domain, Parameter, ParameterType};
+use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
 /// A rise in cost below this, half of χ² at 95%, is one that noise explains.
 const INSIGNIFICANT: f64 = 2.0;
@@ -190,6 +190,18 @@ pub struct Rival {
     pub moved: Vec<usize>,
 }
 
+pub fn masses_and_centres(robot: &Articulation) -> impl Iterator<Item = Parameter> {
+    let heavy = (0..robot.links.len()).filter(|&link| robot.links[link].inertia.mass > 0.0);
+    heavy.flat_map(|target| {
+        let centre = (0..3).map(move |component| Parameter {
+            target,
+            kind: ParameterType::LinkCom,
+            component,
+        });
+        centre.chain([Parameter::new(target, ParameterType::LinkMass)])
+    })
+}
+
 /// Stiffness can absorb a wrong mass or offset, and is then wrong at any other gains.
 pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Result<Option<Rival>> {
     let variables = &problem.variables;
@@ -227,18 +239,9 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
     let (mut others, mut start): (Vec<Variable>, Vec<f64>) =
         kept.map(|v| (variables[v].clone(), best.point[v])).unzip();
     let robot = &problem.base;
-    let masses = (0..robot.links.len()).filter(|&link| robot.links[link].inertia.mass > 0.0);
-    let masses = masses.flat_map(|target| {
-        let centre = (0..3).map(move |component| Parameter {
-            target,
-            kind: ParameterType::LinkCom,
-            component,
-        });
-        centre.chain([Parameter::new(target, ParameterType::LinkMass)])
-    });
     let offsets =
         (0..robot.joints.len()).map(|joint| Parameter::new(joint, ParameterType::EncoderOffset));
-    for parameter in masses.chain(offsets) {
+    for parameter in masses_and_centres(robot).chain(offsets) {
         let is_new = !variables.iter().any(|v| v.members.contains(&parameter));
         if is_new && problem.parts.iter().any(|part| part.shows(parameter)) {
             let group = Group {

@@ -261,7 +261,12 @@ impl Solver<'_> {
             .findings
             .push(Diagnostic::warning("gains-not-forced", message).remedy(GAINS_ADVICE));
         if !holds {
-            self.doubts.push(Doubt { parameters: moved, advice: GAINS_ADVICE, alternative: None, finding: None });
+            self.doubts.push(Doubt {
+                parameters: moved,
+                advice: GAINS_ADVICE,
+                alternative: None,
+                finding: None,
+            });
             return Ok(best);
         }
         let is_gain = |v: &usize| {

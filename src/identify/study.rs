@@ -209,7 +209,8 @@ impl<'a> Study<'a> {
                 (member, estimate)
             }));
         }
-        let variables: Vec<Variable> = seen.iter()
+        let variables: Vec<Variable> = seen
+            .iter()
             .map(|group| Variable::new(group, asset, &magnitudes))
             .collect();
 
@@ -240,7 +241,9 @@ impl<'a> Study<'a> {
             progress: task.progress,
             base,
             parts,
-            variables, unseen, unsound,
+            variables,
+            unseen,
+            unsound,
         })
     }
 
@@ -414,7 +417,8 @@ impl<'a> Study<'a> {
             });
         let point: Vec<f64> = usual.collect();
         let linearization = problem.linearize(&point, 1e-2)?;
-        let mut estimates = Assessment::new(problem, &point, &linearization, false).estimates(self.asset);
+        let mut estimates =
+            Assessment::new(problem, &point, &linearization, false).estimates(self.asset);
         let doubt = doubts::stand_ins(problem);
         for (parameter, estimate) in &mut estimates {
             if doubt.parameters.contains(parameter) {

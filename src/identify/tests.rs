@@ -408,6 +408,50 @@ fn gains_that_would_absorb_a_wrong_mass_are_held_back_or_flagged() {
 }
 
 #[test]
+fn values_that_stand_in_for_a_term_that_was_left_out_are_suspect() {
+    let advice_after = |change: &dyn Fn(&mut Bench)| {
+        let mut bench = Bench::new();
+        change(&mut bench);
+        bench.record(4.0);
+        let estimates = bench.fit(JOINT_VALUES).estimates.into_iter();
+        let mut suspects = estimates.filter(|(_, e)| e.verdict == Verdict::Suspect);
+        suspects
+            .find_map(|(_, estimate)| estimate.advice)
+            .unwrap_or_default()
+    };
+    assert_eq!(advice_after(&|_| {}), "");
+    let heavier = advice_after(&|bench| {
+        bench.set(LinkMass, 1, 1.6 * bench.asset.links[1].inertia.mass);
+    });
+    assert!(heavier.contains("link masses"), "{heavier}");
+    let later = advice_after(&|bench| {
+        bench.set(ActuatorCommandDelaySeconds, 0, 0.012);
+        bench.set(ActuatorCommandDelaySeconds, 1, 0.012);
+    });
+    assert!(later.contains("a delay"), "{later}");
+}
+
+#[test]
+fn nothing_is_identifiable_of_a_joint_whose_commands_or_neighbour_went_unrecorded() {
+    let verdict_after = |damage: fn(&mut Recording)| {
+        let mut bench = Bench::new();
+        let mut recording = bench.measure(&multisine(&bench.truth, 4.0, 0.0));
+        damage(&mut recording);
+        bench.add(recording, &Conditions::default());
+        estimate(&bench.fit(JOINT_VALUES), "joint_friction:joint1").verdict
+    };
+    assert_eq!(verdict_after(|_| {}), Verdict::Identifiable);
+    assert_eq!(
+        verdict_after(|recording| recording.joints[1].command = None),
+        Verdict::Suspect
+    );
+    assert_eq!(
+        verdict_after(|recording| drop(recording.joints.remove(0))),
+        Verdict::Suspect
+    );
+}
+
+#[test]
 fn recordings_fit_together_under_their_own_gains_and_payloads() {
     let mut bench = Bench::new();
     bench.set(EncoderOffset, 0, 0.04);

@@ -146,7 +146,8 @@ impl Trial {
             check_motor_commands(robot, &recording, conditions, findings)?;
             let follows =
                 |name: &str| actuator_of(robot, name).is_some_and(Actuator::follows_position);
-            let lacking = (recording.joints.iter()).filter(|c| c.command.is_none() && follows(&c.name));
+            let lacking =
+                (recording.joints.iter()).filter(|c| c.command.is_none() && follows(&c.name));
             stand_ins.extend(lacking.filter_map(|channels| index_of(robot, &channels.name)));
             findings.extend(recording.let_positions_stand_in(follows));
         }
@@ -163,7 +164,7 @@ impl Trial {
                 .map(|payload| payload.on(robot))
                 .collect::<Result<_>>()?,
             stand_ins,
- nominal: robot.clone(),
+            nominal: robot.clone(),
         })
     }
 

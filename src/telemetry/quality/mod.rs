@@ -60,10 +60,16 @@ impl Track<'_> {
     /// A position counts only if three samples in a row reach it.
     fn range_without_spikes(&self) -> (f64, f64) {
         let threes = (self.parts.iter()).flat_map(|(_, channels)| channels.position.windows(3));
-        let (low, high) = threes.map(extent).fold((f64::INFINITY, f64::NEG_INFINITY), |range, three| {
-            (range.0.min(three.1), range.1.max(three.0))
-        });
-        if low <= high { (low, high) } else { self.range() }
+        let (low, high) = threes
+            .map(extent)
+            .fold((f64::INFINITY, f64::NEG_INFINITY), |range, three| {
+                (range.0.min(three.1), range.1.max(three.0))
+            });
+        if low <= high {
+            (low, high)
+        } else {
+            self.range()
+        }
     }
 
     /// Times, positions and position commands.
