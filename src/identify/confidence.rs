@@ -65,7 +65,7 @@ pub struct Estimate {
     #[serde(rename = "final")]
     pub fitted: Option<f64>,
     /// Allows for correlated residuals, but not for what the model lacks. `null` for a value
-    /// that stays as authored.
+    /// that stays as authored, or whose replay only jumps.
     pub interval_95: Option<[f64; 2]>,
     /// The change of this value alone that raises the cost by 10%.
     pub ten_percent_offset: Option<f64>,
@@ -82,6 +82,13 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Widens the interval, if there is one, to hold `value`.
+    pub fn reach_to(&mut self, value: f64) {
+        if let Some([low, high]) = &mut self.interval_95 {
+            (*low, *high) = (low.min(value), high.max(value));
+        }
+    }
+
     /// A parameter that stays as it is in `robot`.
     pub fn unchanged(parameter: Parameter, robot: &Articulation, verdict: Verdict) -> Self {
         let value = parameter.get(robot).filter(|value| value.is_finite());

@@ -16,6 +16,8 @@ const FEWEST_SAMPLES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coverage {
+    /// Half as many windows as a sample, for a quick look at slopes.
+    Glimpse,
     /// A few short windows, for searching.
     Sample,
     /// Everything, in short windows: for motion that amplifies small differences.
@@ -33,9 +35,10 @@ impl Coverage {
         let samples = part.samples();
         let count = |seconds: f64| (seconds / part.interval).round() as usize;
         let replays = part.domain() == Domain::Motion;
+        let is_partial = matches!(self, Self::Glimpse | Self::Sample);
         if self == Self::Whole || (remembers && replays) {
             let mut whole = part.whole();
-            if self == Self::Sample {
+            if is_partial {
                 whole.samples.end = samples.min(count(UNCUT_SAMPLE * share).max(FEWEST_SAMPLES));
             }
             return vec![whole];
@@ -56,8 +59,13 @@ impl Coverage {
             }
         });
         let stretches: Vec<Stretch> = stretches.collect();
-        if self == Self::Sample && replays {
+        if is_partial && replays {
             let wanted = (windows as f64 / share / 8.0).clamp(8.0, 24.0) * share;
+            let wanted = if self == Self::Glimpse {
+                wanted / 2.0
+            } else {
+                wanted
+            };
             return liveliest(part, stretches, wanted.ceil() as usize);
         }
         stretches

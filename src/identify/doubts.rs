@@ -4,10 +4,10 @@ use nalgebra::DVector;
 
 use super::confidence::{Estimate, Verdict};
 use super::coverage::Coverage;
-use super::normal::bounded_step;
+use super::normal::{Linearization, bounded_step, inverse};
 use super::optimizer::{Effort, Scored, descend};
 use super::problem::Problem;
-use super::restraint::masses_and_centres;
+use super::restraint::{masses_and_centres, viscous_instead};
 use super::selection::Group;
 use super::space::Variable;
 use super::study::Study;
@@ -25,11 +25,12 @@ const LOAD: f64 = 0.25;
 const STAND_IN_ADVICE: &str =
     "its commands were not recorded, so it was fitted to a tracking error of zero: record them";
 const HELD_ADVICE: &str = "a joint of the same limb was not recorded: record it too, or if it stood still, add a column with its position";
+const SPLIT_ADVICE: &str = "only the sum of drive damping and viscous friction is sure: record efforts too, or select one of them";
 const DELAY_ADVICE: &str =
-    "it stands in for a delay: select actuator_command_delay_seconds too, with --promote";
+    "it may stand in for a delay: select actuator_command_delay_seconds too, with --promote";
 const MASS_ADVICE: &str =
-    "it stands in for wrong link masses: weigh the links, or select link_mass and link_com too";
-const OFFSET_ADVICE: &str = "it stands in for an encoder's offset: select encoder_offset too";
+    "it may stand in for wrong link masses: weigh the links, or select link_mass and link_com too";
+const OFFSET_ADVICE: &str = "it may stand in for an encoder's offset: select encoder_offset too";
 
 pub struct Doubt {
     pub parameters: Vec<Parameter>,
@@ -49,8 +50,8 @@ impl Doubt {
                 .alternative
                 .as_ref()
                 .and_then(|robot| parameter.get(robot));
-            if let (Some([low, high]), Some(other)) = (&mut estimate.interval_95, other) {
-                (*low, *high) = (low.min(other), high.max(other));
+            if let Some(other) = other {
+                estimate.reach_to(other);
             }
         }
     }
@@ -120,6 +121,34 @@ pub fn held_joints(problem: &Problem) -> Doubt {
         })
     };
     Doubt::about(problem, is_meant, HELD_ADVICE)
+}
+
+/// Drive damping and viscous friction that were told apart by less than a model's error can feign.
+pub fn damping_splits(problem: &Problem, point: &[f64], linearization: &Linearization) -> Doubt {
+    let variables = &problem.variables;
+    let variances = inverse(linearization.equations().0).diagonal();
+    let squares = linearization.sum(|_| true).squares;
+    let (mut doubt, mut other) = (
+        Doubt::about(problem, |_| false, SPLIT_ADVICE),
+        point.to_vec(),
+    );
+    for (index, damping) in variables.iter().enumerate() {
+        let Some((_, change)) = viscous_instead(variables, point, index) else {
+            continue;
+        };
+        let nearest = Some(change[0].1).filter(|at| !at.is_nan());
+        let shift = nearest.unwrap_or(damping.coordinate(damping.authored())) - point[index];
+        // The rise is that with all other values fitted anew.
+        let rise = shift * shift / variances[index];
+        if shift.abs() > MOVES && squares > EXPLAINS * (squares + rise) {
+            for (variable, at) in change {
+                other[variable] = at;
+                doubt.parameters.extend(&variables[variable].members);
+            }
+        }
+    }
+    doubt.alternative = Some(problem.robot(&other));
+    doubt
 }
 
 /// Terms that were not selected, and that selected ones could be imitating.
@@ -230,12 +259,6 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
         (promise(first - omission.variables.len()..first).0, omission)
     });
     let best = promises.min_by(|a, b| a.0.total_cmp(&b.0));
-    if std::env::var("DBG").is_ok() {
-        eprintln!(
-            "cost {cost} base {baseline} best {:?}",
-            best.map(|b| (b.0, b.1.name))
-        );
-    }
     let Some((_, omission)) = best.filter(|(promised, _)| *promised < EXPLAINS * baseline) else {
         return Ok(None);
     };

@@ -19,6 +19,7 @@ mod presolve;
 mod problem;
 mod promotion;
 mod restraint;
+mod roughness;
 mod score;
 mod selection;
 mod solver;

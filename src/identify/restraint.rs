@@ -143,7 +143,7 @@ pub fn needless(
 
 /// For drive damping that is fitted beside viscous friction: the twin, and the same total with
 /// the drive's share as authored, or as near to that as viscous friction of zero or more allows.
-fn viscous_instead(
+pub fn viscous_instead(
     variables: &[Variable],
     point: &[f64],
     index: usize,

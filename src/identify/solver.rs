@@ -15,7 +15,7 @@ use super::restraint::{Reason, cautious_shares, is_tempered, needless, rival};
 use super::space::AUTHORED;
 use super::statistics::rms;
 use super::study::Study;
-use super::{promotion, stability, starts};
+use super::{promotion, roughness, stability, starts};
 use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
@@ -119,11 +119,14 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
         }
     }
     advance(0.4);
-    let (mut point, mut linearization) = solver.restrain(descent)?;
+    let (mut best, mut linearization) = solver.restrain(descent)?;
 
     // Delays become whole steps and owners settle; then the rest is fitted to what will run.
-    let rounded_any = solver.round_delays(&mut point, &mut linearization);
-    let (mut base, fitted) = (solver.problem.base.clone(), solver.problem.robot(&point));
+    let rounded_any = solver.round_delays(&mut best.point, &mut linearization);
+    let (mut base, fitted) = (
+        solver.problem.base.clone(),
+        solver.problem.robot(&best.point),
+    );
     let reowned = promotion::settle_owners(
         &mut base,
         &fitted,
@@ -134,7 +137,7 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     let mut parts = Vec::new();
     if !(rounded_any || reowned) {
         advance(0.1);
-        return solver.conclude(&point, &linearization);
+        return solver.conclude(&best, &linearization);
     }
     for trial in study.trials {
         let all = Part::all(&base, trial, study.cutoff)?.into_iter();
@@ -152,10 +155,10 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     );
     problem.journal = solver.problem.journal.clone();
     let mut solver = Solver { problem, ..solver };
-    let start = solver.finite(point)?;
+    let start = solver.finite(best.point)?;
     let descent = solver.finish(start)?;
     advance(0.1);
-    solver.conclude(&descent.best.point, &descent.linearization)
+    solver.conclude(&descent.best, &descent.linearization)
 }
 
 impl Solver<'_> {
@@ -318,7 +321,7 @@ impl Solver<'_> {
     }
 
     /// Returns to their authored values the variables that the data does not force.
-    fn restrain(&mut self, descent: Descent) -> Result<(Vec<f64>, Linearization)> {
+    fn restrain(&mut self, descent: Descent) -> Result<(Scored, Linearization)> {
         let (mut best, mut linearization) = (descent.best, descent.linearization);
         let point = best.point.clone();
         let assessment = Assessment::new(&self.problem, &point, &linearization, true);
@@ -381,11 +384,11 @@ impl Solver<'_> {
         linearization.scale_variables(&rescale.collect::<Vec<_>>());
         self.remove(&removed, &mut best.point, Some(&mut linearization));
         if disputed.is_empty() {
-            return Ok((best.point, linearization));
+            return Ok((best, linearization));
         }
         let start = self.finite(best.point)?;
         let descent = self.finish(start)?;
-        Ok((descent.best.point, descent.linearization))
+        Ok((descent.best, descent.linearization))
     }
 
     /// Fixes each delay at the nearest whole step. Says whether there were any.
@@ -404,9 +407,7 @@ impl Solver<'_> {
             let whole = (estimate.fitted.unwrap_or(0.0) / step).round() * step;
             parameter.set(&mut self.problem.base, whole);
             estimate.fitted = Some(whole);
-            estimate.interval_95 = estimate
-                .interval_95
-                .map(|[low, high]| [low.min(whole), high.max(whole)]);
+            estimate.reach_to(whole);
             self.solution.estimates.push((parameter, estimate));
         }
         self.remove(&delays, point, Some(linearization));
@@ -452,11 +453,15 @@ impl Solver<'_> {
         }
     }
 
-    fn conclude(mut self, point: &[f64], linearization: &Linearization) -> Result<Solution> {
+    fn conclude(mut self, best: &Scored, linearization: &Linearization) -> Result<Solution> {
+        let point = &best.point;
+
         let assessment = Assessment::new(&self.problem, point, linearization, true);
         let mut estimates = assessment.estimates(self.study.asset);
-        let errors = Scored::one(&self.problem, point.to_vec())?.errors;
-        let excess = self.problem.excess_over_noise(&errors);
+        if let Some(roughness) = roughness::examine(&self.problem, point, linearization)? {
+            roughness.mark(&self.problem, point, self.study.asset, &mut estimates);
+        }
+        let excess = self.problem.excess_over_noise(&best.errors);
         self.solution.search.error_over_noise = excess;
         let mut found = vec![doubts::stand_ins(&self.problem)];
         if excess.is_none_or(|excess| excess > BEYOND_NOISE) {
@@ -464,6 +469,7 @@ impl Solver<'_> {
             if found.iter().all(|doubt| doubt.parameters.is_empty()) {
                 found.extend(doubts::omitted_term(self.study, &self.problem, point)?);
             }
+            found.push(doubts::damping_splits(&self.problem, point, linearization));
         }
         for doubt in self.doubts.iter().chain(&found) {
             doubt.mark(&mut estimates);

@@ -452,6 +452,25 @@ fn nothing_is_identifiable_of_a_joint_whose_commands_or_neighbour_went_unrecorde
 }
 
 #[test]
+fn a_slope_that_a_longer_nudge_does_not_confirm_is_a_jump() {
+    use super::roughness::{Slope, examine};
+    let mut bench = Bench::new();
+    bench.record(4.0);
+    let slopes = bench.with_study("joint_friction,joint_armature:joint0", |study| {
+        let mut problem = study.problems(Coverage::Long).remove(0);
+        let point = problem.start();
+        problem.reweigh(&Scored::one(&problem, point.clone())?.errors);
+        let mut linearization = problem.linearize(&point, 1e-3)?;
+        linearization.scale_variables(&[1.0, 5.0, 20.0]);
+        examine(&problem, &point, &linearization)
+    });
+    assert_eq!(
+        slopes.unwrap().unwrap().slopes,
+        [Slope::Smooth, Slope::Rough, Slope::OnlyJumps]
+    );
+}
+
+#[test]
 fn recordings_fit_together_under_their_own_gains_and_payloads() {
     let mut bench = Bench::new();
     bench.set(EncoderOffset, 0, 0.04);
