@@ -23,6 +23,8 @@ use crate::model::{Articulation, Domain, Parameter, ParameterType};
 const LOST: f64 = 0.25;
 /// Long windows are given up when they multiply the misfit by this: the motion is chaotic.
 const CHAOTIC: f64 = 25.0;
+/// Windows are given up when one unbroken replay takes the misfit below this share.
+const RESTARTS_HARM: f64 = 0.7;
 /// Misfits of a rival explanation, over the fit's, below which it is better, and as good.
 const RIVAL_IS_BETTER: f64 = 0.9;
 const RIVAL_IS_AS_GOOD: f64 = 1.15;
@@ -113,6 +115,9 @@ pub fn solve(study: &Study, problem: Problem, advance: &dyn Fn(f64)) -> Result<S
     advance(0.1);
     let found = solver.widen(found)?;
     let mut descent = solver.finish(found)?;
+    if let Some(whole) = solver.without_restarts(&descent.best)? {
+        descent = solver.finish(whole)?;
+    }
     for _ in 0..2 {
         if let Some(better) = starts::scan_rough(&solver.problem, &descent.best)? {
             descent = solver.finish(better)?;
@@ -306,6 +311,28 @@ impl Solver<'_> {
         }
         self.coverage = Coverage::Short;
         Ok(short)
+    }
+
+    /// Moves to one unbroken replay if that errs clearly less. A window's start state is then the
+    /// main error, as with slow sampling of a lightly damped joint.
+    fn without_restarts(&mut self, best: &Scored) -> Result<Option<Scored>> {
+        let excess = self.problem.excess_over_noise(&best.errors);
+        let is_cut = self.problem.stretches.len() > self.problem.parts.len();
+        if self.coverage != Coverage::Long
+            || !is_cut
+            || excess.is_none_or(|excess| excess <= BEYOND_NOISE)
+        {
+            return Ok(None);
+        }
+        let windowed = self.problem.misfit(&best.errors);
+        self.problem.cover(Coverage::Whole);
+        let whole = Scored::one(&self.problem, best.point.clone())?;
+        if self.problem.misfit(&whole.errors) < RESTARTS_HARM * windowed {
+            self.coverage = Coverage::Whole;
+            return Ok(Some(whole));
+        }
+        self.problem.cover(self.coverage);
+        Ok(None)
     }
 
     fn finish(&mut self, start: Scored) -> Result<Descent> {
