@@ -36,7 +36,7 @@ pub struct Batch {
     /// Fit unchanged runs again, and use a folder that holds other files
     #[arg(long)]
     force: bool,
-    /// What to print; summary.json and junit.xml are always written
+    /// What to print; summary.json, junit.xml and index.html are always written
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

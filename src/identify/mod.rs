@@ -24,6 +24,7 @@ mod score;
 mod selection;
 mod solver;
 mod space;
+mod spectrum;
 mod stability;
 mod starts;
 mod statistics;
@@ -31,6 +32,7 @@ mod study;
 #[cfg(test)]
 mod tests;
 mod throughput;
+mod traces;
 mod trial;
 mod validate;
 
@@ -46,5 +48,6 @@ pub use solver::Search;
 pub use stability::divergence;
 pub use study::{Fit, Settings, Study, Task};
 pub use throughput::throughput;
+pub use traces::{Trace, Traces};
 pub use trial::{Conditions, Purpose, Trial};
 pub use validate::{Band, Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Status};

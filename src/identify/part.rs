@@ -62,6 +62,8 @@ pub struct Part<'a> {
     pub channels: Vec<Channel>,
     /// A row per sample and a column per channel.
     pub measured: Vec<f64>,
+    /// s, of the first sample, on the recording's clock.
+    pub start: f64,
     /// s between samples, on average.
     pub interval: f64,
     /// Each tracked link, and its index among the recording's bodies.
@@ -139,6 +141,7 @@ impl<'a> Part<'a> {
         let row = |sample: usize| columns.iter().map(move |c| c.map_or(0.0, |c| c[sample]));
         Self {
             trial,
+            start: recording.time[0],
             interval: recording.duration() / (samples.len() - 1) as f64,
             measured: samples.flat_map(row).collect(),
             schedule,
@@ -226,6 +229,7 @@ impl<'a> Part<'a> {
             },
             channels: channels.collect(),
             measured: thin(map_columns(&measured, size, smooth)),
+            start: recording.time[0] + interval * edge as f64,
             interval: interval * every as f64,
             tracked: Vec::new(),
         }

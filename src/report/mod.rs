@@ -1,9 +1,10 @@
-//! The records of a fit and of a check, as JSON and as text for a terminal.
+//! The records of a fit and of a check, as JSON, as text for a terminal and as pages.
 
 mod check;
 #[allow(dead_code, unused_imports)]
 pub mod page;
 mod summary;
+mod view;
 pub mod web;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use check::{CHECK_VERSION, CheckReport};
+pub use view::{REPORT_PAGE, VIEW_FILES, View, shown_recordings};
 
 use crate::diagnostic::{Diagnostic, rounded};
 use crate::identify::{Changes, Comparison, Estimate, Search, Signal, Trial};
@@ -163,8 +165,8 @@ impl Report {
         sources.chain(findings).chain([&mut self.simulation.stage])
     }
 
-    /// The report as it is stored in `folder`.
-    pub fn text_for(&self, folder: &Path) -> String {
+    /// The same, with paths that start from `folder`.
+    pub fn seen_from(&self, folder: &Path) -> Self {
         let mut report = self.clone();
         for path in report.paths() {
             *path = paths::relative(path, folder).into();
@@ -176,6 +178,11 @@ impl Report {
         {
             *recipe = paths::relative(Path::new(recipe), folder);
         }
-        format!("{:#}\n", serde_json::json!(report))
+        report
+    }
+
+    /// The report as it is stored in `folder`.
+    pub fn text_for(&self, folder: &Path) -> String {
+        format!("{:#}\n", serde_json::json!(self.seen_from(folder)))
     }
 }

@@ -9,12 +9,13 @@ use super::engines;
 use super::folder::Folder;
 use super::inputs::Inputs;
 use super::pinning::pins_of;
+use super::presentation::present;
 use super::recipe::DEFAULT_RECIPE;
 use super::spec::RunSpec;
 use crate::diagnostic::{Diagnostic, Progress, Result, Stage, name_list, rounded};
 use crate::identify::{Comparison, Estimate, Fit, Score, Signal, Study, Trial, divergence};
 use crate::model::{Articulation, Parameter, ParameterType};
-use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation};
+use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation, VIEW_FILES};
 use crate::usd::{self, Edits};
 use crate::writeback::{self, paths};
 
@@ -22,8 +23,11 @@ pub const TUNED: &str = writeback::TUNED_LAYER;
 pub const EDITS: &str = "edits.usda";
 pub const REPORT: &str = "report.json";
 pub const RUN_SPEC: &str = "run_spec.json";
+
 /// The report is removed first and written last, so that a folder with one is whole.
-pub const OUTPUTS: [&str; 4] = [REPORT, TUNED, EDITS, RUN_SPEC];
+pub fn outputs() -> Vec<&'static str> {
+    [&[REPORT, TUNED, EDITS, RUN_SPEC][..], &VIEW_FILES].concat()
+}
 
 /// The share by which a value may change in being stored in 32 bits, in the stage's units.
 const STORAGE_ERROR: f64 = 1e-5;
@@ -37,7 +41,7 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     let inputs = Inputs::load(spec)?;
     inputs.refuse_faults()?;
     let stage_files = inputs.asset.files.iter().map(|file| &file.path);
-    folder.spare(&OUTPUTS, stage_files.chain(&inputs.telemetry_files))?;
+    folder.spare(&outputs(), stage_files.chain(&inputs.telemetry_files))?;
     let mut pins = pins_of(spec, &inputs, out)?;
     let study = Study::new(inputs.task(spec, progress))?;
     let fit = fit_resumably(&study, spec, &inputs)?;
@@ -46,7 +50,8 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     let stepping = inputs.robot.stepping;
     let also = engines::others(spec, stepping.engine);
     let edits = Edits::between(&inputs.asset, &fit.robot, &also)?;
-    pins.identify(&edits.session_text(&inputs.asset, &json!({})));
+    let overrides = edits.session_text(&inputs.asset, &json!({}));
+    pins.identify(&overrides);
     let provenance = json!({
         "version": 1,
         "tool_version": env!("CARGO_PKG_VERSION"),
@@ -70,7 +75,9 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
 
     let replay = |&engine| engines::replay(engine, &layer, spec, &inputs, &fit.robot, study.cutoff);
     let replays: Vec<_> = also.iter().map(replay).collect();
-    let mut report = judge(spec, &inputs, fit, reopened.simulable()?, study.cutoff)?;
+    let reopened = reopened.simulable()?;
+    let robots = [&inputs.robot, reopened].map(|robot| with_offsets(robot, &fit.robot));
+    let mut report = judge(spec, &inputs, fit, reopened, study.cutoff)?;
     report.findings.extend(edits.findings);
     let doubts = replays
         .iter()
@@ -86,10 +93,14 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
         folder.unstage(TUNED);
         folder.unstage(EDITS);
     }
+    let stored = report.seen_from(out);
+    for (name, text) in present(&stored, &inputs, &robots, &overrides, study.cutoff)? {
+        folder.stage(name, text)?;
+    }
     folder.stage(RUN_SPEC, spec.text_for(out))?;
     folder.stage(REPORT, report.text_for(out))?;
     progress.checkpoint()?;
-    folder.commit(&OUTPUTS)?;
+    folder.commit(&outputs())?;
     Ok(report)
 }
 

@@ -13,6 +13,7 @@ mod gate;
 mod inputs;
 mod isaac;
 mod pinning;
+mod presentation;
 mod recipe;
 mod spec;
 mod stored;

@@ -93,6 +93,15 @@ fn shards_merge_to_the_summary_of_one_process() {
             );
         }
     }
+    assert_eq!(
+        sandbox.read("shared/index.html"),
+        sandbox.read("whole/index.html")
+    );
+    assert!(
+        sandbox
+            .read("merged/index.html")
+            .contains("\"./../parts/1/b--fit/report.html\"")
+    );
     assert_snapshot!(sandbox.run("batch parts shared --merge --out mixed"));
     sandbox.run("apply merged").exits(0);
 }

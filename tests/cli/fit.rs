@@ -50,12 +50,10 @@ fn a_stored_run_spec_repeats_the_run_on_any_number_of_threads() {
     sandbox
         .run("fit --run-spec run/run_spec.json --out again --threads 1")
         .exits(0);
-    for name in ["tuned.usda", "edits.usda", "report.json", "run_spec.json"] {
-        assert_eq!(
-            sandbox.read(&format!("run/{name}")),
-            sandbox.read(&format!("again/{name}"))
-        );
-    }
+    let files = hinge::contents(&sandbox, "run");
+    assert!(files == hinge::contents(&sandbox, "again"));
+    let names: Vec<_> = files.keys().filter_map(|name| name.to_str()).collect();
+    assert_snapshot!(names.join(" "), @"edits.usda position.svg report.html report.json rmse.svg run_spec.json storyboard.svg tuned.usda velocity.svg");
     let changed = "fit --run-spec run/run_spec.json --recipe hobby_servo --out other --format json";
     assert_eq!(sandbox.run(changed).json()["recipe"], "hobby_servo");
 }
@@ -69,6 +67,9 @@ fn a_fit_that_gains_nothing_leaves_no_layer() {
     assert!(run.stdout.starts_with("Not accepted"), "{run}");
     assert!(!sandbox.path("run/tuned.usda").exists() && !sandbox.path("run/edits.usda").exists());
     assert_eq!(sandbox.json("run/report.json")["accepted"], false);
+    for name in ["run/report.html", "run/position.svg", "run/storyboard.svg"] {
+        assert!(sandbox.read(name).contains("Not accepted"), "{name}");
+    }
 }
 
 #[test]
@@ -92,8 +93,14 @@ fn the_last_fifth_is_held_out_unless_there_is_too_little() {
         let run = sandbox
             .run(&format!("fit {ARM} {holdout} --out {out}"))
             .exits(0);
-        let files = ["report.json", "tuned.usda", "edits.usda"]
-            .map(|name| sandbox.read(&format!("{out}/{name}")));
+        let files = [
+            "report.json",
+            "report.html",
+            "rmse.svg",
+            "tuned.usda",
+            "edits.usda",
+        ]
+        .map(|name| sandbox.read(&format!("{out}/{name}")));
         for text in files.iter().chain([&run.stdout]) {
             assert!(
                 text.contains("training-data replay (not a holdout)"),

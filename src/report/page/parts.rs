@@ -33,7 +33,7 @@ pub enum Part {
     /// A grid. Plots with the same x are zoomed together.
     Plots(Vec<Plot>),
     Bars(Vec<Bars>),
-    /// Labels, and a square matrix of values from -1 to 1.
+    /// Parameters' names, and the correlations of their errors.
     Heatmap(Vec<String>, Vec<Vec<f64>>),
     Replay(Replay),
     /// Side by side, where there is room.

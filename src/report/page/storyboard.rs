@@ -16,8 +16,8 @@ const CANDIDATES: usize = 24;
 /// px.
 const CELL: (i32, i32) = (400, 340);
 /// rad, as the replay's first view.
-const YAW: f64 = -0.65;
-const PITCH: f64 = 0.38;
+const YAW: f64 = -0.4;
+const PITCH: f64 = 0.3;
 /// Towards the light, in the camera's frame.
 const LIGHT: Vector3<f64> = Vector3::new(-0.35, 0.75, 0.56);
 
@@ -65,7 +65,7 @@ impl Shot {
         for solid in &self.solids {
             let points: Vec<(i32, i32)> = solid.vertices.iter().map(place).collect();
             let mut outline = outline(points.clone());
-            let fill = tint.mix(if is_ghost { 0.13 } else { 1.0 });
+            let fill = tint.mix(if is_ghost { 0.27 } else { 1.0 });
             area.draw(&Polygon::new(outline.clone(), fill))?;
             for (face, normal) in solid.faces.iter().zip(solid.normals()) {
                 if !is_ghost && normal.z > 0.0 {
@@ -169,8 +169,11 @@ pub fn storyboard(title: &str, replay: &Replay) -> String {
         let corners = [(4 * PX, 4 * PX), ((CELL.0 - 4) * PX, (CELL.1 - 4) * PX)];
         area.draw(&Rectangle::new(corners, FAINT.stroke_width(PX as u32)))?;
         scenery.draw(area, &place, colour(Role::Command), false)?;
-        for (at, (shot, actor)) in shots[index].iter().zip(&replay.actors).enumerate() {
-            shot.draw(area, &place, tint(actor.role), at > 0)?;
+        // Behind the solid, a ghost shows only where it differs.
+        let mut actors = shots[index].iter().zip(&replay.actors);
+        let solid = actors.next().map(|solid| (solid, false));
+        for ((shot, actor), is_ghost) in actors.map(|ghost| (ghost, true)).chain(solid) {
+            shot.draw(area, &place, tint(actor.role), is_ghost)?;
         }
         let time = rounded(replay.time[moments[index]], 4);
         label(area, &format!("{time} s"), (14, 20), 12, MUTED)

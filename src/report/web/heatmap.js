@@ -17,7 +17,7 @@ export function drawHeatmap(host, { labels, values: packed }) {
   const hint = "Blue: the two err together. Orange: one makes up for the other.";
   const canvas = element("canvas", { role: "img", ariaLabel: "Correlation map" });
   const readout = element("p", { className: "muted" }, hint);
-  host.append(canvas, readout);
+  host.append(element("h3", {}, "Correlation of the parameters' errors"), canvas, readout);
   let [left, cell] = [0, 1];
   const top = 18;
 
@@ -50,7 +50,8 @@ export function drawHeatmap(host, { labels, values: packed }) {
       const middle = (index + 0.5) * cell;
       context.fillStyle = colour("muted");
       context.textAlign = "center";
-      context.fillText(String(index + 1), left + middle, top / 2, cell - 1);
+      if (cell >= 18 || index % 2 === 0)
+        context.fillText(String(index + 1), left + middle, top / 2);
       context.textAlign = "right";
       context.fillText(String(index + 1), left - 6, top + middle);
       context.fillStyle = colour("text");

@@ -26,6 +26,24 @@ const FEW_POINTS = 64;
 let grids = 0;
 
 /**
+ * The ticks of a logarithmic axis. uPlot's own search for them never ends on some ranges.
+ * @param {number} low
+ * @param {number} high
+ */
+function logTicks(low, high) {
+  const [first, last] = [low, high].map((end) => Math.floor(Math.log10(end)));
+  if (!Number.isFinite(last - first)) return [];
+  const decades = Math.log10(high / low);
+  const factors = decades > 3 ? [1] : decades > 1 ? [1, 2, 5] : [1, 2, 3, 4, 5, 6, 8];
+  const ticks = [];
+  for (let power = first; power <= last; power += Math.ceil(decades / 8) || 1) {
+    ticks.push(...factors.map((factor) => Number(`${factor}e${power}`)));
+  }
+  const within = ticks.filter((tick) => tick >= low && tick <= high);
+  return within.length > 1 ? within : [low, high];
+}
+
+/**
  * @param {string} label
  * @param {boolean} isLog
  * @param {uPlot.Axis} more
@@ -41,8 +59,8 @@ function axisOptions(label, isLog, more) {
     stroke: () => colour("muted"),
     grid: { stroke: () => colour("grid"), width: 1 },
     ticks: { show: false },
-    // uPlot leaves out, as null, the ticks of a logarithmic axis that have no room.
-    values: (_, ticks) => ticks.map((tick) => (tick === null ? "" : rounded(tick, isLog ? 1 : 9))),
+    values: (_, ticks) => ticks.map((tick) => rounded(tick, isLog ? 3 : 9)),
+    ...(isLog && { splits: (_, __, low, high) => logTicks(low, high), filter: (_, all) => all }),
     ...more,
   };
 }
@@ -57,8 +75,9 @@ function seriesOf(plot, lines, samples) {
   const owners = lines.flatMap((line) => line.series.map(() => line));
   const values = lines
     .flatMap((line) => line.series)
-    .map((packed) =>
-      Array.from(unpack(packed), (y) => (Number.isNaN(y) ? null : plot.log_y ? Math.exp(y) : y)),
+    .map((packed) => (plot.log_y ? unpack(packed).map(Math.exp) : unpack(packed)))
+    .map((ys) =>
+      ys.some(Number.isNaN) ? Array.from(ys, (y) => (Number.isNaN(y) ? null : y)) : ys,
     );
   /** @type {uPlot.Series[]} */
   const options = owners.map(({ name, role, series }) => ({
@@ -130,13 +149,16 @@ function drawPlot(figure, plot, x, { width, height, cursor }) {
       cursor,
       scales: {
         x: plot.log_x ? { time: false, distr: 3, range: (_, a, b) => [a, b] } : { time: false },
-        y: { distr: plot.log_y ? 3 : 1 },
+        y: plot.log_y ? { distr: 3, range: (_, a, b) => [(a ?? 1) / 1.3, (b ?? 1) * 1.3] } : {},
       },
       axes: [
         isLast
           ? axisOptions(plot.x_label, plot.log_x, { size: 20, ...steps })
           : axisOptions("", plot.log_x, { size: 0, labelSize: 0, values: () => [] }),
-        axisOptions(isError ? "error" : plot.y_label, plot.log_y, { size: 48, space: 24 }),
+        axisOptions(isError ? "error" : plot.y_label, plot.log_y, {
+          size: 52,
+          space: isError ? 15 : 24,
+        }),
       ],
       series: [{}, ...options],
       bands,
@@ -160,8 +182,11 @@ export function drawPlots(host, { axes, plots }) {
   const xs = axes.map(exact);
   const figures = plots.map(() => element("figure", { className: "card" }));
   const grid = element("div", { className: "grid" }, ...figures);
+  grid.classList.toggle("pairs", plots.length === 4);
   const controls = element("div", { className: "controls" });
-  host.append(controls, grid);
+  // A single plot holds its controls, so that it lines up with the cards beside it.
+  if (plots.length > 1) host.append(controls);
+  host.append(grid);
 
   const widthNow = () => figures[0].clientWidth - 16;
   const hasErrors = plots.some((plot) => plot.lines.some((line) => line.is_error));
@@ -199,6 +224,7 @@ export function drawPlots(host, { axes, plots }) {
     wide.onclick = () => (wide.ariaPressed = String(grid.classList.toggle("wide")));
     controls.append(wide);
   }
+  if (plots.length === 1) figures[0].append(controls);
   onWidth(figures[0], resize);
   onTheme(() => charts.forEach((chart) => chart.redraw(false)));
 }

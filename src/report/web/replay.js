@@ -22,7 +22,7 @@ import { paintBodies, paintGrid, paintSolids, posesOf } from "./scene.js";
  */
 
 /** @type {Orbit} */
-const FIRST_ORBIT = { yaw: -0.65, pitch: 0.38, zoom: 1 };
+const FIRST_ORBIT = { yaw: -0.4, pitch: 0.3, zoom: 1 };
 /** The camera follows what travels more than this many times its own size. */
 const FAR_TRAVEL = 8;
 
@@ -146,17 +146,32 @@ function factorMenu(factors, changed) {
 }
 
 /**
+ * The frame in which the joints of the others are furthest from those of the first actor.
+ * @param {Float64Array[][]} series By actor and joint.
+ */
+function mostTelling([first, ...others]) {
+  const apart = new Float64Array(first[0]?.length ?? 0);
+  for (const joints of others) {
+    joints.forEach((own, joint) =>
+      own.forEach((at, frame) => (apart[frame] += (at - first[joint][frame]) ** 2 || 0)),
+    );
+  }
+  return apart.reduce((best, size, frame) => (size > apart[best] ? frame : best), 0);
+}
+
+/**
  * The play button, the scrubber and the clock.
  * @param {Float64Array} time
+ * @param {number} opening s: the moment that is shown until anything is touched.
  * @param {() => void} draw
  */
-function transport(time, draw) {
+function transport(time, opening, draw) {
   const [start, end] = [time[0], time[time.length - 1]];
   const slider = element("input", { type: "range", ariaLabel: "Time", max: "1000", value: "0" });
   const [button, clock] = [element("button", { className: "primary" }, "Play"), element("output")];
   clock.ariaLive = "off";
   const speed = factorMenu([0.1, 0.25, 1, 4], () => {});
-  const state = { now: start, request: 0 };
+  const state = { now: start, request: 0, isUntouched: true };
   const show = (/** @type {number} */ now) => {
     state.now = now;
     slider.valueAsNumber = (1000 * (now - start)) / (end - start || 1);
@@ -178,15 +193,17 @@ function transport(time, draw) {
   };
   button.onclick = () => {
     if (state.request) return pause();
-    if (state.now >= end) show(start);
+    if (state.now >= end || state.isUntouched) show(start);
+    state.isUntouched = false;
     button.textContent = "Pause";
     advance(performance.now());
   };
   slider.oninput = () => {
+    state.isUntouched = false;
     show(start + (slider.valueAsNumber / 1000) * (end - start));
     draw();
   };
-  show(start);
+  show(opening);
   const parts = [button, slider, clock, element("label", {}, "Speed", speed)];
   return { state, controls: element("div", { className: "controls" }, ...parts) };
 }
@@ -203,7 +220,8 @@ export function drawReplay(host, { time: times, bodies, scenery, actors }) {
   canvas.ariaLabel = "3D replay. The arrow keys turn it; plus and minus zoom.";
   const apart = element("button", { ariaPressed: "false" }, "Side by side");
   const magnified = factorMenu([1, 5, 20], draw);
-  const { state, controls } = transport(time, draw);
+  const areJoints = actors.every((actor) => !actor.are_poses);
+  const { state, controls } = transport(time, time[areJoints ? mostTelling(series) : 0], draw);
 
   const posesAt = (/** @type {number} */ actor, /** @type {number} */ now) => {
     const [own, first] = [actor, 0].map((index) =>
@@ -225,7 +243,7 @@ export function drawReplay(host, { time: times, bodies, scenery, actors }) {
     const target = frame.follows
       ? boxAround(pointsOf(bodies, posesAt(0, state.now))).middle
       : frame.middle;
-    const scale = 0.45 * orbit.zoom * Math.min(width / frame.half[0], height / frame.half[1]);
+    const scale = 0.42 * orbit.zoom * Math.min(width / frame.half[0], height / frame.half[1]);
     const grey = blend(colour("surface"), colour("measured"), 0.45);
     let square = 0;
     panes.forEach((pane, index) => {
@@ -236,13 +254,17 @@ export function drawReplay(host, { time: times, bodies, scenery, actors }) {
       context.rect(index * width, 0, width, height);
       context.clip();
       square = paintGrid(view, [target[0], target[1], frame.floor], frame.reach);
-      const fixed = scenery.map((solid) => ({ solid, pose: shift([0, 0, 0]) }));
-      paintSolids(view, fixed, colour("command"), false);
-      for (const actor of pane) {
-        const { role } = actors[actor];
-        const tint = role === "measured" ? grey : colour(role);
-        paintBodies(view, bodies, posesAt(actor, state.now), tint, actor > 0 && !isApart);
-      }
+      const fixed = { pose: shift([0, 0, 0]), tint: colour("command"), isGhost: false };
+      paintSolids(
+        view,
+        scenery.map((solid) => ({ solid, ...fixed })),
+      );
+      const cast = pane.map((actor) => ({
+        poses: posesAt(actor, state.now),
+        tint: actors[actor].role === "measured" ? grey : colour(actors[actor].role),
+        isGhost: actor > 0 && !isApart,
+      }));
+      paintBodies(view, bodies, cast);
       Object.assign(context, { fillStyle: colour("text"), textAlign: "center" });
       if (isApart) context.fillText(actors[pane[0]].name, centre[0], 20);
       context.restore();
@@ -261,7 +283,7 @@ export function drawReplay(host, { time: times, bodies, scenery, actors }) {
   );
   const options = element("div", { className: "controls" }, ...keys);
   options.append(element("span", { className: "end" }));
-  if (actors.length > 1 && actors.every((actor) => !actor.are_poses)) {
+  if (actors.length > 1 && areJoints) {
     options.append(element("label", {}, "Magnify differences", magnified));
   }
   if (actors.length > 1 && actors.length <= 4) options.append(apart);

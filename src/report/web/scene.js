@@ -22,6 +22,8 @@ import { compose, dot, outline, rotate, shift, transform, turn } from "./geometr
  */
 
 const LIGHT = [-0.35, 0.75, 0.56];
+/** px. A ghost that nearly agrees with the solid goes behind it, and shows only where it differs. */
+const GHOST_SETBACK = 80;
 
 /**
  * Each body's pose in the world.
@@ -88,22 +90,20 @@ export function paintGrid(view, middle, reach) {
 /**
  * Paints solids from the back to the front.
  * @param {View} view
- * @param {{solid: Solid, pose: Pose}[]} placed
- * @param {string} tint
- * @param {boolean} isGhost
+ * @param {{solid: Solid, pose: Pose, tint: string, isGhost: boolean}[]} placed
  */
-export function paintSolids(view, placed, tint, isGhost) {
+export function paintSolids(view, placed) {
   const { context } = view;
-  const seen = placed.map(({ solid, pose }) => {
+  const seen = placed.map(({ solid, pose, tint, isGhost }) => {
     const own = compose(view.camera, pose);
     const points = solid.vertices.map((vertex) => transform(own, vertex));
-    const depth = points.reduce((sum, point) => sum + point[2], 0) / points.length;
-    return { faces: solid.faces, own, points, depth };
+    const middle = points.reduce((sum, point) => sum + point[2], 0) / points.length;
+    const depth = middle - (isGhost ? GHOST_SETBACK / view.scale : 0);
+    return { faces: solid.faces, own, points, depth, tint, isGhost };
   });
   const drawn = seen.filter(({ depth }) => Number.isFinite(depth));
-  const dark = blend(tint, "#000000", 0.5);
-  const bright = blend(tint, "#ffffff", 0.35);
-  for (const { faces, own, points } of drawn.sort((a, b) => a.depth - b.depth)) {
+  for (const { faces, own, points, tint, isGhost } of drawn.sort((a, b) => a.depth - b.depth)) {
+    const [dark, bright] = [blend(tint, "#000000", 0.5), blend(tint, "#ffffff", 0.35)];
     context.lineWidth = 0.6;
     for (const face of isGhost ? [] : faces) {
       const normal = rotate(own, face.normal);
@@ -118,7 +118,7 @@ export function paintSolids(view, placed, tint, isGhost) {
       context.stroke();
     }
     trace(view, outline(points));
-    context.fillStyle = `${tint}22`;
+    context.fillStyle = `${tint}44`;
     if (isGhost) context.fill();
     Object.assign(context, { strokeStyle: isGhost ? tint : dark, lineWidth: isGhost ? 1.3 : 0.8 });
     context.stroke();
@@ -128,28 +128,30 @@ export function paintSolids(view, placed, tint, isGhost) {
 /**
  * @param {View} view
  * @param {Body[]} bodies
- * @param {Pose[]} poses
- * @param {string} tint
- * @param {boolean} isGhost
+ * @param {{poses: Pose[], tint: string, isGhost: boolean}[]} actors
  */
-export function paintBodies(view, bodies, poses, tint, isGhost) {
-  Object.assign(view.context, {
-    lineJoin: "round",
-    strokeStyle: isGhost ? `${tint}66` : blend(tint, "#000000", 0.3),
-    lineWidth: isGhost ? 1.3 : 6,
-  });
-  bodies.forEach(({ bones }, body) => {
-    const own = compose(view.camera, poses[body]);
-    for (const bone of bones) {
-      trace(
-        view,
-        bone.map((end) => transform(own, end)),
-      );
-      view.context.stroke();
-    }
-  });
-  const placed = bodies.flatMap(({ solids }, body) =>
-    solids.map((solid) => ({ solid, pose: poses[body] })),
+export function paintBodies(view, bodies, actors) {
+  for (const { poses, tint, isGhost } of actors) {
+    Object.assign(view.context, {
+      lineJoin: "round",
+      strokeStyle: isGhost ? `${tint}66` : blend(tint, "#000000", 0.3),
+      lineWidth: isGhost ? 1.3 : 6,
+    });
+    bodies.forEach(({ bones }, body) => {
+      const own = compose(view.camera, poses[body]);
+      for (const bone of bones) {
+        trace(
+          view,
+          bone.map((end) => transform(own, end)),
+        );
+        view.context.stroke();
+      }
+    });
+  }
+  const placed = actors.flatMap(({ poses, tint, isGhost }) =>
+    bodies.flatMap(({ solids }, body) =>
+      solids.map((solid) => ({ solid, pose: poses[body], tint, isGhost })),
+    ),
   );
-  paintSolids(view, placed, tint, isGhost);
+  paintSolids(view, placed);
 }

@@ -57,7 +57,7 @@ impl Batch<'_> {
 fn remove_drafts(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name.starts_with('.') && fit::OUTPUTS.iter().any(|output| name.ends_with(output)) {
+        if name.starts_with('.') && fit::outputs().iter().any(|output| name.ends_with(output)) {
             // One that stays is only litter.
             let _ = fs::remove_file(entry.path());
         }

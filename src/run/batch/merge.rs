@@ -131,7 +131,7 @@ pub fn merge(
         });
         runs.push(match found {
             Some((file, run)) => {
-                locations.insert(name, relative(&folder_of(file).join(name), out));
+                locations.insert(name.clone(), relative(&folder_of(file).join(name), out));
                 run.clone()
             }
             None => Outcome {
@@ -150,12 +150,12 @@ pub fn merge(
     claim(out, force || files.iter().any(is_in_out))?;
     Summary::remove(out, None)?;
     let mut folder = Folder::open(out, true)?;
-    locations.retain(|name, location| *name != location);
+    locations.retain(|name, location| name != location);
     if !locations.is_empty() {
         folder.stage(LOCATIONS, encode(&locations))?;
     }
     folder.commit(&[LOCATIONS])?;
-    summary.write(out)?;
+    summary.write(out, &locations)?;
     let finding = (!missing.is_empty()).then(|| {
         Diagnostic::error(
             "missing-shard",

@@ -4,6 +4,7 @@
 //! without a report, and names its inputs by their hashes, so no other state is needed to resume.
 
 mod discover;
+mod index;
 mod job;
 mod merge;
 mod shard;
@@ -100,7 +101,7 @@ impl Batch<'_> {
             shard,
             all_runs: jobs.into_iter().map(|job| job.name).collect(),
         });
-        summary.write(self.out)?;
+        summary.write(self.out, &index::Locations::new())?;
         Ok(summary)
     }
 }

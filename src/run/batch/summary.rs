@@ -11,6 +11,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::{Deserialize, Serialize};
 
 use super::Shard;
+use super::index::{INDEX, Locations};
 use crate::diagnostic::{Diagnostic, Error, Result, rounded, table};
 use crate::identify::Signal;
 use crate::report::Report;
@@ -183,7 +184,8 @@ impl Summary {
 
     /// A batch that is cut short must not leave an earlier summary to be taken for its own.
     pub fn remove(out: &Path, shard: Option<Shard>) -> Result<()> {
-        for name in [file_names(None), file_names(shard)].concat() {
+        let names = [file_names(None), file_names(shard)].concat();
+        for name in names.iter().map(String::as_str).chain([INDEX]) {
             let path = out.join(name);
             if_present(fs::remove_file(&path))
                 .map_err(|cause| Error::io("replace the summary", &path, &cause))?;
@@ -191,9 +193,12 @@ impl Summary {
         Ok(())
     }
 
-    pub fn write(&self, out: &Path) -> Result<()> {
+    pub(super) fn write(&self, out: &Path, locations: &Locations) -> Result<()> {
         let [json, xml] = file_names(self.part.as_ref().map(|part| part.shard));
         let mut folder = Folder::open(out, true)?;
+        if self.part.is_none() {
+            folder.stage(INDEX, self.index(locations))?;
+        }
         folder.stage(&xml, self.junit())?;
         folder.stage(&json, format!("{:#}\n", serde_json::json!(self)))?;
         folder.commit(&[])
@@ -234,19 +239,22 @@ impl Summary {
         let headings = ["run", "status", "RMSE", "reason"]
             .map(str::to_owned)
             .to_vec();
-        let counts = self
-            .counts
-            .iter()
-            .map(|(status, count)| format!(", {count} {}", status.label()));
         let shard = self
             .part
             .as_ref()
             .map_or(String::new(), |part| format!("Shard {}: ", part.shard));
         format!(
-            "{}{shard}{} in all{}\n",
+            "{}{shard}{}\n",
             table([headings].into_iter().chain(self.runs.iter().map(row))),
-            self.runs.len(),
-            counts.collect::<String>()
+            self.tally()
         )
+    }
+
+    pub(super) fn tally(&self) -> String {
+        let counts = self
+            .counts
+            .iter()
+            .map(|(status, count)| format!(", {count} {}", status.label()));
+        format!("{} in all{}", self.runs.len(), counts.collect::<String>())
     }
 }

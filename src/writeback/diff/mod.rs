@@ -10,6 +10,7 @@ mod tests;
 use std::collections::HashMap;
 
 use quantities::{Element, Kind, Quantity, Value, elements};
+pub use render::rows_between;
 use serde::Serialize;
 pub use stages::{Version, around_layer, as_stage, compare};
 

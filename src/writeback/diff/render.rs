@@ -3,9 +3,9 @@
 use serde::{Serialize, Serializer};
 
 use super::quantities::Value;
-use super::{Difference, Side, Status, Tolerance};
+use super::{Difference, Side, Status, Tolerance, differences};
 use crate::diagnostic::rounded;
-use crate::model::Engine;
+use crate::model::{Articulation, Engine};
 
 /// One of the two things compared.
 #[derive(Clone, Debug, Serialize)]
@@ -105,6 +105,14 @@ fn cells(difference: &Difference) -> [String; 7] {
         change,
         layer,
     ]
+}
+
+/// The rows of a table without its layers, headings first; none without differences.
+pub fn rows_between(old: &Articulation, new: &Articulation) -> Vec<Vec<String>> {
+    let found = differences(old, new, Tolerance::DEFAULT);
+    let headings = found.first().map(|_| HEADINGS.map(str::to_owned));
+    let rows = headings.into_iter().chain(found.iter().map(cells));
+    rows.map(|[row @ .., _layer]| row.into()).collect()
 }
 
 /// Keeps a name from being read as markup, and from ending its table cell.
