@@ -1,5 +1,7 @@
 //! Embeds `recipes/`, so that a new recipe is a new file and an installed binary needs no checkout.
 
+#![allow(clippy::disallowed_methods)]
+
 use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};

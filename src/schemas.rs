@@ -13,6 +13,7 @@ use crate::telemetry::Mapping;
 fn schemas_are_current() {
     let schemas = [
         ("check-report", schema_for!(CheckReport)),
+        ("job", schema_for!(crate::serve::Job)),
         ("mapping", schema_for!(Mapping)),
         ("recipe", schema_for!(Recipe)),
         ("report", schema_for!(Report)),

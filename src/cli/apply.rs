@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde::Serialize;
 
 use super::console::Format;
 use super::diff::non_negative;
 use super::{Answer, Console, interrupt};
 use crate::diagnostic::Result;
-use crate::run::{self, ApplyOptions};
-use crate::writeback::paths::{sha256, shown};
-use crate::writeback::{self, Change, Target, unified_diff};
+use crate::run::{self, ApplyOptions, Written};
+use crate::writeback::{self, Change};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune apply run --dry-run
+  usdtune apply run --layer root")]
 pub struct Apply {
     /// The folder of an accepted run, or of a batch
     #[arg(value_name = "DIR")]
@@ -35,6 +36,8 @@ pub struct Apply {
 }
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune rollback robot.usda")]
 pub struct Rollback {
     /// The stage that a run was applied to
     stage: PathBuf,
@@ -45,22 +48,6 @@ pub struct Rollback {
     format: Format,
 }
 
-/// A file's SHA-256 on either side; `null` where it does not exist.
-#[derive(Serialize)]
-struct FileChange {
-    path: PathBuf,
-    before: Option<String>,
-    after: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Written {
-    schema_version: u32,
-    dry_run: bool,
-    files: Vec<FileChange>,
-    patch: String,
-}
-
 /// `headline` introduces the list of files, which a dry run replaces by the patch.
 fn show(
     console: &Console,
@@ -69,33 +56,10 @@ fn show(
     dry_run: bool,
     headline: &str,
 ) -> Result<Answer> {
-    let file = |change: &Change| FileChange {
-        path: shown(&change.path),
-        before: change.before.as_deref().map(sha256),
-        after: change.after.as_deref().map(sha256),
-    };
-    let written = Written {
-        schema_version: 1,
-        dry_run,
-        files: changes.iter().map(file).collect(),
-        patch: unified_diff(changes),
-    };
-    console.show(format, &written, |written| {
-        let line = |file: &FileChange| {
-            let verb = match (&file.before, &file.after) {
-                (None, _) => "added",
-                (_, None) => "removed",
-                _ => "changed",
-            };
-            format!("  {verb} {}\n", file.path.display())
-        };
-        match dry_run {
-            true => written.patch.clone(),
-            false => format!(
-                "{headline}\n{}",
-                written.files.iter().map(line).collect::<String>()
-            ),
-        }
+    let written = Written::of(changes, dry_run);
+    console.show(format, &written, |written| match dry_run {
+        true => written.patch.clone(),
+        false => format!("{headline}\n{}", written.list()),
     })?;
     Ok(Answer::Yes)
 }
@@ -103,11 +67,7 @@ fn show(
 impl Apply {
     pub fn run(self, console: &Console) -> Result<Answer> {
         let options = ApplyOptions {
-            target: match self.layer.to_str() {
-                Some("root") => Target::Root,
-                Some("defining") => Target::Defining,
-                _ => Target::File(self.layer),
-            },
+            target: self.layer.into(),
             dry_run: self.dry_run,
             allow_no_holdout: self.allow_no_holdout,
             tolerance: self.tolerance,

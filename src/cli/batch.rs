@@ -19,6 +19,10 @@ enum Format {
 }
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune batch specs/ --out runs
+  usdtune batch 'robots/**/run.yaml' --out runs --shard 0/4
+  usdtune batch --merge --out runs")]
 pub struct Batch {
     /// Run specs: files, folders or globs. With --merge, also the folders that shards wrote
     #[arg(value_name = "SPEC", required_unless_present = "merge")]

@@ -11,6 +11,8 @@ use crate::report::Simulation;
 use crate::run::Inputs;
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune bench --stage robot.usda --telemetry train.csv --candidates 64")]
 pub struct Bench {
     /// How many different candidates make a batch; the first is the asset as authored
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=16384))]

@@ -12,6 +12,8 @@ use crate::report::CheckReport;
 use crate::run;
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune check --stage robot.usda --telemetry train.csv --recipe manipulator")]
 pub struct Check {
     #[arg(long, value_enum, default_value_t)]
     format: Format,

@@ -11,6 +11,9 @@ use crate::telemetry::{self, LoadOptions};
 use crate::usd;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune convert rosbag2_folder --stage robot.usda > train.csv
+  usdtune convert dataset --episode 0,1 --mapping servos.yaml > train.csv")]
 pub struct Convert {
     /// A CSV file, an MCAP file, a ROS 2 bag or a LeRobot dataset
     path: PathBuf,

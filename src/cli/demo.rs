@@ -26,6 +26,8 @@ const FILES: [(&str, &str); 4] = [
 ];
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune demo first-try")]
 pub struct Demo {
     /// Where to put the robot, its recordings and the run; it must be empty or new
     #[arg(default_value = "usdtune-demo")]

@@ -21,6 +21,9 @@ enum Format {
 }
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune diff robot.usda run/tuned.usda
+  usdtune diff robot.usda --git main --format markdown")]
 pub struct Diff {
     /// The old stage. Alone, a layer that a fit wrote, to compare with what it overrides
     #[arg(value_name = "A")]

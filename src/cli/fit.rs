@@ -13,6 +13,10 @@ use crate::report::Report;
 use crate::run::{self, Exports, RunSpec};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune fit --stage robot.usda --telemetry train.csv --holdout other.csv --out run
+  usdtune fit --stage robot.usda --telemetry bag --select 'joint_friction:wrist*' --out run
+  usdtune fit --run-spec run.yaml --out run")]
 pub struct Fit {
     /// The folder for the layer and the report; it must be empty or new
     #[arg(long, value_name = "DIR", required_unless_present_any = ["save_stage", "result_json", "save_run_spec"])]
@@ -83,6 +87,7 @@ fn with_bar(progress: Progress, console: &Console) -> Progress {
         let (message, percent) = match stage {
             Stage::Loading => ("loading", 0.0),
             Stage::Fitting { done } => ("fitting", 5.0 + 90.0 * done),
+            Stage::Stepped(_) => return,
             Stage::Validating => ("validating", 95.0),
         };
         bar.set_message(message);

@@ -11,6 +11,8 @@ use crate::run::{self, Folder, Inputs};
 use crate::writeback::paths::folder_of;
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune init --stage robot.usda --telemetry train.csv --pin --out run.json")]
 pub struct Init {
     /// Write the spec to this file, with paths that start from its folder [default: print it]
     #[arg(long, value_name = "FILE")]

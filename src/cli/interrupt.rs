@@ -3,8 +3,6 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::thread;
-use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -12,40 +10,28 @@ use signal_hook::flag;
 use crate::diagnostic::Progress;
 use crate::run::Folder;
 
-const POLL: Duration = Duration::from_millis(25);
-/// How long work may take to reach a checkpoint of its own.
-const GRACE: Duration = Duration::from_millis(250);
-
-/// A signal cancels the work at its next checkpoint, and nowhere else.
-pub fn deferred() -> Progress {
+/// Set by a signal.
+pub fn flag() -> Arc<AtomicBool> {
     let cancelled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         // Without a handler the signal ends the process, which every command survives.
         let _ = flag::register_conditional_default(signal, cancelled.clone())
             .and_then(|_| flag::register(signal, cancelled.clone()));
     }
-    Progress::cancelled_by(cancelled)
+    cancelled
+}
+
+/// A signal cancels the work at its next checkpoint, and nowhere else.
+pub fn deferred() -> Progress {
+    Progress::cancelled_by(flag())
 }
 
 /// A signal also ends work that has no checkpoints, such as reading a large bag, after removing
 /// its unfinished outputs.
 pub fn prompt() -> Progress {
     let progress = deferred();
-    let watched = progress.clone();
-    let watch = move || {
-        let cancelled = loop {
-            match watched.checkpoint() {
-                Ok(()) => thread::sleep(POLL),
-                Err(cancelled) => break cancelled,
-            }
-        };
-        thread::sleep(GRACE);
-        Folder::abandon_all(|| {
-            let _ = writeln!(io::stderr(), "{cancelled}");
-            std::process::exit(2)
-        });
-    };
-    // Without this thread the checkpoints still work.
-    let _ = thread::Builder::new().spawn(watch);
+    Folder::abandon_all_on_cancel(progress.clone(), |cancelled| {
+        let _ = writeln!(io::stderr(), "{cancelled}");
+    });
     progress
 }

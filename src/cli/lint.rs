@@ -10,6 +10,9 @@ use crate::diagnostic::Result;
 use crate::lint::{self, Config, Level, Output, Rule, Suppression};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune lint robots/ --strict
+  usdtune lint --explain legacy-friction")]
 pub struct Lint {
     /// Stages, folders to search, or globs such as 'robots/**/*.usda'
     #[arg(value_name = "PATH", required_unless_present_any = ["explain", "rules"])]

@@ -5,6 +5,7 @@ mod args;
 mod batch;
 mod bench;
 mod check;
+mod completions;
 mod console;
 mod convert;
 mod demo;
@@ -15,7 +16,10 @@ mod inspect;
 mod interrupt;
 mod lint;
 mod pin;
+mod serve;
 mod simulate;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::ffi::OsString;
@@ -24,12 +28,12 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use console::Console;
 
 /// Makes a robot's OpenUSD asset move like the real machine.
 #[derive(Parser)]
-#[command(name = "usdtune", version, after_help = EXIT_STATUS)]
+#[command(name = "usdtune", version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -37,8 +41,12 @@ struct Cli {
     global: Global,
 }
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 done, and the answer is yes; 1 done, and the answer is no; 2 could not run.";
+const AFTER_HELP: &str = "Examples:
+  usdtune demo
+  usdtune fit --stage robot.usda --telemetry train.csv --out run
+  usdtune serve --root .
+
+Exit status: 0 done, and the answer is yes; 1 done, and the answer is no; 2 could not run.";
 
 #[derive(Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -86,6 +94,10 @@ enum Command {
     Lint(lint::Lint),
     /// Print any supported telemetry as the native CSV
     Convert(convert::Convert),
+    /// Serve the guided page and the job API on this machine
+    Serve(serve::Serve),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -106,6 +118,8 @@ impl Command {
             Self::Inspect(command) => command.run(console),
             Self::Lint(command) => command.run(console),
             Self::Convert(command) => command.run(console),
+            Self::Serve(command) => command.run(console),
+            Self::Completions(command) => command.run(console),
         }
     }
 }
@@ -127,6 +141,9 @@ impl From<bool> for Answer {
 const MOST_THREADS: usize = 1024;
 
 /// Runs `usdtune` with the given arguments, the first being the program's name.
+///
+/// It is for a program's `main`: it prints, handles Ctrl-C, and may end the process. `serve` starts
+/// the program again for each job, with arguments that must reach this function.
 pub fn command_line(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
@@ -141,17 +158,7 @@ pub fn command_line(arguments: impl IntoIterator<Item = impl Into<OsString> + Cl
         seed: cli.global.seed,
     };
     let threads = cli.global.threads.map_or(0, |n| n.get().min(MOST_THREADS));
-    let answer = match rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .stack_size(16 << 20)
-        .build()
-    {
-        Ok(pool) => pool.install(|| cli.command.run(&console)),
-        Err(cause) => Diagnostic::error("threads", format!("cannot start threads: {cause}"))
-            .remedy("ask for fewer with --threads")
-            .fail(),
-    };
-    match answer {
+    match crate::run::on_threads(threads, || cli.command.run(&console)) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
         Err(error) => {

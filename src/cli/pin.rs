@@ -13,6 +13,8 @@ use crate::usd::{Overrides, Stage};
 use crate::writeback::{self, paths};
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune pin robot.usda > robot.sha256")]
 pub struct Pin {
     /// The root layer
     stage: PathBuf,

@@ -11,6 +11,8 @@ use crate::run::Inputs;
 use crate::telemetry::write_joined_csv;
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  usdtune simulate --stage run/tuned.usda --telemetry other.csv > replay.csv")]
 pub struct Simulate {
     #[command(flatten)]
     replay: ReplayArgs,

@@ -15,6 +15,9 @@ use crate::run::{self, Audit, Gate, RunSpec};
 use crate::writeback::{State, recover};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune verify run
+  usdtune verify --stage robot.usda --holdout other.csv --max-rmse position=0.01")]
 pub struct Verify {
     /// The folder of a run, or of a batch
     #[arg(value_name = "DIR", required_unless_present = "stage")]

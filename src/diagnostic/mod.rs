@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use progress::{Progress, Stage};
+pub use progress::{Progress, Stage, Step};
 pub use table::table;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -141,6 +141,9 @@ pub struct Error(Box<Diagnostic>);
 impl Error {
     /// A failed file operation; `action` completes "cannot …", as in "read the recording".
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        if let Some(own) = cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+            return Self::clone(own);
+        }
         let remedy = match cause.kind() {
             io::ErrorKind::NotFound => "check the path",
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space",
@@ -167,6 +170,13 @@ impl Error {
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(Box::new(diagnostic))
+    }
+}
+
+/// [`Error::io`] takes it out again.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
     }
 }
 

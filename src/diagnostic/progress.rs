@@ -3,17 +3,34 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{Diagnostic, Result};
 
 /// Where a run is.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     Loading,
     /// `done` runs from 0 to 1.
     Fitting {
         done: f64,
     },
+    /// Still fitting.
+    Stepped(Step),
     Validating,
+}
+
+/// The error after one step of a search. A search tries several starts, so it does not always fall.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    /// The joints that are fitted together. Each such set has a search of its own.
+    pub joints: Vec<String>,
+    /// The error is that on all the training data, and no longer on a sample of short windows.
+    pub finishing: bool,
+    /// The error is of efforts, N·m or N; otherwise of positions, rad or m.
+    pub of_efforts: bool,
+    pub rmse: f64,
 }
 
 /// Shared by every thread of a run. The default reports to nobody and is never cancelled.
@@ -35,6 +52,11 @@ impl Progress {
     pub fn with_listener(mut self, listener: impl Fn(Stage) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
         self
+    }
+
+    /// For side work, which is cancelled with the rest but is of no interest to a listener.
+    pub fn muted(&self) -> Self {
+        Self::cancelled_by(self.cancelled.clone())
     }
 
     pub fn report(&self, stage: Stage) {

@@ -1,12 +1,12 @@
 //! Text files in the encodings that editors save.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 
 /// The encoding that a file starting with `start` is in, where that is a form of UTF-16.
 pub fn utf16_encoding(start: &[u8]) -> Option<&'static Encoding> {
@@ -29,7 +29,7 @@ fn decode(bytes: &[u8]) -> String {
 /// A whole text file of at most `max_bytes`.
 pub fn read_text(path: &Path, kind: &str, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
+    roots::open(path)
         .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
         .map_err(|error| Error::io(&format!("read the {kind}"), path, &error))?;
     if bytes.len() as u64 > max_bytes {

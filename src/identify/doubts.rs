@@ -210,6 +210,7 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
     if point.is_empty() || problem.parts.iter().any(|p| p.domain() != Domain::Motion) {
         return Ok(None);
     }
+    let progress = problem.progress.muted();
     let with = |extra: &[Variable]| {
         let wider = Problem::new(
             problem.base.clone(),
@@ -217,7 +218,7 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
             problem.parts.clone(),
             problem.weights,
             Coverage::Sample,
-            problem.progress,
+            &progress,
         );
         let starts = extra.iter().map(|variable| variable.start);
         let start = Scored::one(&wider, point.iter().copied().chain(starts).collect())?;

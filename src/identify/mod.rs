@@ -35,6 +35,7 @@ mod throughput;
 mod traces;
 mod trial;
 mod validate;
+mod watch;
 
 pub use confidence::{Estimate, Verdict};
 pub use journal::{Checkpoint, Pages};

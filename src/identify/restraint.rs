@@ -254,13 +254,14 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
             start.push(0.0);
         }
     }
+    let progress = problem.progress.muted();
     let mut rival = Problem::new(
         robot.clone(),
         others,
         problem.parts.clone(),
         problem.weights,
         Coverage::Sample,
-        problem.progress,
+        &progress,
     );
     let start = Scored::one(&rival, start)?;
     if !start.is_finite() {

@@ -7,7 +7,6 @@ mod output;
 mod rules;
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,6 +19,7 @@ pub use self::output::Output;
 pub use self::rules::{Rule, reference};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::Engine;
+use crate::roots;
 use crate::usd::{self, LayerFormat, Overrides, Stage, StageOptions};
 use crate::writeback::{recover, stale_pins};
 
@@ -253,7 +253,7 @@ fn add_lines(stage: &Stage, findings: &mut [Diagnostic]) {
         };
         // A finding is as true without its line.
         let lines = by_file.entry(&layer.file).or_insert_with(|| {
-            let text = fs::read(&layer.file).unwrap_or_default();
+            let text = roots::read(&layer.file).unwrap_or_default();
             usd::text::line_numbers(&text).unwrap_or_default()
         });
         finding.line = stage

@@ -6,6 +6,7 @@ use super::batch;
 use super::stored::StoredRun;
 use crate::diagnostic::{Diagnostic, Progress, Result, name_list};
 use crate::identify::NOT_A_HOLDOUT;
+use crate::roots;
 use crate::usd::Asset;
 use crate::writeback::{self, Applied, Target};
 
@@ -20,6 +21,7 @@ pub struct ApplyOptions {
 
 /// The run in `folder` or, of a batch, those that were accepted.
 pub fn runs_in(folder: &Path) -> Result<(Vec<StoredRun>, Vec<Diagnostic>)> {
+    roots::permit(folder)?;
     let Some(results) = batch::results_in(folder)? else {
         return Ok((vec![StoredRun::read(folder)?], Vec::new()));
     };

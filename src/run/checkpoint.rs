@@ -13,6 +13,7 @@ use super::inputs::Inputs;
 use super::spec::RunSpec;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::identify::{Checkpoint, Fit, Pages, Study};
+use crate::roots;
 use crate::writeback::paths;
 
 const VERSION: u32 = 1;
@@ -38,6 +39,7 @@ pub fn fit_resumably(study: &Study, spec: &RunSpec, inputs: &Inputs) -> Result<F
     let Some(path) = &spec.checkpoint else {
         return study.fit(None);
     };
+    roots::permit_change(path)?;
     let stage: Vec<&String> = inputs.asset.files.iter().map(|file| &file.sha256).collect();
     let data: Vec<_> = inputs
         .telemetry_files
@@ -79,7 +81,7 @@ pub fn fit_resumably(study: &Study, spec: &RunSpec, inputs: &Inputs) -> Result<F
 }
 
 fn read(path: &Path, run: &str) -> Result<Pages> {
-    let bytes = paths::if_present(fs::read(path))
+    let bytes = paths::if_present(roots::read(path))
         .map_err(|cause| Error::io("read the checkpoint", path, &cause))?;
     let problem = match bytes.map(|bytes| serde_json::from_slice::<Stored>(&bytes)) {
         None => return Ok(Pages::new()),

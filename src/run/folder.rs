@@ -4,11 +4,18 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
 
 use tempfile::TempPath;
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Diagnostic, Error, Progress, Result};
+use crate::roots;
 use crate::writeback::paths;
+
+const POLL: Duration = Duration::from_millis(25);
+/// How long cancelled work may take to reach a checkpoint of its own.
+const GRACE: Duration = Duration::from_millis(250);
 
 /// The hidden files and new folders of every open [`Folder`], outermost first. It is locked while
 /// any of them is made or renamed.
@@ -31,7 +38,7 @@ impl Folder {
     /// The folder must be empty or new, unless `force`.
     pub fn open(path: &Path, force: bool) -> Result<Self> {
         let unusable = |cause: io::Error| Error::io("use the output folder", path, &cause);
-        let entries = paths::if_present(fs::read_dir(path)).map_err(unusable)?;
+        let entries = paths::if_present(roots::read_dir(path)).map_err(unusable)?;
         if !force && entries.is_some_and(|mut entries| entries.next().is_some()) {
             return Diagnostic::error("output-exists", "the output folder is not empty")
                 .file(path)
@@ -52,14 +59,27 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Removes what no folder has committed, and lets nothing more be written until `exit` is done.
-    pub fn abandon_all(exit: impl FnOnce()) {
-        let unfinished = unfinished();
-        for path in unfinished.iter().rev() {
-            // A folder with finished files in it stays.
-            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
-        }
-        exit();
+    /// Ends the process soon after a cancellation, even in work that has no checkpoints. What no
+    /// folder has committed is removed first, and then `last_words` are said.
+    pub fn abandon_all_on_cancel(progress: Progress, last_words: fn(Error)) {
+        let watch = move || {
+            let cancelled = loop {
+                match progress.checkpoint() {
+                    Ok(()) => thread::sleep(POLL),
+                    Err(cancelled) => break cancelled,
+                }
+            };
+            thread::sleep(GRACE);
+            let unfinished = unfinished();
+            for path in unfinished.iter().rev() {
+                // A folder with finished files in it stays.
+                let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+            }
+            last_words(cancelled);
+            std::process::exit(2)
+        };
+        // Without this thread the checkpoints still work.
+        let _ = thread::Builder::new().spawn(watch);
     }
 
     /// Refuses if writing one of the `names` would replace one of the `inputs`.

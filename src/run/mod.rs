@@ -17,6 +17,8 @@ mod presentation;
 mod recipe;
 mod spec;
 mod stored;
+mod threads;
+mod written;
 
 pub use apply::{ApplyOptions, apply, runs_in};
 pub use audit::{Audit, TOLERANCE};
@@ -29,3 +31,6 @@ pub use inputs::Inputs;
 pub use pinning::pins_of;
 pub use recipe::Recipe;
 pub use spec::{RunSpec, Source};
+pub use stored::StoredRun;
+pub use threads::on_threads;
+pub use written::Written;

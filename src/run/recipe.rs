@@ -9,6 +9,7 @@ use super::spec::{check_version, check_weights};
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::document::Document;
 use crate::identify::{Selection, Weights};
+use crate::roots;
 
 pub const DEFAULT_RECIPE: &str = "drive_calibration_inair";
 /// Name and text.
@@ -44,7 +45,7 @@ impl Recipe {
         let path = Path::new(name);
         let document = match BUILT_IN.iter().find(|(known, _)| *known == name) {
             Some((_, text)) => Document::parse((*text).to_owned(), path, "recipe")?,
-            None if path.exists() => Document::read(path, "recipe")?,
+            None if !roots::may_search(path) || path.exists() => Document::read(path, "recipe")?,
             None => {
                 return Diagnostic::error(
                     "recipe",

@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::document::Document;
 use crate::identify::{Conditions, Margins, Selection, Settings, Signal, Weights};
 use crate::model::Engine;
+use crate::roots;
 use crate::telemetry::Chunk;
 use crate::usd::StageOptions;
 use crate::writeback::paths;
@@ -141,7 +142,15 @@ impl RunSpec {
 
     /// The same, for a `stage` that replaces the spec's own.
     pub fn read_for(path: &Path, stage: Option<&Path>) -> Result<Self> {
-        let mut document = Document::read(path, "run spec")?;
+        Self::from_document(Document::read(path, "run spec")?, path, stage)
+    }
+
+    /// The same, for a document that is at `path`, or is taken to be.
+    pub fn from_document(
+        mut document: Document,
+        path: &Path,
+        stage: Option<&Path>,
+    ) -> Result<Self> {
         if isaac::is_isaacs(&document) {
             return isaac::convert(&document, path, stage);
         }
@@ -162,7 +171,17 @@ impl RunSpec {
         format!("{:#}\n", json!(spec))
     }
 
-    fn change_paths(&mut self, change: impl Fn(&Path) -> PathBuf) {
+    /// Every file and folder that it names.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let mut named = Vec::new();
+        self.clone().change_paths(|path| {
+            named.push(path.to_owned());
+            path.to_owned()
+        });
+        named
+    }
+
+    fn change_paths(&mut self, mut change: impl FnMut(&Path) -> PathBuf) {
         let sources = self.telemetry.iter_mut().chain(&mut self.holdout);
         let sources = sources.flat_map(|s| {
             [
@@ -191,7 +210,8 @@ impl RunSpec {
         if let Some(file) = self.recipe.as_deref().and_then(Recipe::file) {
             // A misspelt name is left for the message that lists the built-in recipes.
             let moved = change(&file);
-            if file.extension().is_some() || file.exists() || moved.exists() {
+            let is_there = |path: &Path| !roots::may_search(path) || path.exists();
+            if file.extension().is_some() || is_there(&file) || is_there(&moved) {
                 self.recipe = Some(moved.to_string_lossy().into_owned());
             }
         }

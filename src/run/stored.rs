@@ -1,12 +1,12 @@
 //! A run's folder, read back.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::fit::{REPORT, RUN_SPEC};
 use super::spec::RunSpec;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::report::{REPORT_VERSION, Report};
+use crate::roots;
 use crate::writeback::Tuning;
 use crate::writeback::paths::if_present;
 
@@ -18,8 +18,9 @@ pub struct StoredRun {
 
 impl StoredRun {
     pub fn read(folder: &Path) -> Result<Self> {
+        roots::permit(folder)?;
         let path = folder.join(REPORT);
-        let bytes = if_present(fs::read(&path).map_err(|cause| match folder.is_dir() {
+        let bytes = if_present(roots::read(&path).map_err(|cause| match folder.is_dir() {
             true => cause,
             false => std::io::ErrorKind::NotFound.into(),
         }));

@@ -64,7 +64,17 @@ impl<'a> Namer<'a> {
             })
             .collect();
         if let Some(robot) = self.robot {
-            known = match_robot(robot, known, &raw.unnamed, log)?;
+            let matched = match_robot(robot, known, &raw.unnamed, log);
+            let pair = |source: &String| {
+                let name = match &matched {
+                    Ok(known) => (known.iter().find(|joint| joint.source_name == *source))
+                        .map(|joint| joint.name.clone()),
+                    Err(_) => self.guess(robot, source),
+                };
+                (source.clone(), name)
+            };
+            log.names = sources.iter().map(pair).collect();
+            known = matched?;
         }
         self.check_every_key_is_used(&sources, &known)?;
         let mut by_source = HashMap::new();
@@ -115,6 +125,17 @@ impl<'a> Namer<'a> {
         let mut seen = HashSet::new();
         known.retain(|joint| seen.insert(joint.name.clone()));
         Ok(known)
+    }
+
+    /// The joint that `source` would be taken for, if the others gave no trouble.
+    fn guess(&self, robot: &Articulation, source: &str) -> Option<String> {
+        let settings = self.settings(&[source]);
+        match names::find_joint(robot, settings.name.as_deref().unwrap_or(source)) {
+            Match::Exact(index) | Match::Loose(index) if settings.ignore != Some(true) => {
+                Some(robot.joints[index].name.clone())
+            }
+            _ => None,
+        }
     }
 
     /// The mapping's entries for a joint with these names: exact keys outrank patterns, and

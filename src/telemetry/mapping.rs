@@ -11,6 +11,7 @@ use super::units::{TimeUnit, Unit};
 use super::{DeclaredGains, TorqueSemantics};
 use crate::diagnostic::Result;
 use crate::document::Document;
+use crate::roots;
 
 const VERSION: u32 = 1;
 
@@ -152,7 +153,7 @@ impl Mapping {
         Ok(Self { folder, ..mapping })
     }
 
-    fn from_document(mut document: Document) -> Result<Self> {
+    pub fn from_document(mut document: Document) -> Result<Self> {
         let version = &document.value["schema_version"];
         if version
             .as_u64()
@@ -261,12 +262,19 @@ impl Mapping {
         ])
     }
 
+    /// The files and folders that it names.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let single = [&self.file, &self.command_file, &self.calibration];
+        (single.into_iter().flatten()).chain(&self.message_definitions)
+    }
+
     /// A file that the mapping names, looked for in `first` and then beside the mapping.
     pub fn locate(&self, file: &Path, first: &Path) -> PathBuf {
         // Mappings travel between Windows and other systems.
         let file = file.to_string_lossy().replace('\\', "/");
         let (near, far) = (first.join(&file), self.folder.join(&file));
-        if near.exists() || !far.exists() {
+        let is_there = |path: &Path| roots::may_search(path) && path.exists();
+        if is_there(&near) || !is_there(&far) {
             near
         } else {
             far

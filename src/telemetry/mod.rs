@@ -74,8 +74,27 @@ pub struct Telemetry {
 
 /// Reads a table, a ROS 2 bag or a LeRobot dataset. Commands that were not recorded stay absent.
 pub fn load(path: &Path, options: &LoadOptions) -> Result<Telemetry> {
+    load_and_name(path, options).0
+}
+
+/// Also pairs the source's names for its joints with the robot's, as far as reading got.
+pub fn load_and_name(
+    path: &Path,
+    options: &LoadOptions,
+) -> (Result<Telemetry>, Vec<(String, Option<String>)>) {
     let mut log = Log::default();
-    let recordings = read(path, options, &mut log).map_err(|error| error.in_file(path))?;
+    let recordings = read(path, options, &mut log).map_err(|error| error.in_file(path));
+    let names = std::mem::take(&mut log.names);
+    let telemetry = recordings.map(|recordings| gather(recordings, log, path, options));
+    (telemetry, names)
+}
+
+fn gather(
+    recordings: Vec<Recording>,
+    mut log: Log,
+    path: &Path,
+    options: &LoadOptions,
+) -> Telemetry {
     log.provenance.samples = recordings
         .iter()
         .map(|recording| recording.time.len())
@@ -85,17 +104,18 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Telemetry> {
         mut findings,
         files,
         provenance,
+        ..
     } = log;
     findings.extend(provenance.findings());
     for finding in &mut findings {
         finding.file.get_or_insert_with(|| path.to_owned());
     }
-    Ok(Telemetry {
+    Telemetry {
         recordings,
         findings,
         files,
         provenance,
-    })
+    }
 }
 
 fn read(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recording>> {

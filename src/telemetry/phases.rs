@@ -10,6 +10,7 @@ use super::chunks::{Chunk, Cut, Role, samples};
 use super::source::{folder_of, has_ending, run_folder};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::document::{Document, read_text};
+use crate::roots;
 
 const MAX_EVENT_BYTES: u64 = 16 << 20;
 const CLOCKS: [&str; 3] = ["ros_time_sec", "wall_time", "monotonic_time"];
@@ -54,7 +55,7 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
     match named {
         Some(file) if has_ending(file, &[".jsonl"]) => events = file.to_owned(),
         Some(file) => manifest = file.to_owned(),
-        None if !events.is_file() => return Ok(Vec::new()),
+        None if !(roots::may_search(&folder) && events.is_file()) => return Ok(Vec::new()),
         None => {}
     }
     let text = read_text(&events, "log of phase events", MAX_EVENT_BYTES)?;

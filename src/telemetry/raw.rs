@@ -106,6 +106,8 @@ pub struct Log {
     pub findings: Vec<Diagnostic>,
     pub files: Vec<PathBuf>,
     pub provenance: Provenance,
+    /// The source's names for its joints, each with the robot's joint that it is taken for.
+    pub names: Vec<(String, Option<String>)>,
 }
 
 impl Log {

@@ -1,6 +1,6 @@
 //! Finds out what kind of source a path is.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use super::mapping::Mapping;
 use super::names::{suggest_mapping, yaml_name};
 use super::raw::file_name;
 use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+use crate::roots;
 
 pub const MCAP_MAGIC: &[u8] = b"\x89MCAP0\r\n";
 pub const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
@@ -22,6 +23,7 @@ pub enum Source {
 }
 
 pub fn detect(path: &Path, mapping: &Mapping) -> Result<Source> {
+    roots::permit(path)?;
     let metadata =
         fs::metadata(path).map_err(|error| Error::io("read the recording", path, &error))?;
     if metadata.is_dir() {
@@ -141,11 +143,12 @@ fn detect_folder(folder: &Path, mapping: &Mapping) -> Result<Source> {
 }
 
 fn is_dataset(folder: &Path) -> bool {
-    folder.join("meta/info.json").is_file()
+    roots::may_search(folder) && folder.join("meta/info.json").is_file()
 }
 
 fn is_bag(folder: &Path) -> bool {
-    entries(folder).is_ok_and(|paths| paths.iter().any(|path| is_storage_file(path)))
+    roots::may_search(folder)
+        && entries(folder).is_ok_and(|paths| paths.iter().any(|path| is_storage_file(path)))
 }
 
 pub fn is_storage_file(path: &Path) -> bool {
@@ -169,8 +172,8 @@ pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
 
 /// What a folder holds, hidden files aside, with `bag_2` before `bag_10`.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing =
-        fs::read_dir(folder).and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
+    let listing = roots::read_dir(folder)
+        .and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> =
         listing.map_err(|error| Error::io("list the folder", folder, &error))?;
     paths.retain(|path| !file_name(path).starts_with('.'));
@@ -202,7 +205,8 @@ pub fn run_folder(source: &Path) -> PathBuf {
 
 /// A topic map that was saved with a bag.
 pub fn topic_map_beside(bag: &Path) -> Option<PathBuf> {
-    let mut found = entries(&run_folder(bag)).ok()?;
+    let folder = Some(run_folder(bag)).filter(|folder| roots::may_search(folder))?;
+    let mut found = entries(&folder).ok()?;
     found.retain(|path| {
         let name = file_name(path).to_lowercase();
         has_ending(path, &[".yaml", ".yml", ".json"])
@@ -220,7 +224,7 @@ pub fn topic_map_beside(bag: &Path) -> Option<PathBuf> {
 
 pub fn first_bytes(path: &Path, count: u64) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    File::open(path)
+    roots::open(path)
         .and_then(|file| file.take(count).read_to_end(&mut start))
         .map_err(|error| Error::io("read the recording", path, &error))?;
     Ok(start)

@@ -11,6 +11,7 @@ use super::pins::Pins;
 use super::state::{Standing, Tuning};
 use super::transaction::{Change, Lock, recover};
 use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+use crate::roots;
 use crate::usd::{self, Asset};
 
 /// Which layer takes the edits.
@@ -20,6 +21,17 @@ pub enum Target {
     /// For each value, the layer with the strongest opinion, or else the one with the prim's physics.
     Defining,
     File(PathBuf),
+}
+
+/// Reads `root`, `defining` or a layer's file.
+impl From<PathBuf> for Target {
+    fn from(layer: PathBuf) -> Self {
+        match layer.to_str() {
+            Some("root") => Self::Root,
+            Some("defining") => Self::Defining,
+            _ => Self::File(layer),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -44,6 +56,7 @@ pub fn apply(
         .iter()
         .map(|tuning| tuning.stage.as_path())
         .collect();
+    stages.iter().copied().try_for_each(roots::permit)?;
     let lock = match stages.iter().find(|stage| !stage.exists()) {
         Some(missing) => return Err(Error::io("read the stage", missing, &NotFound.into())),
         None if dry_run || stages.is_empty() => None,

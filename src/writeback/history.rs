@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::paths::{folder_of, if_present, real, sha256, shown};
 use super::transaction::{Change, Entry, Lock, decode, encode, history_in};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 
 fn history_file(stage: &Path, number: usize, suffix: &str) -> PathBuf {
     let mut name = stage.file_name().unwrap_or_default().to_owned();
@@ -31,7 +32,7 @@ fn applies(stage: &Path) -> usize {
 }
 
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    if_present(fs::read(path)).map_err(|cause| Error::io("read the file", &shown(path), &cause))
+    if_present(roots::read(path)).map_err(|cause| Error::io("read the file", &shown(path), &cause))
 }
 
 /// The files that remember `changes` as the next apply to `stage`.
@@ -80,6 +81,7 @@ pub fn rollback(stage: &Path, dry_run: bool) -> Result<RolledBack> {
                  where apply ran, so elsewhere use version control",
         )
     };
+    roots::permit_change(stage)?;
     if !history_in(&folder_of(stage)).exists() {
         fs::metadata(stage).map_err(|cause| Error::io("read the stage", stage, &cause))?;
         return nothing().fail();

@@ -1,12 +1,12 @@
 //! Paths that survive moving a folder, and the hashes that identify files.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::{Error, Result};
+use crate::roots;
 pub use crate::usd::sha256;
 
 fn hex(digest: &[u8]) -> String {
@@ -16,7 +16,7 @@ fn hex(digest: &[u8]) -> String {
 /// `None` if there is no such file.
 pub fn sha256_of(path: &Path) -> Result<Option<String>> {
     let hash = || {
-        let mut file = File::open(path)?;
+        let mut file = roots::open(path)?;
         let mut hasher = Sha256::new();
         let mut buffer = vec![0; 1 << 16];
         loop {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::history::read;
 use super::paths::{folder_of, real, relative, sha256, sha256_of, shown};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::usd::text::{Patch, splice};
 use crate::usd::{Asset, PROVENANCE_KEY, Stage};
 
@@ -152,7 +153,7 @@ fn stale_pin(path: &Path, what: &str) -> Diagnostic {
 
 /// Whether `path` has the pinned contents but for its line ends, as git's autocrlf leaves it.
 fn only_line_ends_differ(path: &Path, pinned: &str) -> bool {
-    let Ok(text) = std::fs::read_to_string(path) else {
+    let Ok(Ok(text)) = roots::read(path).map(String::from_utf8) else {
         return false;
     };
     let unix = text.replace("\r\n", "\n");
@@ -169,6 +170,7 @@ pub fn stale<'a>(
     let mut findings = Vec::new();
     for (path, pinned) in hashes {
         let path = folder.join(path);
+        roots::permit(&path)?;
         // Reading a pipe or a device might never end.
         let found = if path.is_file() {
             sha256_of(&path)?

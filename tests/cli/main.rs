@@ -1,5 +1,7 @@
 //! The real binary, run as a user would run it.
 
+#![allow(clippy::disallowed_methods)]
+
 mod apply;
 mod batch;
 mod convert;
@@ -8,6 +10,7 @@ mod fit;
 mod hinge;
 mod inspect;
 mod lint;
+mod serve;
 mod support;
 mod usage;
 mod verify;

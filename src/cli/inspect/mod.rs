@@ -16,6 +16,9 @@ use crate::model::{Articulation, Joint};
 use crate::writeback;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune inspect robot.usda --engine physx
+  usdtune inspect robot.usda --pose elbow=0.5 --format json")]
 pub struct Inspect {
     /// The stage's root layer
     #[arg(value_name = "STAGE")]

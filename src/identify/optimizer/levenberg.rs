@@ -68,6 +68,7 @@ pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<D
             .unwrap_or((start, Vec::new(), 1e-2, problem.correlation_time));
     loop {
         page.write(&(&best, &history, damping, problem.correlation_time));
+        problem.tell(&best.errors, effort.measures_correlation);
         problem.reweigh(&best.errors);
         let mut linearization = problem.linearize(&best.point, effort.difference)?;
         if effort.measures_correlation {

@@ -141,6 +141,7 @@ fn run<S: Strategy>(
                 best = scored;
             }
         }
+        problem.tell(&best.errors, false);
         history.push(best.errors.clone());
     }
     Ok((best, history))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::run::fit::{REPORT, RUN_SPEC};
 use crate::writeback::paths::{folder_of, real, relative, sha256};
 
@@ -32,7 +33,7 @@ fn looks_like_spec(path: &Path) -> bool {
     }
     // Without its zero bytes, UTF-16 reads well enough for this.
     let bytes =
-        fs::read(path).map(|bytes| bytes.into_iter().filter(|&b| b != 0).collect::<Vec<_>>());
+        roots::read(path).map(|bytes| bytes.into_iter().filter(|&b| b != 0).collect::<Vec<_>>());
     let Ok(bytes) = bytes else { return true };
     let text = String::from_utf8_lossy(&bytes);
     let has_key = |key: &str| {

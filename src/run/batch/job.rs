@@ -8,6 +8,7 @@ use super::discover::Job;
 use super::summary::{Outcome, Status};
 use crate::diagnostic::{Progress, Result};
 use crate::identify::Status::{Regressed, Unchanged};
+use crate::roots;
 use crate::run::pinning::{check_demanded, spec_hash};
 use crate::run::stored::StoredRun;
 use crate::run::{RunSpec, fit};
@@ -55,7 +56,7 @@ impl Batch<'_> {
 
 /// What a killed fit may have left under hidden names.
 fn remove_drafts(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for entry in roots::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         if name.starts_with('.') && fit::outputs().iter().any(|output| name.ends_with(output)) {
             // One that stays is only litter.

@@ -19,6 +19,7 @@ pub use shard::Shard;
 pub use summary::{Outcome, Status, Summary};
 
 use crate::diagnostic::{Diagnostic, Error, Progress, Result};
+use crate::roots;
 use crate::writeback::paths::if_present;
 
 /// Marks a folder as a batch's, which a later batch may then use again.
@@ -46,7 +47,7 @@ pub struct Step<'a> {
 
 fn claim(out: &Path, force: bool) -> Result<()> {
     let unusable = |cause| Error::io("use the output folder", out, &cause);
-    let entries = if_present(fs::read_dir(out)).map_err(unusable)?;
+    let entries = if_present(roots::read_dir(out)).map_err(unusable)?;
     // In this order, since another shard may be claiming the folder just now.
     if entries.is_some_and(|mut entries| entries.next().is_some())
         && !out.join(MARKER).exists()

@@ -15,6 +15,7 @@ use super::index::{INDEX, Locations};
 use crate::diagnostic::{Diagnostic, Error, Result, rounded, table};
 use crate::identify::Signal;
 use crate::report::Report;
+use crate::roots;
 use crate::run::Folder;
 use crate::writeback::paths::{if_present, real};
 
@@ -167,7 +168,8 @@ impl Summary {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).map_err(|cause| Error::io("read the summary", path, &cause))?;
+        let bytes =
+            roots::read(path).map_err(|cause| Error::io("read the summary", path, &cause))?;
         let problem = match serde_json::from_slice::<Self>(&bytes) {
             Ok(summary) if summary.schema_version == VERSION => return Ok(summary),
             Ok(summary) => format!("it has version {}, not {VERSION}", summary.schema_version),

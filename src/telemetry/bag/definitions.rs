@@ -8,6 +8,7 @@ use re_ros_msg::{MessageSchema, is_schema_separator};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::document::read_text;
+use crate::roots;
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::raw::{Log, file_name};
 use crate::telemetry::source::has_ending;
@@ -32,6 +33,7 @@ impl Definitions {
             .expect("the built-in types are well formed");
         for root in &mapping.message_definitions {
             let root = mapping.locate(root, &mapping.folder);
+            roots::permit(&root)?;
             for entry in walkdir::WalkDir::new(&root)
                 .max_depth(5)
                 .sort_by_file_name()

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
@@ -13,6 +12,7 @@ use mcap::sans_io::linear_reader::{LinearReadEvent, LinearReader, LinearReaderOp
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::MCAP_MAGIC;
 
@@ -224,7 +224,7 @@ impl Declarations {
 
 fn has_end_marker(path: &Path) -> bool {
     let mut end = [0; 8];
-    let read = File::open(path).and_then(|mut file| {
+    let read = roots::open(path).and_then(|mut file| {
         Ok(file.seek(SeekFrom::End(-8))? > 0 && file.read_exact(&mut end).is_ok())
     });
     read.is_ok_and(|read| read) && end == MCAP_MAGIC

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write as _;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::{SQLITE_MAGIC, first_bytes, size_of};
 
@@ -54,7 +55,7 @@ pub fn read(path: &Path, sink: &mut dyn Sink, budget: &Budget) -> Result<Ending>
         _ => {}
     }
     if has_journal {
-        let copied = fs::File::open(&journal).and_then(|mut from| {
+        let copied = roots::open(&journal).and_then(|mut from| {
             io::copy(&mut from, &mut File::create(with_suffix(&copy, "-wal"))?)
         });
         copied.map_err(cannot_copy)?;

@@ -1,11 +1,11 @@
 //! The files of a bag, and what their readers have in common.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::document::Document;
+use crate::roots;
 use crate::telemetry::budget::Meter;
 use crate::telemetry::raw::{Log, file_name};
 use crate::telemetry::source::{ZSTD_MAGIC, entries, first_bytes, is_storage_file};
@@ -41,7 +41,7 @@ pub fn damaged(cause: impl std::fmt::Display) -> Diagnostic {
 /// A file's bytes, unpacked if the whole of it is compressed, and whether it is.
 pub fn open(path: &Path, meter: &Meter) -> Result<(Box<dyn Read>, bool)> {
     let is_packed = first_bytes(path, 4)? == ZSTD_MAGIC;
-    let reader = File::open(path).and_then(|file| -> io::Result<Box<dyn Read>> {
+    let reader = roots::open(path).and_then(|file| -> io::Result<Box<dyn Read>> {
         let file = meter.on(file);
         Ok(if is_packed {
             Box::new(zstd::Decoder::new(file)?)

@@ -21,6 +21,7 @@ use super::raw::{Column, Log, Raw, file_name, gather, into_series, sorting_order
 use super::source::has_ending;
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::document::Document;
+use crate::roots;
 
 pub struct Dataset {
     root: PathBuf,
@@ -75,9 +76,9 @@ impl Dataset {
         mapping: &Mapping,
         log: &mut Log,
     ) -> Result<Vec<Raw>> {
-        let walk = walkdir::WalkDir::new(self.root.join("data"))
-            .max_depth(4)
-            .sort_by_file_name();
+        let data = self.root.join("data");
+        roots::permit(&data)?;
+        let walk = walkdir::WalkDir::new(data).max_depth(4).sort_by_file_name();
         let found = walk
             .into_iter()
             .flatten()

@@ -9,6 +9,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::pages;
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::telemetry::budget::{Budget, Meter, reserve};
 use crate::telemetry::source::size_of;
 
@@ -40,7 +41,8 @@ pub fn damaged(cause: impl std::fmt::Display) -> Error {
 
 impl Table {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || File::open(path).map_err(|error| Error::io("read the dataset", path, &error));
+        let open =
+            || roots::open(path).map_err(|error| Error::io("read the dataset", path, &error));
         let input = Meter::default();
         input.add(size_of(path));
         Ok(Self {

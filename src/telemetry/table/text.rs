@@ -1,6 +1,5 @@
 //! A table's bytes, unpacked and decoded, in blocks of whole records.
 
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,7 @@ use memchr::{memchr, memchr2, memrchr};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::document::utf16_encoding;
+use crate::roots;
 use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::ZSTD_MAGIC;
 
@@ -33,7 +33,7 @@ impl Text {
     pub fn open(path: &Path) -> Result<Self> {
         let input = Meter::default();
         let open = || -> io::Result<Reader> {
-            let (start, reader) = peek(Box::new(input.on(File::open(path)?)))?;
+            let (start, reader) = peek(Box::new(input.on(roots::open(path)?)))?;
             let reader: Reader = if start.starts_with(b"\x1f\x8b") {
                 Box::new(flate2::read::MultiGzDecoder::new(reader))
             } else if start.starts_with(ZSTD_MAGIC) {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
@@ -22,6 +22,7 @@ use super::normalize::normalize;
 use super::overrides::Overrides;
 use super::shared::{Bytes, Shared};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::usd::stage::{LayerFormat, SourceFile};
 
 /// The identifier of the layer that holds the stage options. No file can have it.
@@ -144,6 +145,7 @@ impl State {
                     }
                     _ => Error::io("read the layer", path, &cause),
                 };
+                roots::permit(path)?;
                 // Opening a pipe would wait forever.
                 let found = fs::metadata(path).map_err(failed)?;
                 if !found.is_file() {
@@ -152,7 +154,7 @@ impl State {
                         .remedy("name the robot's root layer: a .usd, .usda, .usdc or .usdz file")
                         .fail();
                 }
-                self.read_limited(File::open(path).map_err(failed)?, found.len(), path)?
+                self.read_limited(roots::open(path).map_err(failed)?, found.len(), path)?
             }
         };
         if bytes.starts_with(b"version https://git-lfs") {
@@ -188,6 +190,9 @@ impl State {
 
     fn bytes(&mut self, identifier: &str) -> Result<Bytes> {
         if is_remote(identifier) {
+            if identifier.to_ascii_lowercase().starts_with("file:") {
+                roots::permit(Path::new(identifier))?;
+            }
             let message = format!("{identifier} is remote, and nothing is fetched from a network");
             return Diagnostic::error("remote-layer", message)
                 .remedy("collect the asset into a local folder and refer to it by a relative path")

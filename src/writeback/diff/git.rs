@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::writeback::paths::{folder_of, real, relative};
 
 #[derive(Clone, Debug)]
@@ -78,7 +79,7 @@ impl Revision {
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let inside = relative(path, &self.top);
         if inside.starts_with("../") || Path::new(&inside).is_absolute() {
-            return std::fs::read(path);
+            return roots::read(path);
         }
         let request = format!("{}:{inside}\n", self.commit);
         let arguments = ["cat-file", "--batch=%(objecttype)", "--follow-symlinks"];
@@ -107,7 +108,7 @@ impl Revision {
             .then_some(hash)?;
         let store = git_line(&self.top, &["rev-parse", "--git-common-dir"]).ok()?;
         let object = format!("lfs/objects/{}/{}/{hash}", hash.get(..2)?, hash.get(2..4)?);
-        std::fs::read(self.top.join(store).join(object)).ok()
+        roots::read(&self.top.join(store).join(object)).ok()
     }
 
     /// The submodule that holds `inside`, at the commit that this revision records for it.

@@ -5,6 +5,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::roots;
 use crate::writeback::paths::if_present;
 
 /// Every operation asks `before_step` first, and fails if it does.
@@ -37,7 +38,7 @@ impl Disk<'_> {
         if !cfg!(unix) {
             return Ok(());
         }
-        match File::open(folder)?.sync_all() {
+        match roots::open(folder)?.sync_all() {
             // Some network file systems have no such operation.
             Err(cause) if cause.kind() == io::ErrorKind::InvalidInput => Ok(()),
             other => other,
@@ -46,8 +47,13 @@ impl Disk<'_> {
 
     pub fn create_folder(&self, folder: &Path) -> io::Result<()> {
         (self.before_step)()?;
+        roots::permit(folder)?;
         fs::create_dir_all(folder)?;
-        self.sync_folder(parent(folder))
+        // What holds a root is out of bounds, and has not changed.
+        match roots::may_search(parent(folder)) {
+            true => self.sync_folder(parent(folder)),
+            false => Ok(()),
+        }
     }
 
     /// Writes the draft of `path`, with the owner and permissions of `like`.
@@ -76,6 +82,7 @@ impl Disk<'_> {
 
     pub fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         (self.before_step)()?;
+        [from, to].into_iter().try_for_each(roots::permit_change)?;
         fs::rename(from, to)?;
         self.sync_folder(parent(to))
     }
@@ -89,6 +96,8 @@ impl Disk<'_> {
     /// Keeps `original` under a second name. A hard link needs no space, now or to put it back.
     pub fn back_up(&self, original: &Path, backup: &Path) -> io::Result<()> {
         (self.before_step)()?;
+        roots::permit(original)?;
+        roots::permit_change(backup)?;
         fs::hard_link(original, backup).or_else(|_| self.copy(original, backup))
     }
 
@@ -102,12 +111,13 @@ impl Disk<'_> {
     }
 
     fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.write(to, &fs::read(from)?, Some(&fs::metadata(from)?))
+        self.write(to, &roots::read(from)?, Some(&fs::metadata(from)?))
     }
 
     /// Removes the file if it is there. Syncing its folder is left to the caller.
     pub fn unlink(&self, path: &Path) -> io::Result<()> {
         (self.before_step)()?;
+        roots::permit_change(path)?;
         if_present(fs::remove_file(path)).map(drop)
     }
 
@@ -118,6 +128,7 @@ impl Disk<'_> {
 
     pub fn remove_folder(&self, folder: &Path) -> io::Result<()> {
         (self.before_step)()?;
+        roots::permit_change(folder)?;
         if_present(fs::remove_dir_all(folder)).map(drop)
     }
 }

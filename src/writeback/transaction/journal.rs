@@ -4,7 +4,6 @@
 //! folder also gets the backups and `journal.json`. While the journal exists the transaction has
 //! not happened; removing it is the one step that commits.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -13,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::disk::{Disk, draft_of};
 use super::{STATE_FOLDER, may_change};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 use crate::writeback::paths::{if_present, real, relative, sha256_of, shown};
 
 const VERSION: u32 = 1;
@@ -36,7 +36,7 @@ pub fn encode(entries: &impl Serialize) -> Vec<u8> {
 
 /// `None` if there is no such file.
 pub fn decode<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = if_present(fs::read(path));
+    let bytes = if_present(roots::read(path));
     let Some(bytes) = bytes.map_err(|cause| Error::io("read the journal", path, &cause))? else {
         return Ok(None);
     };
@@ -98,6 +98,7 @@ impl Pending<'_> {
         let others: Vec<String> = decode(&self.list())?.unwrap_or_default();
         let others = others.iter().map(|other| real(&self.0.join(other)));
         let check = |other: PathBuf| {
+            roots::permit(&other)?;
             if other.join(STATE_FOLDER).is_dir() {
                 return Ok(other);
             }

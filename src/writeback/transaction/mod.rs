@@ -15,6 +15,7 @@ pub use journal::{Entry, decode, encode};
 
 use super::paths::{folder_of, if_present, relative, sha256, sha256_of, shown};
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::roots;
 
 /// Lies beside a stage, and holds its lock, its journal and the history of its applies.
 pub const STATE_FOLDER: &str = ".usdtune";
@@ -82,7 +83,9 @@ fn hold(folder: &Path) -> Result<File> {
         Disk::REAL.create_folder(&state)?;
         let mut options = File::options();
         options.create(true).write(true).truncate(false);
-        let lock = options.open(state.join("lock"))?;
+        let lock = state.join("lock");
+        roots::permit(&lock)?;
+        let lock = options.open(lock)?;
         lock.lock()?;
         let ignore = state.join(".gitignore");
         if !ignore.exists() {
@@ -99,7 +102,7 @@ fn hold(folder: &Path) -> Result<File> {
 fn hold_layer_folders(changes: &[Change]) -> Vec<File> {
     const MOST: usize = 128;
     let folders: BTreeSet<PathBuf> = changes.iter().map(|c| folder_of(&c.path)).collect();
-    let hold = |folder| File::open(folder).ok().filter(|open| open.lock().is_ok());
+    let hold = |folder: &PathBuf| roots::open(folder).ok().filter(|open| open.lock().is_ok());
     let layers = folders.iter().filter(|folder| !is_history(folder));
     layers.take(MOST).filter_map(hold).collect()
 }
@@ -214,6 +217,7 @@ fn tidy<'a>(disk: &Disk, folders: impl IntoIterator<Item = &'a PathBuf>) -> Resu
 /// not checked out.
 fn ensure_writable(change: &Change) -> Result<()> {
     let path = &change.path;
+    roots::permit_change(path)?;
     if !may_change(path) {
         return Diagnostic::error("not-a-layer", "only .usd, .usda and .usdc files are edited")
             .file(shown(path))

@@ -1,0 +1,27 @@
+//! `usdtune completions`: a script for a shell.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Answer, Cli, Console};
+use crate::diagnostic::Result;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  usdtune completions bash > ~/.local/share/bash-completion/completions/usdtune
+  usdtune completions zsh > ~/.zfunc/_usdtune
+  usdtune completions fish > ~/.config/fish/completions/usdtune.fish")]
+pub struct Completions {
+    /// The shell to write it for
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self, console: &Console) -> Result<Answer> {
+        // The generator panics if it cannot write, as into a closed pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "usdtune", &mut script);
+        console.write(|out| out.write_all(&script))?;
+        Ok(Answer::Yes)
+    }
+}

@@ -1,0 +1,129 @@
+//! Keeps out other users of this machine, and other sites that are open in the user's browser.
+
+use std::ffi::OsStr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::reply::Refusal;
+use super::{Service, TOKEN_VARIABLE};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::writeback::paths::sha256;
+
+const SHORTEST_TOKEN: usize = 16;
+
+pub struct Token(String);
+
+pub fn random_hex(bytes: usize) -> Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(|cause| {
+        Diagnostic::error(
+            "serve",
+            format!("the system gives no random bytes: {cause}"),
+        )
+    })?;
+    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Compares hashes, so that the time taken tells nothing of the secret.
+pub fn is_same_secret(a: &str, b: &str) -> bool {
+    sha256(a.as_bytes()) == sha256(b.as_bytes())
+}
+
+impl Token {
+    pub fn new(chosen: Option<&OsStr>) -> Result<Self> {
+        let Some(chosen) = chosen else {
+            return random_hex(24).map(Self);
+        };
+        let suits = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
+        match chosen.to_str() {
+            Some(text) if text.len() >= SHORTEST_TOKEN && text.chars().all(suits) => {
+                Ok(Self(text.to_owned()))
+            }
+            _ => Diagnostic::error("token", format!("{TOKEN_VARIABLE} is no usable token"))
+                .remedy(format!(
+                    "give it at least {SHORTEST_TOKEN} letters, digits or any of -._~+/=, or unset it"
+                ))
+                .fail(),
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// Opens one job's report and nothing else. A frame or a link can send no header.
+    pub fn report_key(&self, job: &str) -> String {
+        sha256(format!("report {job} {}", self.0).as_bytes())[..32].to_owned()
+    }
+}
+
+/// The header's text, if it is there exactly once.
+fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    let mut values = headers.get_all(name).iter();
+    let first = values.next()?;
+    values.next().is_none().then_some(first.to_str().ok()?)
+}
+
+/// Any port will do, since a tunnel may have another. Other names could be made to point here.
+fn is_loopback(host: &str) -> bool {
+    let name = match host.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => name,
+        _ => host,
+    };
+    (["127.0.0.1", "localhost", "[::1]"].iter()).any(|known| name.eq_ignore_ascii_case(known))
+}
+
+fn why_foreign(headers: &HeaderMap) -> Option<Diagnostic> {
+    let Some(host) = only(headers, header::HOST).filter(|host| is_loopback(host)) else {
+        return Some(
+            Diagnostic::error("foreign-host", "the request is not addressed to loopback")
+                .remedy("use 127.0.0.1 or localhost; from another machine, through an SSH tunnel"),
+        );
+    };
+    let origin = only(headers, header::ORIGIN).and_then(|origin| origin.strip_prefix("http://"));
+    let is_own = origin.is_some_and(|origin| origin.eq_ignore_ascii_case(host));
+    (headers.contains_key(header::ORIGIN) && !is_own).then(|| {
+        Diagnostic::error(
+            "foreign-origin",
+            "the request comes from another site's page",
+        )
+        .remedy("use the server's own page, or a program that sends no Origin")
+    })
+}
+
+pub async fn demand_local(request: Request, next: Next) -> Response {
+    let mut response = match why_foreign(request.headers()) {
+        None => next.run(request).await,
+        Some(finding) => Refusal::new(StatusCode::FORBIDDEN, finding).into_response(),
+    };
+    for (name, value) in [
+        ("cache-control", "no-store"),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("referrer-policy", "no-referrer"),
+        ("x-content-type-options", "nosniff"),
+    ] {
+        (response.headers_mut()).insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+pub async fn demand_token(
+    State(service): State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let given = only(request.headers(), header::AUTHORIZATION).and_then(|v| v.split_once(' '));
+    let is_right = given.is_some_and(|(scheme, token)| {
+        scheme.eq_ignore_ascii_case("bearer") && is_same_secret(token.trim(), service.token.text())
+    });
+    if is_right {
+        return next.run(request).await;
+    }
+    let finding = Diagnostic::error("token", "the token is missing or wrong")
+        .remedy("send `Authorization: Bearer TOKEN`, with the token that the server printed");
+    Refusal::new(StatusCode::UNAUTHORIZED, finding).into_response()
+}

@@ -1,0 +1,111 @@
+//! The server's side of a worker.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::TOKEN_VARIABLE;
+use super::job::cancelled;
+use super::worker::{Finished, Message, Order, Task};
+use crate::diagnostic::{Diagnostic, Error, Result, Stage};
+use crate::roots::Roots;
+
+pub struct Launcher {
+    program: PathBuf,
+    roots: Roots,
+    scratch: PathBuf,
+    threads: usize,
+}
+
+/// Holds a worker's standard input. A worker stops when that closes, and so also when the server dies.
+#[derive(Clone, Default)]
+pub struct Leash(Arc<Mutex<Held>>);
+
+#[derive(Default)]
+struct Held {
+    input: Option<ChildStdin>,
+    is_cut: bool,
+}
+
+impl Leash {
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stops the worker, whether or not it has started yet.
+    pub fn cut(&self) {
+        *self.held() = Held {
+            input: None,
+            is_cut: true,
+        };
+    }
+
+    fn attach(&self, input: ChildStdin) {
+        let mut held = self.held();
+        held.input = (!held.is_cut).then_some(input);
+    }
+}
+
+fn trouble(cause: impl std::fmt::Display) -> Error {
+    Diagnostic::error("serve", format!("the worker process failed: {cause}"))
+        .remedy("see the server's standard error; if memory ran out, use less data at once")
+        .into()
+}
+
+impl Launcher {
+    pub fn new(roots: &Roots, scratch: PathBuf, threads: usize) -> Result<Self> {
+        Ok(Self {
+            program: std::env::current_exe().map_err(trouble)?,
+            roots: roots.clone(),
+            scratch,
+            threads,
+        })
+    }
+
+    /// Has a worker do `task`, and waits for its end.
+    pub fn run(
+        &self,
+        task: Task,
+        leash: &Leash,
+        mut listen: impl FnMut(Stage),
+    ) -> Result<Finished> {
+        let mut command = Command::new(&self.program);
+        command
+            .args(["serve", "--worker", "--threads", &self.threads.to_string()])
+            .current_dir(&self.roots.folders()[0])
+            .env_remove(TOKEN_VARIABLE)
+            .envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, &self.scratch)))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        // Ctrl-C is for the server, which knows what to record of the job.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let mut child = command.spawn().map_err(trouble)?;
+
+        let roots = self.roots.clone();
+        let order = format!("{}\n", serde_json::json!(Order { roots, task }));
+        let converse = || -> io::Result<_> {
+            let pipes = child.stdin.take().zip(child.stdout.take());
+            let (mut input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+            input.write_all(order.as_bytes())?;
+            leash.attach(input);
+            for line in BufReader::new(output).lines() {
+                match serde_json::from_str(&line?)? {
+                    Message::Reached(stage) => listen(stage),
+                    Message::Finished(finished) => return Ok(Some(Ok(finished))),
+                    Message::Failed(finding) => return Ok(Some(finding.fail())),
+                }
+            }
+            Ok(None)
+        };
+        let outcome = { converse }();
+        let was_cut = leash.held().is_cut;
+        leash.cut();
+        let status = child.wait().map_err(trouble)?;
+        outcome.map_err(trouble)?.unwrap_or_else(|| match was_cut {
+            true => cancelled().fail(),
+            false => Err(trouble(status)),
+        })
+    }
+}

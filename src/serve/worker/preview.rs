@@ -1,0 +1,88 @@
+//! A source of telemetry, thinned for the plot that chunks are dragged out on.
+
+use serde_json::{Value, json};
+
+use crate::model::Articulation;
+use crate::run::Source;
+use crate::telemetry::{self, LoadOptions, Recording};
+
+/// Of all of a source's recordings together. Each gives two points.
+const BUCKETS: usize = 1500;
+
+/// A source that cannot be matched to the robot still has names to map.
+pub fn of(source: &Source, robot: &Articulation) -> Value {
+    let options = LoadOptions {
+        robot: Some(robot),
+        mapping: source.mapping.as_deref(),
+        episodes: &source.episodes,
+        command_alignment_seconds: source.command_alignment_seconds.unwrap_or(0.0),
+    };
+    let (telemetry, names) = telemetry::load_and_name(&source.path, &options);
+    let telemetry = match telemetry {
+        Ok(telemetry) => telemetry,
+        Err(error) => return json!({"names": names, "findings": [error.diagnostic()]}),
+    };
+    let (quality, doubts) = telemetry.check_quality(robot);
+    let all = &telemetry.recordings;
+    // Episodes each start again at zero, so only the first of them is drawn.
+    let follows = |pair: &&[Recording]| pair[1].time.first() > pair[0].time.last();
+    let drawn = &all[..=all.windows(2).take_while(follows).count()];
+    let samples: usize = drawn.iter().map(|recording| recording.time.len()).sum();
+    let size = samples.div_ceil(BUCKETS).max(2);
+    let series = |pick: &dyn Fn(&Recording) -> Option<&[f64]>| -> Vec<f64> {
+        // Between two recordings there is a point without a value, which breaks the line.
+        let part = |recording: &Recording| match pick(recording) {
+            Some(values) => thinned(values, size),
+            None => thinned(&vec![f64::NAN; recording.time.len()], size),
+        };
+        drawn.iter().map(part).collect::<Vec<_>>().join(&f64::NAN)
+    };
+    let mut time = series(&|recording| Some(&recording.time));
+    for gap in 1..time.len() - 1 {
+        if time[gap].is_nan() {
+            time[gap] = time[gap - 1].midpoint(time[gap + 1]);
+        }
+    }
+    let joints = drawn[0].joints.iter().map(|joint| {
+        json!({
+            "name": joint.name,
+            "position": series(&|r| Some(&r.joint(&joint.name)?.position)),
+            "has_command": joint.command.is_some(),
+            "has_velocity": joint.velocity.is_some(),
+            "has_effort": joint.effort.is_some(),
+        })
+    });
+    let findings = [&telemetry.findings[..], &doubts].concat();
+    json!({
+        "names": names,
+        "findings": findings,
+        "motion": {
+            "seconds": quality.duration_seconds,
+            "rate_hz": quality.rate_hz,
+            "undrawn_episodes": all.len() - drawn.len(),
+            "time": time,
+            "joints": joints.collect::<Vec<_>>(),
+        },
+    })
+}
+
+/// The least and the greatest of each `size` values, in the order in which they come.
+fn thinned(values: &[f64], size: usize) -> Vec<f64> {
+    let extremes = |bucket: &[f64]| {
+        let by_value = |a: &usize, b: &usize| bucket[*a].total_cmp(&bucket[*b]);
+        let low = (0..bucket.len()).min_by(by_value).unwrap_or(0);
+        let high = (0..bucket.len()).max_by(by_value).unwrap_or(0);
+        let both = [bucket[low.min(high)], bucket[low.max(high)]];
+        both.into_iter().take(bucket.len())
+    };
+    values.chunks(size).flat_map(extremes).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn thinning_keeps_peaks_in_their_order() {
+        let values = [0.0, 9.0, 1.0, -4.0, 2.0, 1.0, 3.0, 2.0, 5.0];
+        assert_eq!(super::thinned(&values, 4), [9.0, -4.0, 1.0, 3.0, 5.0]);
+    }
+}
