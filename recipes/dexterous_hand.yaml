@@ -1,5 +1,6 @@
 schema_version: 1
 description: Light fingers, ruled by friction, that often run into their limits.
+contact: where_recorded
 select:
   - param_type: joint_friction
   - param_type: joint_viscous_friction
@@ -10,3 +11,4 @@ select:
 residuals:
   # Finger speeds are differenced from coarse encoders.
   velocity: 0.1
+  contact_force: 1

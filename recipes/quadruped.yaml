@@ -1,5 +1,6 @@
 schema_version: 1
-description: Legs swinging in the air. Their encoders are zeroed by hand, and so are often a little off.
+description: Legs in the air, or on the ground with their forces. Encoders zeroed by hand are often a little off.
+contact: where_recorded
 select:
   - param_type: joint_friction
   - param_type: joint_viscous_friction
@@ -8,3 +9,6 @@ select:
   - param_type: joint_damping
   - param_type: link_mass
   - param_type: encoder_offset
+residuals:
+  # Foot forces are estimated more often than measured.
+  contact_force: 0.5

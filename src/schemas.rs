@@ -6,6 +6,7 @@ use std::path::Path;
 use schemars::schema_for;
 
 use crate::report::{CheckReport, Report};
+use crate::run::probe::{ProbeRecipe, ProbeReport};
 use crate::run::{Recipe, RunSpec};
 use crate::telemetry::Mapping;
 
@@ -15,6 +16,8 @@ fn schemas_are_current() {
         ("check-report", schema_for!(CheckReport)),
         ("job", schema_for!(crate::serve::Job)),
         ("mapping", schema_for!(Mapping)),
+        ("probe-recipe", schema_for!(ProbeRecipe)),
+        ("probe-report", schema_for!(ProbeReport)),
         ("recipe", schema_for!(Recipe)),
         ("report", schema_for!(Report)),
         ("run-spec", schema_for!(RunSpec)),

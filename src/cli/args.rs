@@ -47,7 +47,7 @@ impl StageArgs {
         self.over(StageOptions::default())
     }
 
-    fn over(&self, mut options: StageOptions) -> StageOptions {
+    pub fn over(&self, mut options: StageOptions) -> StageOptions {
         options.variants.extend(self.variants.iter().cloned());
         options.robot = self.robot.clone().or(options.robot);
         options.timestep = self.timestep.or(options.timestep);
@@ -80,6 +80,12 @@ pub struct RecordingArgs {
     /// Commands to motors are efforts, however much they look like positions
     #[arg(long)]
     effort_commands: bool,
+    /// Replay with contact between the robot and the stage's surfaces [default: as the recipe says]
+    #[arg(long, overrides_with = "no_contact")]
+    contact: bool,
+    /// Replay without contact, whatever the recipe says
+    #[arg(long)]
+    no_contact: bool,
     /// Episodes of a LeRobot dataset given as --telemetry [default: all]
     #[arg(
         long = "episode",
@@ -119,6 +125,7 @@ impl RecordingArgs {
             payloads: Vec::new(),
             torque_semantics: self.torque_semantics,
             effort_commands: self.effort_commands,
+            contact: (self.contact || self.no_contact).then_some(self.contact),
         };
         spec.conditions = given.over(&spec.conditions);
         spec.mapping = self.mapping.clone().or(spec.mapping.take());

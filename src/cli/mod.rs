@@ -16,6 +16,7 @@ mod inspect;
 mod interrupt;
 mod lint;
 mod pin;
+mod probe;
 mod serve;
 mod simulate;
 #[cfg(test)]
@@ -84,8 +85,10 @@ enum Command {
     Init(init::Init),
     /// Run many run specs
     Batch(batch::Batch),
-    /// Replay a recording's commands, and print the motion as CSV
+    /// Replay a recording's commands, or run a scene, and print the motion as CSV
     Simulate(simulate::Simulate),
+    /// Check that props fall, rest and slide as their mass and friction say
+    Probe(probe::Probe),
     /// Time the evaluation of candidates
     Bench(bench::Bench),
     /// Print a stage's robot in SI units, and what cannot be simulated
@@ -114,6 +117,7 @@ impl Command {
             Self::Init(command) => command.run(console),
             Self::Batch(command) => command.run(console),
             Self::Simulate(command) => command.run(console),
+            Self::Probe(command) => command.run(console),
             Self::Bench(command) => command.run(console),
             Self::Inspect(command) => command.run(console),
             Self::Lint(command) => command.run(console),

@@ -19,7 +19,7 @@ use crate::writeback::{State, recover};
   usdtune verify run
   usdtune verify --stage robot.usda --holdout other.csv --max-rmse position=0.01")]
 pub struct Verify {
-    /// The folder of a run, or of a batch
+    /// The folder of a run, a batch or a probe
     #[arg(value_name = "DIR", required_unless_present = "stage")]
     #[arg(conflicts_with_all = ["stage", "holdout", "max_rmse", "StageArgs", "RecordingArgs"])]
     folder: Option<PathBuf>,
@@ -134,6 +134,11 @@ impl Verify {
     }
 
     fn audit(&self, folder: &Path, console: &Console) -> Result<Answer> {
+        if folder.join(run::probe::PROBE_REPORT).is_file() {
+            let audit = run::probe::audit(folder, self.tolerance)?;
+            console.show(self.format, &audit, |audit| audit.summary())?;
+            return Ok(audit.is_intact().into());
+        }
         let (runs, left_out) = run::runs_in(folder)?;
         console.tell(&left_out);
         let mut audits = Vec::new();

@@ -157,6 +157,12 @@ impl Mechanism {
             .collect()
     }
 
+    /// All of those parts as one, which a floating base or contact may couple. It may be empty.
+    pub fn whole(robot: &Articulation, held: &[Option<f64>], firmware: Firmware) -> Self {
+        let moving: Vec<usize> = (0..held.len()).filter(|&j| held[j].is_none()).collect();
+        Self::new(robot, held, &Seats::new(robot, held), &moving, firmware)
+    }
+
     fn new(
         robot: &Articulation,
         held: &[Option<f64>],

@@ -6,6 +6,7 @@
 mod actuation;
 mod adjoint;
 mod coefficients;
+pub mod contact;
 mod inverse;
 mod lanes;
 mod mechanism;

@@ -72,6 +72,22 @@ pub fn differentiate(time: &[f64], values: &[f64]) -> Vec<f64> {
         .collect()
 }
 
+fn check_length(robot: &Articulation, recording: &Recording) -> Result<()> {
+    let timestep = robot.stepping.timestep;
+    if recording.duration() / timestep > MOST_STEPS {
+        let message = format!(
+            "{} s at a step of {} s is more than the limit of {MOST_STEPS:e} steps",
+            rounded(recording.duration(), 4),
+            rounded(timestep, 4),
+        );
+        return Diagnostic::error("too-many-steps", message)
+            .file(&recording.source)
+            .remedy("check that time is in seconds (a mapping can give its unit), and --timestep")
+            .fail();
+    }
+    Ok(())
+}
+
 /// One mechanism and what drives it. Tables have a row per sample and a column per node.
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -97,24 +113,23 @@ impl Schedule {
         recording: &Recording,
         firmware: Firmware,
     ) -> Result<Vec<Self>> {
-        let timestep = robot.stepping.timestep;
-        if recording.duration() / timestep > MOST_STEPS {
-            let message = format!(
-                "{} s at a step of {} s is more than the limit of {MOST_STEPS:e} steps",
-                rounded(recording.duration(), 4),
-                rounded(timestep, 4),
-            );
-            return Diagnostic::error("too-many-steps", message)
-                .file(&recording.source)
-                .remedy(
-                    "check that time is in seconds (a mapping can give its unit), and --timestep",
-                )
-                .fail();
-        }
+        check_length(robot, recording)?;
         let sources = sources(robot, recording);
         let limbs = Mechanism::limbs(robot, &held_positions(robot, recording), firmware);
         let schedule = |mechanism| Self::new(mechanism, firmware.model, recording, &sources);
         Ok(limbs.into_iter().map(schedule).collect())
+    }
+
+    /// One schedule for all that the recording moves, for a replay with contact.
+    pub fn whole(robot: &Articulation, recording: &Recording, firmware: Firmware) -> Result<Self> {
+        check_length(robot, recording)?;
+        let mechanism = Mechanism::whole(robot, &held_positions(robot, recording), firmware);
+        Ok(Self::new(
+            mechanism,
+            firmware.model,
+            recording,
+            &sources(robot, recording),
+        ))
     }
 
     fn new(
@@ -170,7 +185,7 @@ impl Schedule {
 
         let [position, velocity, command] = tables;
         let mut feedforward = Vec::new();
-        if mechanism.feedforward == Feedforward::InverseDynamics {
+        if mechanism.feedforward == Feedforward::InverseDynamics && size > 0 {
             let motion = inverse::Motion::of_positions(time, size, command.clone());
             let nominal = Coefficients::new(&mechanism, nominal);
             feedforward = motion.effort_table(&mechanism, Efforts::LinkSide, &nominal);

@@ -6,7 +6,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::{Efforts, Firmware, replay};
 use crate::model::{
-    Actuator, Articulation, Engine, Inertia, Joint, JointKind, Link, Owner, PhysxSolver, Stepping,
+    Actuator, Articulation, BaseState, Collider, Engine, Grip, Inertia, Joint, JointKind, Link,
+    Mover, Owner, PhysxSolver, Shape, Stepping,
 };
 use crate::telemetry::{Channels, Recording};
 
@@ -18,6 +19,7 @@ fn robot(links: Vec<Link>, joints: Vec<Joint>) -> Articulation {
         mimics: Vec::new(),
         tendons: Vec::new(),
         floating_base: false,
+        contact: Default::default(),
         gravity: Vector3::new(0.0, 0.0, -9.81),
         stepping: Stepping {
             engine: Engine::Newton,
@@ -55,6 +57,51 @@ pub fn rotor(inertia: f64) -> Articulation {
     };
     let joint = Joint::new("/robot/joint0", JointKind::Revolute, Vector3::z_axis());
     robot(vec![link(0, None, disc)], vec![joint])
+}
+
+/// A 4 cm cube on a floor, about to slide along x at `speed`, m/s.
+pub fn block(friction: f64, speed: f64) -> Mover {
+    let inertia = Inertia {
+        mass: 0.08,
+        com: Vector3::zeros(),
+        tensor: Matrix3::identity() * 0.08 * 0.04 * 0.04 / 6.0,
+    };
+    let body = Link {
+        joints: 0..0,
+        ..link(0, None, inertia)
+    };
+    let collider = |name: &str, link, shape| Collider {
+        name: name.to_owned(),
+        path: format!("/{name}"),
+        link,
+        loose: false,
+        pose: Isometry3::identity(),
+        shape,
+        material: None,
+        grip: Grip {
+            friction,
+            ..Grip::default()
+        },
+    };
+    let half_size = Vector3::repeat(0.02);
+    let mut robot = robot(vec![body], Vec::new());
+    (robot.floating_base, robot.stepping.timestep) = (true, 0.001);
+    robot.contact.colliders = vec![
+        collider("block", Some(0), Shape::Box { half_size }),
+        collider("floor", None, Shape::Plane),
+    ]
+    .into();
+    Mover {
+        robot,
+        base: BaseState {
+            pose: Isometry3::translation(0.0, 0.0, 0.02),
+            velocity: Vector3::x() * speed,
+            spin: Vector3::zeros(),
+        },
+        positions: Vec::new(),
+        velocities: Vec::new(),
+        commands: Vec::new(),
+    }
 }
 
 /// Driven joints on skew axes, every third one prismatic, each on the given parent.

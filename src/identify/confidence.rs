@@ -175,7 +175,10 @@ impl<'a> Assessment<'a> {
             squares: data.squares,
             is_forecast: !residual_based,
             correlation: posterior.component_div(&(&deviations * deviations.transpose())),
-            covariance: if residual_based {
+            covariance: if residual_based && problem.parts.iter().any(|part| part.floats()) {
+                // A slide is over within a few folds, too few for a jackknife alone.
+                linearization.covariance() + posterior
+            } else if residual_based {
                 linearization.covariance()
             } else {
                 posterior
@@ -260,6 +263,7 @@ impl<'a> Assessment<'a> {
                 });
                 let reach =
                     self.coverage_factor() * slopes.dot(&(&self.covariance * &slopes)).sqrt();
+                let reach = reach + self.problem.chatter_allowance(member, value);
                 if variable.scale == Scale::Shape && verdict != Verdict::Unknown {
                     // Each entry of a tensor depends on several variables, so it is judged by its own interval.
                     let mut own = (0..variables.len())
@@ -436,6 +440,7 @@ pub fn advice(
             ActuatorMaxEffort | ActuatorDcMotor => {
                 "record steps large enough to saturate the actuator"
             }
+            MaterialFriction => "record a longer slide, or several at different speeds",
             JointLimits => "record motion that presses this joint against its limit",
             LinkMass | LinkCom | EncoderOffset => {
                 "record poses in which gravity loads the joints differently"

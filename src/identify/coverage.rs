@@ -50,7 +50,12 @@ impl Coverage {
             many @ 2.. => many + many % 2,
             _ => 1,
         };
-        let lead_in = if long && replays { count(LEAD_IN) } else { 0 };
+        // A free body never forgets its start, and may have stopped by the end of a lead-in.
+        let lead_in = if long && replays && !part.floats() {
+            count(LEAD_IN)
+        } else {
+            0
+        };
         let stretches = (0..windows).map(|index| {
             let (start, end) = (index * samples / windows, (index + 1) * samples / windows);
             Stretch {

@@ -26,6 +26,8 @@ const STAND_IN_ADVICE: &str =
     "its commands were not recorded, so it was fitted to a tracking error of zero: record them";
 const HELD_ADVICE: &str = "a joint of the same limb was not recorded: record it too, or if it stood still, add a column with its position";
 const SPLIT_ADVICE: &str = "only the sum of drive damping and viscous friction is sure: record efforts too, or select one of them";
+const CHATTER_ADVICE: &str =
+    "it may stand in for the chatter of a contact that slides: fit it to motion in the air";
 const DELAY_ADVICE: &str =
     "it may stand in for a delay: select actuator_command_delay_seconds too, with --promote";
 const MASS_ADVICE: &str =
@@ -75,6 +77,8 @@ impl Doubt {
 fn link_of(robot: &Articulation, parameter: Parameter) -> usize {
     if parameter.kind.is_inertial() {
         return parameter.target;
+    } else if parameter.kind == ParameterType::MaterialFriction {
+        return robot.contact.colliders[parameter.target].link.unwrap_or(0);
     }
     let moves = |link: &crate::model::Link| link.joints.contains(&parameter.target);
     robot.links.iter().position(moves).unwrap_or(0)
@@ -96,6 +100,19 @@ pub fn stand_ins(problem: &Problem) -> Doubt {
     let links: Vec<usize> = joints.map(|&joint| link_moved_by(robot, joint)).collect();
     let is_meant = |parameter| links.contains(&link_of(robot, parameter));
     Doubt::about(problem, is_meant, STAND_IN_ADVICE)
+}
+
+/// The values that act on a joint's speed and acceleration, where a contact slips.
+pub fn chatter(problem: &Problem) -> Doubt {
+    use ParameterType::*;
+    let is_meant = |parameter: Parameter| {
+        problem.has_slip()
+            && matches!(
+                parameter.kind,
+                JointFriction | JointViscousFriction | JointDamping | JointArmature
+            )
+    };
+    Doubt::about(problem, is_meant, CHATTER_ADVICE)
 }
 
 /// The values that depend on where a joint was that a recording lacks.

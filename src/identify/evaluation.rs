@@ -18,7 +18,7 @@ const BATCH: usize = 8;
 impl Problem<'_> {
     /// Evaluates all the points together, through the lanes.
     pub fn errors(&self, points: &[Vec<f64>]) -> Result<Vec<Errors>> {
-        // Offsets are all that a part reads from a robot itself, and no trial changes those.
+        // Without contact a part reads only offsets from a robot itself, and no trial changes those.
         let robots: Vec<Articulation> = points.par_iter().map(|point| self.robot(point)).collect();
         let coefficients: Vec<Vec<Coefficients>> = (self.parts.par_iter())
             .map(|part| {
@@ -41,8 +41,12 @@ impl Problem<'_> {
             .map(|&(first, (part, stretch))| {
                 self.progress.checkpoint()?;
                 let batch = first..points.len().min(first + BATCH);
+                let (trial, own) = (self.parts[*part].trial, &robots[batch.clone()]);
+                let situate = |robot: &Articulation| trial.situate(robot.clone());
+                let situated: Option<Vec<_>> =
+                    (trial.contact.is_some()).then(|| own.iter().map(situate).collect());
                 let candidates = Candidates {
-                    robots: &robots[batch.clone()],
+                    robots: situated.as_deref().unwrap_or(own),
                     coefficients: &coefficients[*part][batch],
                 };
                 Ok(self.stretch_errors(*part, stretch, candidates))
@@ -70,7 +74,7 @@ impl Problem<'_> {
         let (part, terms) = (self.parts[index], &self.terms[self.terms_of(index)]);
         let thresholds: Vec<f64> = terms.iter().map(|term| self.threshold(term)).collect();
         let mut sums = vec![[0.0; BATCH]; terms.len()];
-        let finite = part.predict(stretch, candidates, &mut |block| {
+        let finite = part.predict_for_fit(stretch, candidates, &mut |block| {
             let measured = part.measured[block.samples.start * terms.len()..].chunks(terms.len());
             for (rows, measured) in block
                 .values
@@ -100,6 +104,7 @@ impl Problem<'_> {
 
     /// The normal equations at `point`, from forward differences of the given `step`.
     pub fn linearize(&self, point: &[f64], step: f64) -> Result<Linearization> {
+        let step = (self.parts.iter().map(|part| part.least_difference())).fold(step, f64::max);
         // Each part is differentiated only by the variables that it shows.
         let nudged: Vec<_> = (self.parts.par_iter())
             .map(|part| {
@@ -181,7 +186,7 @@ impl Problem<'_> {
             .collect();
         let folds = (FOLDS * self.share(part)).ceil() as usize;
         let (width, mut products) = (candidates.robots.len(), Vec::<(usize, DMatrix<f64>)>::new());
-        let finite = part.predict(stretch, candidates, &mut |block| {
+        let finite = part.predict_for_fit(stretch, candidates, &mut |block| {
             let Block {
                 samples,
                 stride,

@@ -19,6 +19,12 @@ pub fn check_differentiable(problem: &Problem) -> Result<()> {
     let obstacle = if actuators.any(|actuator| actuator.network.is_some()) {
         "a neural controller"
     } else if problem
+        .parts
+        .iter()
+        .any(|part| part.trial.contact.is_some())
+    {
+        "contact"
+    } else if problem
         .terms
         .iter()
         .any(|t| t.signal == Signal::EndEffectorPose && t.emphasis > 0.0)

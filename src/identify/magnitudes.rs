@@ -32,7 +32,7 @@ pub struct Magnitudes {
 pub fn measure(robot: &Articulation, parts: &[Part]) -> Vec<Magnitudes> {
     let mut all = vec![Magnitudes::default(); robot.joints.len()];
     let mut reaches = vec![Vec::new(); robot.joints.len()];
-    for part in parts {
+    for part in parts.iter().filter(|part| part.mechanism().size() > 0) {
         for (joint, found) in part.mechanism().joints().zip(of_part(robot, part)) {
             reaches[joint].extend(found.reach);
             if found.travel >= all[joint].travel {

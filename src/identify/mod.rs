@@ -4,12 +4,14 @@
 //! windows and finished on all the training data; a [`Score`] then replays held-out data whole.
 
 mod confidence;
+mod contact;
 mod coverage;
 mod doubts;
 mod evaluation;
 mod filter;
 mod gradient;
 mod journal;
+mod launch;
 mod magnitudes;
 mod noise;
 mod normal;
@@ -32,6 +34,7 @@ mod study;
 #[cfg(test)]
 mod tests;
 mod throughput;
+mod touching;
 mod traces;
 mod trial;
 mod validate;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use nalgebra::{Isometry3, Quaternion, UnitQuaternion};
+use nalgebra::Isometry3;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +14,8 @@ use crate::dynamics::{
     Block, Coefficients, Efforts, Mechanism, Motion, Schedule, Slope, Window, differentiate,
     map_columns,
 };
-use crate::model::{Articulation, Domain, Engine, Parameter};
-use crate::telemetry::Recording;
+use crate::model::{Articulation, Domain, Engine, Parameter, ParameterType};
+use crate::telemetry::{BodyChannels, Recording};
 
 /// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
 const REVERSAL_SPEED: f64 = 0.01;
@@ -32,13 +32,15 @@ pub enum Signal {
     Torque,
     /// A link's position in m and orientation in rad.
     EndEffectorPose,
+    /// What surfaces apply to a link, N, averaged over some hundredths of a second.
+    ContactForce,
 }
 
 /// One series of outputs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Channel {
     pub signal: Signal,
-    /// The joint; for a pose, the link.
+    /// The joint; for a pose or a force, the link.
     pub subject: usize,
     /// Whether there is a measurement to compare it with.
     pub measured: bool,
@@ -67,7 +69,9 @@ pub struct Part<'a> {
     /// s between samples, on average.
     pub interval: f64,
     /// Each tracked link, and its index among the recording's bodies.
-    tracked: Vec<(usize, usize)>,
+    pub(super) tracked: Vec<(usize, usize)>,
+    /// The same for each link whose contact force is compared.
+    pub(super) pushed: Vec<(usize, usize)>,
 }
 
 /// The cut-off, Hz, that suits a recording's positions.
@@ -83,6 +87,13 @@ impl<'a> Part<'a> {
     /// Every part of `robot` that the trial moves. `cutoff` (Hz) filters a comparison of efforts.
     pub fn all(robot: &Articulation, trial: &'a Trial, cutoff: f64) -> Result<Vec<Self>> {
         let robot = trial.situate(robot.clone());
+        if trial.contact.is_some() {
+            robot.contact.check()?;
+            let schedule = Schedule::whole(&robot, &trial.recording, trial.firmware())?;
+            return Ok(vec![
+                Self::replayed(&robot, trial, schedule).with_averages(),
+            ]);
+        }
         let schedules = Schedule::all(&robot, &trial.recording, trial.firmware())?;
         let parts = schedules.into_iter().map(|schedule| {
             let part = Self::replayed(&robot, trial, schedule);
@@ -117,16 +128,21 @@ impl<'a> Part<'a> {
                 columns.push(column);
             }
         }
-        let tracked: Vec<(usize, usize)> = (schedule.mechanism.links())
-            .filter_map(|link| {
-                let names = [&robot.links[link].name, &robot.links[link].path];
-                let mut bodies = recording.bodies.iter();
-                Some((
-                    link,
-                    bodies.position(|b| b.pose.is_some() && names.contains(&&b.name))?,
-                ))
-            })
-            .collect();
+        let links: Vec<usize> = match trial.contact {
+            Some(_) => (0..robot.links.len())
+                .filter(|&link| robot.link_can_move(link))
+                .collect(),
+            None => schedule.mechanism.links().collect(),
+        };
+        let links_with = |has: &dyn Fn(&BodyChannels) -> bool| -> Vec<(usize, usize)> {
+            let found = links.iter().filter_map(|&link| {
+                let is_its = |body: &BodyChannels| has(body) && body.name == robot.links[link].name;
+                Some((link, recording.bodies.iter().position(is_its)?))
+            });
+            found.collect()
+        };
+        let tracked = links_with(&|body| body.pose.is_some());
+        let pushed = links_with(&|body| body.force.is_some() && trial.contact.is_some());
         for &(link, _) in &tracked {
             let channel = Channel {
                 signal: Signal::EndEffectorPose,
@@ -137,6 +153,17 @@ impl<'a> Part<'a> {
             channels.extend([channel; 6]);
             columns.extend([None; 6]);
         }
+        channels.extend(pushed.iter().flat_map(|&(link, _)| {
+            [Channel {
+                signal: Signal::ContactForce,
+                subject: link,
+                measured: true,
+            }; 3]
+        }));
+        let forces = pushed
+            .iter()
+            .flat_map(|&(_, body)| &recording.bodies[body].force);
+        columns.extend(forces.flatten().map(Some));
         let samples = 0..recording.time.len();
         let row = |sample: usize| columns.iter().map(move |c| c.map_or(0.0, |c| c[sample]));
         Self {
@@ -144,6 +171,7 @@ impl<'a> Part<'a> {
             start: recording.time[0],
             interval: recording.duration() / (samples.len() - 1) as f64,
             measured: samples.flat_map(row).collect(),
+            pushed,
             schedule,
             inverse: None,
             efforts: trial.efforts,
@@ -232,6 +260,7 @@ impl<'a> Part<'a> {
             start: recording.time[0] + interval * edge as f64,
             interval: interval * every as f64,
             tracked: Vec::new(),
+            pushed: Vec::new(),
         }
     }
 
@@ -251,17 +280,33 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// Whether the parameter's joint or link moves here.
+    /// Whether a floating base moves freely here.
+    pub fn floats(&self) -> bool {
+        (self.trial.contact.as_ref()).is_some_and(|contact| contact.base.is_some())
+    }
+
+    /// Whether the parameter's joint or link moves here, or its collider slips.
     pub fn moves(&self, parameter: Parameter) -> bool {
-        if parameter.kind.is_inertial() {
-            self.mechanism()
-                .links()
-                .any(|link| link == parameter.target)
+        if parameter.kind == ParameterType::MaterialFriction {
+            (self.trial.contact.as_ref()).is_some_and(|c| c.slipping.contains(&parameter.target))
+        } else if parameter.kind.is_inertial() {
+            self.floats()
+                || self
+                    .mechanism()
+                    .links()
+                    .any(|link| link == parameter.target)
         } else {
             self.mechanism()
                 .joints()
                 .any(|joint| joint == parameter.target)
         }
+    }
+
+    /// Whether it is a stiffness that measured forces show even while its joint stands still.
+    pub fn presses(&self, parameter: Parameter) -> bool {
+        parameter.kind == ParameterType::JointStiffness
+            && !self.pushed.is_empty()
+            && self.moves(parameter)
     }
 
     /// Whether the parameter can change a prediction here.
@@ -288,6 +333,9 @@ impl<'a> Part<'a> {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
+        if self.trial.contact.is_some() {
+            return self.predict_contact(stretch, candidates.robots, false, receive);
+        }
         if let Some(motion) = &self.inverse {
             let (samples, all) = (stretch.samples.clone(), candidates.coefficients);
             motion.efforts(self.mechanism(), samples, self.efforts, all, receive);
@@ -304,6 +352,19 @@ impl<'a> Part<'a> {
                 ..block
             });
         })
+    }
+
+    /// The same for a fit, which must not make up for the noise in a floating base's start.
+    pub fn predict_for_fit(
+        &self,
+        stretch: &Stretch,
+        candidates: Candidates,
+        receive: &mut dyn FnMut(Block),
+    ) -> Vec<bool> {
+        if self.floats() {
+            return self.predict_contact(stretch, candidates.robots, true, receive);
+        }
+        self.predict(stretch, candidates, receive)
     }
 
     /// Each candidate's gradient of a cost of its predictions, by its coefficients.
@@ -355,10 +416,10 @@ impl<'a> Part<'a> {
                 }
                 let poses = robot.link_poses(&positions);
                 let errors = self.tracked.iter().flat_map(|&(link, body)| {
-                    let pose = self.trial.recording.bodies[body].pose.as_ref();
-                    pose.map_or([0.0; 6], |pose| {
-                        pose_error(&poses[link], pose.each_ref().map(|s| s[sample]))
-                    })
+                    pose_error(
+                        &poses[link],
+                        &self.trial.recording.bodies[body].pose_at(sample),
+                    )
                 });
                 for (row, error) in errors.enumerate() {
                     values[start + row * stride + lane] = error;
@@ -369,12 +430,11 @@ impl<'a> Part<'a> {
     }
 }
 
-/// Position error, m, and rotation vector, rad, against x, y, z, qx, qy, qz, qw.
-fn pose_error(pose: &Isometry3<f64>, [x, y, z, i, j, k, w]: [f64; 7]) -> [f64; 6] {
-    let measured = UnitQuaternion::try_new(Quaternion::new(w, i, j, k), 1e-9);
-    let turn = measured.map_or([0.0; 3].into(), |m| (pose.rotation / m).scaled_axis());
-    let at = pose.translation;
-    [at.x - x, at.y - y, at.z - z, turn.x, turn.y, turn.z]
+/// Position error, m, and rotation vector, rad.
+pub(super) fn pose_error(pose: &Isometry3<f64>, measured: &Isometry3<f64>) -> [f64; 6] {
+    let turn = (pose.rotation / measured.rotation).scaled_axis();
+    let at = pose.translation.vector - measured.translation.vector;
+    [at.x, at.y, at.z, turn.x, turn.y, turn.z]
 }
 
 /// Robots, and the same as the kernel takes them during a part's trial.

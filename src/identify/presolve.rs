@@ -46,6 +46,8 @@ pub fn presolve(problem: &Problem, cutoff: f64) -> Result<(Presolve, Option<Vec<
     };
     let usable =
         (problem.parts.iter()).filter(|p| p.trial.efforts != Efforts::None || gains_suffice(p));
+    // Inverse dynamics would take the surfaces' forces for the joints' own.
+    let usable = usable.filter(|part| part.trial.contact.is_none());
     let parts: Vec<Part> = (usable.take(MOST_PARTS))
         .map(|&part| {
             if part.domain() == Domain::Motion {

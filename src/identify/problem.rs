@@ -27,6 +27,8 @@ pub struct Weights {
     /// Counts only where the meaning of recorded efforts is declared.
     pub torque: f64,
     pub end_effector_pose: f64,
+    /// Counts only in a replay with contact.
+    pub contact_force: f64,
     /// Divide each joint's residuals by their own noise first. Otherwise they count in SI units.
     pub by_noise: bool,
     /// Let outliers count linearly rather than squared.
@@ -40,6 +42,7 @@ impl Default for Weights {
             velocity: 0.25,
             torque: 1.0,
             end_effector_pose: 1.0,
+            contact_force: 1.0,
             by_noise: true,
             robust: true,
         }
@@ -53,6 +56,7 @@ impl Weights {
             Signal::Velocity => self.velocity,
             Signal::Torque => self.torque,
             Signal::EndEffectorPose => self.end_effector_pose,
+            Signal::ContactForce => self.contact_force,
         }
     }
 }
@@ -146,7 +150,9 @@ impl<'a> Problem<'a> {
     /// The part's share of the time in all the parts of its limb.
     pub fn share(&self, part: &Part) -> f64 {
         let same_limb = self.parts.iter().filter(|other| {
-            (other.mechanism().joints()).any(|joint| part.mechanism().joints().any(|j| j == joint))
+            (other.floats() && part.floats())
+                || (other.mechanism().joints())
+                    .any(|joint| part.mechanism().joints().any(|j| j == joint))
         });
         let total: f64 = same_limb
             .map(|other| other.trial.recording.duration())

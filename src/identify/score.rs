@@ -162,7 +162,7 @@ fn squares_of(part: &Part, robot: &Articulation) -> Vec<(String, Signal, Squares
         .filter(|(channel, _)| channel.measured)
     {
         let name = match channel.signal {
-            Signal::EndEffectorPose => &robot.links[channel.subject].name,
+            Signal::EndEffectorPose | Signal::ContactForce => &robot.links[channel.subject].name,
             _ => &robot.joints[channel.subject].name,
         };
         found.push((

@@ -17,7 +17,7 @@ use crate::telemetry::glob_matches;
 #[serde(deny_unknown_fields)]
 pub struct Selection {
     pub param_type: ParameterType,
-    /// A joint's or link's name or prim path, with `*` and `?` as wildcards. By default all.
+    /// A joint's, link's or collider's name or prim path, with `*` and `?` as wildcards. By default all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prims: Option<String>,
     /// One value of a type that has several, such as `x` or `upper`. By default all.
@@ -123,16 +123,17 @@ impl Selection {
         }
         self.check_numbers()?;
 
-        let count = if kind.is_inertial() {
-            robot.links.len()
-        } else {
-            robot.joints.len()
-        };
+        let count = kind.targets(robot);
         let owner = |target| Parameter::new(target, kind).owner(robot);
         let pattern = self.prims.as_deref().unwrap_or("*");
-        let matching = (0..count)
-            .filter(|&t| glob_matches(pattern, owner(t).0) || glob_matches(pattern, owner(t).1));
+        let is_named =
+            |&t: &usize| glob_matches(pattern, owner(t).0) || glob_matches(pattern, owner(t).1);
+        let matching: Vec<usize> = match kind {
+            ParameterType::MaterialFriction => colliders_named(robot, pattern),
+            _ => (0..count).filter(is_named).collect(),
+        };
         let parameters: Vec<Parameter> = matching
+            .into_iter()
             .flat_map(|target| {
                 components.iter().map(move |&component| Parameter {
                     target,
@@ -197,6 +198,25 @@ impl Selection {
     }
 }
 
+/// The robot's colliders that a pattern names, by themselves, their link or their material; or if
+/// there are none, the surfaces that it names.
+fn colliders_named(robot: &Articulation, pattern: &str) -> Vec<usize> {
+    let all = &robot.contact.colliders;
+    let is_named = |&index: &usize| {
+        let link = all[index].link.map(|link| &robot.links[link].path);
+        let mut paths = [Some(&all[index].path), link, all[index].material.as_ref()]
+            .into_iter()
+            .flatten();
+        let last = |path: &str| glob_matches(pattern, path.rsplit('/').next().unwrap_or(path));
+        glob_matches(pattern, &all[index].name)
+            || paths.any(|path| glob_matches(pattern, path) || last(path))
+    };
+    let (own, around): (Vec<usize>, Vec<usize>) = (0..all.len())
+        .filter(is_named)
+        .partition(|&index| all[index].link.is_some());
+    if own.is_empty() { around } else { own }
+}
+
 /// Why a parameter cannot be fitted, and what to do.
 fn obstacle(
     parameter: Parameter,
@@ -205,6 +225,12 @@ fn obstacle(
     promote: bool,
 ) -> Option<(&'static str, &'static str)> {
     let moving: Vec<&Part> = parts.iter().filter(|part| part.moves(parameter)).collect();
+    if moving.is_empty() && parameter.kind == ParameterType::MaterialFriction {
+        return Some((
+            "it slides on no surface in any recording that has contact",
+            "record it sliding for a centimetre or more, on a surface that is in the stage",
+        ));
+    }
     if moving.is_empty() {
         return Some(("it does not move in any recording", "record the joint too"));
     }
@@ -231,9 +257,14 @@ fn obstacle(
     }
 }
 
-/// Outside PhysX, a joint with several free axes has one attribute for all of them.
+/// Colliders share their material's friction. Outside PhysX, a joint with several free axes has
+/// one attribute for all of them.
 fn shares_attribute(robot: &Articulation, a: Parameter, b: Parameter) -> bool {
-    use ParameterType::{JointArmature, JointFriction, JointViscousFriction};
+    use ParameterType::{JointArmature, JointFriction, JointViscousFriction, MaterialFriction};
+    if (a.kind, b.kind) == (MaterialFriction, MaterialFriction) {
+        let colliders = &robot.contact.colliders;
+        return colliders[a.target].shares_material(&colliders[b.target]);
+    }
     a.kind == b.kind
         && matches!(a.kind, JointFriction | JointViscousFriction | JointArmature)
         && robot.stepping.engine != Engine::Physx
@@ -252,6 +283,10 @@ pub fn resolve(
 ) -> Result<Vec<Group>> {
     let mut chosen: BTreeMap<Parameter, usize> = BTreeMap::new();
     for (index, selection) in selections.iter().enumerate() {
+        // A recipe may serve both props, which have no joints, and robots.
+        if !demanded && selection.param_type.targets(robot) == 0 {
+            continue;
+        }
         let mut left_out: BTreeMap<_, Vec<Parameter>> = BTreeMap::new();
         let mut any = false;
         for parameter in selection.parameters(robot)? {
@@ -311,7 +346,10 @@ pub fn resolve(
             "no-effect",
             "none of the selected parameters can be fitted from these recordings",
         )
-        .remedy("choose others with --select or --recipe")
+        .remedy(match robot.joints.len() {
+            0 => "for a prop, record it sliding and pass --recipe contact_rich",
+            _ => "choose others with --select or --recipe",
+        })
         .fail();
     }
     Ok(groups.into_iter().map(|(_, group)| group).collect())

@@ -173,7 +173,9 @@ impl Solver<'_> {
             .parts
             .iter()
             .any(|p| p.domain() == Domain::Motion);
-        let signal = if replayed {
+        let signal = if self.solution.search.joints.is_empty() {
+            Signal::EndEffectorPose
+        } else if replayed {
             Signal::Position
         } else {
             Signal::Torque
@@ -490,7 +492,10 @@ impl Solver<'_> {
         }
         let excess = self.problem.excess_over_noise(&best.errors);
         self.solution.search.error_over_noise = excess;
-        let mut found = vec![doubts::stand_ins(&self.problem)];
+        let mut found = vec![
+            doubts::stand_ins(&self.problem),
+            doubts::chatter(&self.problem),
+        ];
         if excess.is_none_or(|excess| excess > BEYOND_NOISE) {
             found.push(doubts::held_joints(&self.problem));
             if found.iter().all(|doubt| doubt.parameters.is_empty()) {

@@ -15,6 +15,8 @@ use crate::model::{Articulation, Inertia, Parameter, ParameterType, TENSOR_ENTRI
 pub const AUTHORED: f64 = f64::NAN;
 /// s.
 const LONGEST_DELAY: f64 = 0.25;
+/// Of a material. Soft rubber has about 2.
+const MOST_FRICTION: f64 = 5.0;
 
 /// How a variable `u` gives a physical value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,6 +104,7 @@ impl Variable {
                 Some((size.reach[first.component], 0.1)),
             ),
             EncoderOffset => (linear(joint_unit(0.05, 0.005)), 1.0, None),
+            MaterialFriction => (growing(0.02), 3.0, Some((0.3, 1.5))),
             LinkMass => (Scale::Ratio, 0.3, None),
             LinkCom => {
                 let unit = extent(&robot.links[first.target].inertia);
@@ -137,6 +140,7 @@ impl Variable {
         };
         let (low, high) = match (first.kind, scale) {
             (ActuatorCommandDelaySeconds, _) => (0.0, at(LONGEST_DELAY).max(own)),
+            (MaterialFriction, _) => (0.0, at(MOST_FRICTION).max(own)),
             (kind, Scale::Growing { .. }) => {
                 (if kind.is_threshold() { 0.5 } else { 0.0 }, start + 15.0)
             }
@@ -230,7 +234,7 @@ impl Variable {
 }
 
 /// A length on the scale of a link, m.
-fn extent(inertia: &Inertia) -> f64 {
+pub fn extent(inertia: &Inertia) -> f64 {
     let gyration = (inertia.tensor.trace() / (2.0 * inertia.mass))
         .max(0.0)
         .sqrt();

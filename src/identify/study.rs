@@ -1,6 +1,6 @@
 //! A robot, its training data and a selection, split into problems that can be solved apart.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -130,7 +130,13 @@ pub fn all_parts<'a>(
 }
 
 fn in_order(estimates: &mut [(Parameter, Estimate)]) {
-    estimates.sort_by_key(|(parameter, _)| (parameter.kind.is_inertial(), *parameter));
+    estimates.sort_by_key(|(parameter, _)| {
+        (
+            !parameter.kind.is_of_joint(),
+            !parameter.kind.is_inertial(),
+            *parameter,
+        )
+    });
 }
 
 impl<'a> Study<'a> {
@@ -178,7 +184,9 @@ impl<'a> Study<'a> {
         let magnitudes = measure(asset, &parts);
         // Noise on a joint that stands still would be fitted as if it were motion.
         let is_still = |member: &Parameter| {
-            let is_own = !member.kind.is_inertial() && member.kind != ParameterType::EncoderOffset;
+            let is_own = member.kind.is_of_joint()
+                && member.kind != ParameterType::EncoderOffset
+                && !parts.iter().any(|part| part.presses(*member));
             is_own
                 && magnitudes[member.target].travel
                     < asset.joints[member.target].kind.pick(STILL, STILL / 10.0)
@@ -312,6 +320,9 @@ impl<'a> Study<'a> {
                 let target = parameter.target;
                 if parameter.kind.is_inertial() {
                     fit.robot.links[target].inertia = solution.robot.links[target].inertia;
+                } else if parameter.kind == ParameterType::MaterialFriction {
+                    Arc::make_mut(&mut fit.robot.contact.colliders)[target].grip =
+                        solution.robot.contact.colliders[target].grip;
                 } else {
                     fit.robot.joints[target] = solution.robot.joints[target].clone();
                 }

@@ -1,5 +1,6 @@
 //! What was measured in one trial, beside what the untuned and the tuned robot do, sample by sample.
 
+use nalgebra::Isometry3;
 use rayon::prelude::*;
 
 use super::part::{Candidates, Part, Signal};
@@ -54,6 +55,8 @@ pub struct Traces {
     /// The measured, untuned and tuned position of each joint, without its encoder's offset.
     /// Empty for a joint that is held, or that has no prediction.
     pub motions: [Vec<Vec<f64>>; 3],
+    /// The same for the pose of a base that floats freely; empty for any other.
+    pub bases: [Vec<Isometry3<f64>>; 3],
     /// Of the untuned and of the tuned replay.
     pub diverged: [bool; 2],
 }
@@ -117,15 +120,20 @@ impl Traces {
             inverse_time: None,
             traces: Vec::new(),
             motions: std::array::from_fn(|_| vec![Vec::new(); robots[0].joints.len()]),
+            bases: Default::default(),
             diverged: [false; 2],
         };
         for (_, part) in &replays[0] {
             all.measure(part);
+            all.bases[0] = part.base_poses(robots[0], None);
         }
         for (side, replays) in replays.into_iter().enumerate() {
             for (predictions, part) in replays {
                 match predictions {
-                    Some(predictions) => all.predict(side, &part, predictions),
+                    Some(predictions) => {
+                        all.bases[1 + side] = part.base_poses(robots[side], Some(&predictions));
+                        all.predict(side, &part, predictions);
+                    }
                     None => all.diverged[side] = true,
                 }
             }

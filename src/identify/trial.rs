@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stability::divergence;
 use super::statistics::rms;
+use super::touching::Touching;
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Firmware, held_positions, replay};
 use crate::model::{Actuator, Articulation, Domain, Feedforward, Inertia, Owner};
@@ -34,6 +35,9 @@ pub struct Conditions {
     /// Commands to motors are efforts, however much they look like positions.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub effort_commands: bool,
+    /// Whether the robot touches the stage's surfaces. By default the recipe decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contact: Option<bool>,
 }
 
 /// A point mass that a link carried.
@@ -63,6 +67,7 @@ impl Conditions {
             payloads: [&general.payloads[..], &self.payloads].concat(),
             torque_semantics: self.torque_semantics.or(general.torque_semantics),
             effort_commands: self.effort_commands || general.effort_commands,
+            contact: self.contact.or(general.contact),
         }
     }
 }
@@ -85,6 +90,8 @@ pub struct Trial {
     /// What the recorded efforts are; `None` if they are not used.
     pub efforts: Efforts,
     pub feedforward: Feedforward,
+    /// Present if it is replayed with contact.
+    pub contact: Option<Touching>,
     /// m/s², world frame.
     pub gravity: Option<Vector3<f64>>,
     /// Stiffness and damping by joint, where they were not the asset's.
@@ -155,6 +162,7 @@ impl Trial {
         Ok(Self {
             recording,
             weight: 1.0,
+            contact: None,
             domain,
             efforts,
             feedforward: conditions.feedforward.unwrap_or_default(),
@@ -179,6 +187,7 @@ impl Trial {
             robot.links[*link].inertia = robot.links[*link].inertia.combined(payload);
         }
         robot.gravity = self.gravity.unwrap_or(robot.gravity);
+        robot.floating_base &= self.contact.as_ref().is_none_or(|c| c.base.is_some());
         robot
     }
 
@@ -192,6 +201,9 @@ impl Trial {
     /// What `robot` does under this trial's commands, at its times.
     pub fn replay(&self, robot: &Articulation) -> Result<Recording> {
         let robot = self.situate(robot.clone());
+        if self.contact.is_some() {
+            return self.replay_with_contact(&robot);
+        }
         let efforts = if self.efforts == Efforts::LinkSide {
             self.efforts
         } else {
@@ -387,7 +399,8 @@ fn choose_domain(
     }
     let follows =
         |c: &Channels| actuator_of(robot, &c.name).is_some_and(Actuator::follows_position);
-    if commanded.is_empty() && !recording.joints.iter().any(follows) {
+    if commanded.is_empty() && !recording.joints.is_empty() && !recording.joints.iter().any(follows)
+    {
         if has_efforts && purpose != Purpose::Simulate {
             return Diagnostic::error(
                 "no-commands",

@@ -103,16 +103,20 @@ pub struct Band {
 pub const NOT_A_HOLDOUT: &str = "training-data replay (not a holdout)";
 
 impl Signal {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::Position,
         Self::Velocity,
         Self::Torque,
         Self::EndEffectorPose,
+        Self::ContactForce,
     ];
 
     /// The one that decides for these trials.
     pub fn primary(trials: &[Trial]) -> Self {
-        if trials.iter().any(|trial| trial.domain == Domain::Motion) {
+        let has_joints = |trial: &Trial| !trial.recording.joints.is_empty();
+        if !trials.is_empty() && !trials.iter().any(has_joints) {
+            Self::EndEffectorPose
+        } else if trials.iter().any(|trial| trial.domain == Domain::Motion) {
             Self::Position
         } else {
             Self::Torque
@@ -127,6 +131,7 @@ impl fmt::Display for Signal {
             Self::Velocity => "velocity",
             Self::Torque => "torque",
             Self::EndEffectorPose => "end_effector_pose",
+            Self::ContactForce => "contact_force",
         })
     }
 }

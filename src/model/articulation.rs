@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
-use super::{Actuator, Inertia, Joint, Softness, Stepping};
+use super::{Actuator, Contact, Inertia, Joint, Softness, Stepping};
 
 /// One robot, as one engine understands its asset.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,11 +17,12 @@ pub struct Articulation {
     pub joints: Vec<Joint>,
     pub mimics: Vec<Mimic>,
     pub tendons: Vec<Tendon>,
-    /// Nothing ties the first link to the world. It is simulated as fixed all the same.
+    /// Nothing ties the first link to the world. Without contact it is held fixed all the same.
     pub floating_base: bool,
     /// m/s², world frame.
     pub gravity: Vector3<f64>,
     pub stepping: Stepping,
+    pub contact: Contact,
 }
 
 /// A rigid body and its attachment to its parent.
@@ -86,6 +87,22 @@ impl Articulation {
             poses.push(moved * link.child_frame.inverse());
         }
         poses
+    }
+
+    /// The same, with a floating base at `base`.
+    pub fn link_poses_on(&self, base: &Isometry3<f64>, positions: &[f64]) -> Vec<Isometry3<f64>> {
+        let mut poses = self.link_poses(positions);
+        if self.floating_base {
+            let shift = base * poses[0].inverse();
+            poses.iter_mut().for_each(|pose| *pose = shift * *pose);
+        }
+        poses
+    }
+
+    /// Whether a joint or a floating base lets the link move.
+    pub fn link_can_move(&self, link: usize) -> bool {
+        let mut lineage = std::iter::successors(Some(link), |&link| self.links[link].parent);
+        self.floating_base || lineage.any(|link| !self.links[link].joints.is_empty())
     }
 
     /// The base's orientation in the world, with every joint at zero.

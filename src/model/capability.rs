@@ -51,6 +51,9 @@ impl Parameter {
                 Support::Never("the link has no mass to start from", "author a rough mass")
             };
         }
+        if self.kind == MaterialFriction {
+            return Support::Ready;
+        }
         if self.get(robot).is_none() {
             return Support::Never(
                 "the joint has no controller with such a value",

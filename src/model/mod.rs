@@ -3,6 +3,7 @@
 mod actuator;
 mod articulation;
 mod capability;
+mod contact;
 mod engine;
 mod inertia;
 mod joint;
@@ -12,6 +13,7 @@ mod parameter;
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
 pub use capability::{Domain, Support};
+pub use contact::{BaseState, Collider, Cone, Contact, Grip, Mover, Shape};
 pub use engine::{ActuatorRuntime, Engine, PhysxSolver, Stepping};
 pub use inertia::Inertia;
 pub use joint::{Bounds, Impedance, Joint, JointKind, LimitSpring, Softness};

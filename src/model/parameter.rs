@@ -43,6 +43,8 @@ pub enum ParameterType {
     LinkMass,
     LinkCom,
     LinkInertia,
+    /// Coulomb's coefficient of a collider.
+    MaterialFriction,
     /// A property of the recording: fitted and reported, never written.
     EncoderOffset,
 }
@@ -62,7 +64,21 @@ impl ParameterType {
         }
     }
 
-    /// Whether it belongs to a link; all others belong to a joint.
+    /// Whether it belongs to a joint, and not to a link or a collider.
+    pub fn is_of_joint(self) -> bool {
+        !self.is_inertial() && self != Self::MaterialFriction
+    }
+
+    /// How many joints, links or colliders of the robot could have it.
+    pub fn targets(self, robot: &Articulation) -> usize {
+        match self {
+            Self::MaterialFriction => robot.contact.colliders.len(),
+            _ if self.is_inertial() => robot.links.len(),
+            _ => robot.joints.len(),
+        }
+    }
+
+    /// Whether it belongs to a link.
     pub fn is_inertial(self) -> bool {
         matches!(self, Self::LinkMass | Self::LinkCom | Self::LinkInertia)
     }
@@ -91,7 +107,7 @@ impl fmt::Display for ParameterType {
 /// One value of one robot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Parameter {
-    /// Index into the robot's links for an inertial parameter, and into its joints otherwise.
+    /// Index into the robot's joints, links or colliders, as the kind has it.
     pub target: usize,
     pub kind: ParameterType,
     /// Index into [`ParameterType::components`].
@@ -108,11 +124,14 @@ impl Parameter {
         }
     }
 
-    /// The name and prim path of its joint or link.
+    /// The name and prim path of its joint, link or collider.
     pub fn owner(self, robot: &Articulation) -> (&str, &str) {
         if self.kind.is_inertial() {
             let link = &robot.links[self.target];
             (&link.name, &link.path)
+        } else if self.kind == ParameterType::MaterialFriction {
+            let collider = &robot.contact.colliders[self.target];
+            (&collider.name, &collider.path)
         } else {
             let joint = &robot.joints[self.target];
             (&joint.name, &joint.path)
@@ -143,6 +162,7 @@ impl Parameter {
             JointIntegralGain => kind.pick("N·m/(rad·s)", "N/(m·s)"),
             ActuatorCommandDelaySeconds => "s",
             JointLimits | EncoderOffset => kind.pick("rad", "m"),
+            MaterialFriction => "",
             LinkMass => "kg",
             LinkCom => "m",
             LinkInertia => "kg·m²",
@@ -184,6 +204,7 @@ impl Parameter {
             LinkMass => inertia().mass,
             LinkCom => inertia().com[self.component],
             LinkInertia => inertia().tensor[TENSOR_ENTRIES[self.component]],
+            MaterialFriction => robot.contact.colliders[self.target].grip.friction,
             EncoderOffset => joint().encoder_offset,
         })
     }
@@ -191,6 +212,9 @@ impl Parameter {
     /// Changes the value, where [`Self::get`] finds one. A link's tensor is scaled with its mass.
     pub fn set(self, robot: &mut Articulation, value: f64) {
         use ParameterType::*;
+        if self.kind == MaterialFriction {
+            return robot.set_friction(self.target, value);
+        }
         if self.kind.is_inertial() {
             let inertia = &mut robot.links[self.target].inertia;
             match self.kind {

@@ -82,6 +82,9 @@ pub struct Simulation {
     pub actuator_runtime: ActuatorRuntime,
     /// The asset's base floats, and was held fixed.
     pub floating_base_held: bool,
+    /// Bodies touch the static surfaces of the stage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub contact: bool,
 }
 
 impl Simulation {
@@ -93,7 +96,8 @@ impl Simulation {
             timestep: robot.stepping.timestep,
             substeps: robot.stepping.substeps,
             actuator_runtime,
-            floating_base_held: robot.floating_base,
+            floating_base_held: robot.floating_base && !robot.contact.frees_base,
+            contact: robot.contact.enabled,
         }
     }
 }
@@ -114,7 +118,8 @@ impl fmt::Display for Simulation {
             ", floating base held fixed"
         } else {
             ""
-        })
+        })?;
+        f.write_str(if self.contact { ", with contact" } else { "" })
     }
 }
 

@@ -68,9 +68,9 @@ impl Report {
                 replay.engine
             );
         }
-        for inertial in [false, true] {
-            text += &self.parameter_table(inertial);
-        }
+        text += &self.parameter_table("Joints", ParameterType::is_of_joint);
+        text += &self.parameter_table("Links", ParameterType::is_inertial);
+        text += &self.parameter_table("Colliders", |kind| kind == ParameterType::MaterialFriction);
         text + &doubts(
             self.parameters
                 .iter()
@@ -79,11 +79,12 @@ impl Report {
     }
 
     /// A row per joint or link, and a column per type.
-    fn parameter_table(&self, inertial: bool) -> String {
+    fn parameter_table(&self, heading: &str, shows: fn(ParameterType) -> bool) -> String {
+        let of_joints = shows(ParameterType::JointFriction);
         let shown: Vec<&Estimate> = self
             .parameters
             .iter()
-            .filter(|p| p.param_type.is_inertial() == inertial)
+            .filter(|p| shows(p.param_type))
             .collect();
         if shown.is_empty() {
             return String::new();
@@ -107,7 +108,7 @@ impl Report {
             .chain(kinds.iter().map(title))
             .collect();
         let comparison = &self.validation_comparison;
-        header.extend((!inertial).then(|| format!("{} RMSE", comparison.primary)));
+        header.extend(of_joints.then(|| format!("{} RMSE", comparison.primary)));
         let rows = shown.chunk_by(|a, b| owner(a) == owner(b)).map(|own| {
             let name = owner(own[0]);
             let cells = kinds
@@ -116,7 +117,7 @@ impl Report {
             let errors = comparison
                 .joints
                 .iter()
-                .find(|joint| joint.name == name && !inertial);
+                .find(|joint| joint.name == name && of_joints);
             let error = errors.and_then(|joint| joint.signals.get(&comparison.primary));
             let error = error.map(|c| {
                 format!(
@@ -131,7 +132,7 @@ impl Report {
                 .chain(error)
                 .collect()
         });
-        let heading = if inertial { "Links" } else { "Joints" };
+
         format!(
             "\n{heading}, authored → fitted, SI units\n{}",
             table([header].into_iter().chain(rows))
@@ -165,6 +166,7 @@ fn changes(changes: &Changes) -> String {
         Signal::Position | Signal::EndEffectorPose => "rad, m",
         Signal::Velocity => "rad/s, m/s",
         Signal::Torque => "N·m, N",
+        Signal::ContactForce => "N",
     };
     table(changes.iter().map(|(&signal, change)| {
         vec![

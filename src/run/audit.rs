@@ -52,12 +52,7 @@ fn estimates<'a>(run: &'a StoredRun, robot: &Articulation) -> Vec<(Parameter, &'
     let reported: HashMap<&str, &Estimate> = reported.map(|e| (e.name.as_str(), e)).collect();
     let mut found = Vec::new();
     for &kind in ParameterType::value_variants() {
-        let targets = if kind.is_inertial() {
-            robot.links.len()
-        } else {
-            robot.joints.len()
-        };
-        for target in 0..targets {
+        for target in 0..kind.targets(robot) {
             let parts = (0..kind.components().len()).map(|component| Parameter {
                 target,
                 kind,

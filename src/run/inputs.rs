@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::pinning::check_demanded;
-use super::recipe::{DEFAULT_RECIPE, Recipe};
+use super::recipe::{ContactUse, DEFAULT_RECIPE, Recipe};
 use super::spec::{RunSpec, Source};
 use crate::diagnostic::{Diagnostic, Progress, Result, Severity, name_list, rounded};
 use crate::identify::{Conditions, NOT_A_HOLDOUT, Purpose, Selection, Task, Trial, Weights};
@@ -12,7 +12,7 @@ use crate::report::SourceRecord;
 use crate::telemetry::{
     self, Chunking, LoadOptions, Piece, Recording, Role, Telemetry, hold_out_end,
 };
-use crate::usd::Asset;
+use crate::usd::{Asset, BASE_HELD};
 use crate::writeback;
 
 /// s. Less than this, held out or left for training, proves nothing.
@@ -27,6 +27,7 @@ pub struct Inputs {
     pub holdout: Vec<Trial>,
     pub selections: Vec<Selection>,
     pub weights: Weights,
+    contact: ContactUse,
     pub sources: Vec<SourceRecord>,
     /// Every file that telemetry was read from, mappings and manifests included.
     pub telemetry_files: Vec<PathBuf>,
@@ -128,17 +129,29 @@ impl Inputs {
 
     fn without_telemetry(asset: Asset, spec: &RunSpec) -> Result<Self> {
         let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
+        let selections = if spec.select.is_empty() {
+            recipe.select
+        } else {
+            spec.select.clone()
+        };
+        // Neither a material nor a prop shows anything without contact.
+        let needs_contact = asset.robot.joints.is_empty()
+            || (recipe.contact == ContactUse::Never || !spec.select.is_empty())
+                && selections
+                    .iter()
+                    .any(|s| s.param_type == ParameterType::MaterialFriction);
         Ok(Self {
+            contact: if needs_contact {
+                ContactUse::Always
+            } else {
+                recipe.contact
+            },
             robot: asset.simulable()?.clone(),
             findings: [&spec.findings[..], &asset.findings].concat(),
             asset,
             training: Vec::new(),
             holdout: Vec::new(),
-            selections: if spec.select.is_empty() {
-                recipe.select
-            } else {
-                spec.select.clone()
-            },
+            selections,
             weights: spec.residuals.unwrap_or(recipe.residuals),
             sources: Vec::new(),
             telemetry_files: Vec::new(),
@@ -173,7 +186,29 @@ impl Inputs {
         purpose: Purpose,
     ) -> Result<Trial> {
         let mut found = Vec::new();
-        let trial = Trial::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
+        let mut trial = Trial::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
+        let by_recipe = match self.contact {
+            ContactUse::WhereRecorded => trial.recording.has_forces(),
+            other => other == ContactUse::Always,
+        };
+        if conditions.contact.unwrap_or(by_recipe) {
+            trial.add_contact(&self.robot, purpose, &mut found)?;
+            self.robot.contact.enabled = true;
+        } else if trial.recording.joints.is_empty() {
+            return Diagnostic::error(
+                "no-positions",
+                "the recording has poses, and no joint's position",
+            )
+            .file(&trial.recording.source)
+            .remedy("record the joints too; for a body that moves freely, pass --contact")
+            .fail();
+        } else if conditions.contact.is_none() {
+            found.extend(trial.ignored_forces());
+        }
+        if trial.contact.as_ref().is_some_and(|c| c.base.is_some()) {
+            self.robot.contact.frees_base = true;
+            self.findings.retain(|finding| finding.message != BASE_HELD);
+        }
         found.retain(|new| !self.findings.iter().any(|old| old.message == new.message));
         self.findings.extend(found);
         Ok(trial)
@@ -182,13 +217,13 @@ impl Inputs {
     /// A copy of the training data is no holdout, whatever it is called.
     fn check_holdout(&mut self) {
         let is_copy = |held: &Trial| {
-            let mut trained = self.training.iter().map(|trial| &trial.recording.joints);
-            trained.any(|joints| {
-                joints.iter().map(|j| &j.position).eq(held
-                    .recording
-                    .joints
-                    .iter()
-                    .map(|j| &j.position))
+            let (held, mut trained) = (&held.recording, self.training.iter());
+            trained.any(|Trial { recording, .. }| {
+                let positions = recording.joints.iter().map(|j| &j.position);
+                let poses = recording.bodies.iter().map(|body| &body.pose);
+                positions.eq(held.joints.iter().map(|j| &j.position))
+                    && (!held.joints.is_empty()
+                        || poses.eq(held.bodies.iter().map(|body| &body.pose)))
             })
         };
         let copies: Vec<Trial> = self.holdout.extract_if(.., |held| is_copy(held)).collect();

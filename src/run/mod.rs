@@ -14,6 +14,7 @@ mod inputs;
 mod isaac;
 mod pinning;
 mod presentation;
+pub mod probe;
 mod recipe;
 mod spec;
 mod stored;

@@ -24,9 +24,22 @@ pub struct Recipe {
     pub schema_version: u32,
     #[serde(default)]
     pub description: String,
+    #[serde(default)]
+    pub contact: ContactUse,
     pub select: Vec<Selection>,
     #[serde(default)]
     pub residuals: Weights,
+}
+
+/// Which recordings are replayed with contact, unless their conditions say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ContactUse {
+    #[default]
+    Never,
+    /// Those that have contact forces.
+    WhereRecorded,
+    Always,
 }
 
 impl Recipe {

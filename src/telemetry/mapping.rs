@@ -126,6 +126,9 @@ pub struct Mapping {
     pub command_joint_names: Vec<String>,
     /// By the source's name for the joint, in which `*` is a wildcard. A plain name renames it.
     pub joints: BTreeMap<String, JointMapping>,
+    /// The asset's link for each body of the source. A pose without a name is `end_effector`, and
+    /// forces are `contact`, or `contact_1` and so on.
+    pub bodies: BTreeMap<String, String>,
     /// For the joints that state none.
     pub unit: Option<Unit>,
     /// For the joints that state none.
@@ -344,7 +347,10 @@ fn allow_shorthand(schema: &mut schemars::Schema) {
                 "anyOf".to_owned(),
                 json!([{"type": "array", "items": item}, item, {"type": "null"}]),
             );
-        } else if let Some(joint) = property.get_mut("additionalProperties") {
+        } else if let Some(joint) = property
+            .get_mut("additionalProperties")
+            .filter(|_| key == "joints")
+        {
             *joint = json!({"anyOf": [joint.take(), {"type": "string"}]});
         }
     }

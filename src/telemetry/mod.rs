@@ -7,6 +7,7 @@
 mod align;
 mod assemble;
 mod bag;
+mod bodies;
 mod budget;
 mod chunks;
 mod gains;
@@ -30,15 +31,14 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use bodies::check_orientations;
 pub use chunks::{Chunk, Chunking, Piece, Role, hold_out_end};
 pub use gains::DeclaredGains;
 pub use mapping::Mapping;
 pub use names::glob_matches;
 pub use provenance::Provenance;
 pub use quality::Quality;
-#[cfg(test)]
-pub use recording::BodyChannels;
-pub use recording::{Channels, Recording, TorqueSemantics};
+pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};
 pub use write::{write_csv, write_joined_csv};
 
 use self::assemble::Assembler;
@@ -154,6 +154,7 @@ fn read(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recordi
     };
     let mut recordings = Vec::new();
     for mut raw in raws {
+        bodies::name_bodies(&mut raw, options.robot, &mapping, log)?;
         let joints = namer.apply(&mut raw, log)?;
         if let Some(dataset) = &dataset {
             dataset.check_units(&raw, &joints, &mapping)?;

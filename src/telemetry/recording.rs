@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use nalgebra::{Isometry3, Quaternion, UnitQuaternion, Vector3};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,43 @@ pub struct BodyChannels {
     pub force: Option<[Vec<f64>; 3]>,
 }
 
+impl Channels {
+    /// For a simulation to fill: position, velocity and effort.
+    pub fn empty(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            velocity: Some(Vec::new()),
+            effort: Some(Vec::new()),
+            ..Self::default()
+        }
+    }
+}
+
+impl BodyChannels {
+    /// The identity if no pose was recorded.
+    pub fn pose_at(&self, sample: usize) -> Isometry3<f64> {
+        self.pose.as_ref().map_or(Isometry3::identity(), |pose| {
+            let [x, y, z, i, j, k, w] = pose.each_ref().map(|series| series[sample]);
+            let turn = UnitQuaternion::try_new(Quaternion::new(w, i, j, k), 1e-9);
+            Isometry3::from_parts([x, y, z].into(), turn.unwrap_or_default())
+        })
+    }
+
+    /// Zero if no force was recorded.
+    pub fn force_at(&self, sample: usize) -> Vector3<f64> {
+        let at = |force: &[Vec<f64>; 3]| force.each_ref().map(|series| series[sample]).into();
+        self.force.as_ref().map_or(Vector3::zeros(), at)
+    }
+    /// For a simulation to fill: pose and force.
+    pub fn empty(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            pose: Some(Default::default()),
+            force: Some(Default::default()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
     /// For people: the file's name, and the part of it where there are several.
@@ -73,6 +111,15 @@ impl Recording {
 
     pub fn joint(&self, name: &str) -> Option<&Channels> {
         self.joints.iter().find(|joint| joint.name == name)
+    }
+
+    /// Whether any contact force is other than zero.
+    pub fn has_forces(&self) -> bool {
+        let series = self
+            .bodies
+            .iter()
+            .flat_map(|body| body.force.iter().flatten());
+        series.flatten().any(|&force| force != 0.0)
     }
 
     /// A copy of the given samples under a new name.

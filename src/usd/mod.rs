@@ -10,6 +10,7 @@ mod onnx;
 mod origin;
 pub mod placement;
 mod read;
+mod scene;
 mod solid;
 mod stage;
 #[cfg(test)]
@@ -22,8 +23,9 @@ pub use asset::{Asset, StageOptions, load, load_with, survey};
 pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute, sha256};
 pub use origin::{author_the_same_step, origin};
-pub use read::{nothing_found, stiffness_attribute};
-pub use stage::{Layer, LayerFormat, SourceFile, Stage, Variant};
+pub use read::{BASE_HELD, UNSUPPORTED_SHAPE, nothing_found, stiffness_attribute};
+pub use scene::Scene;
+pub use stage::{Layer, LayerFormat, SourceFile, Stage, Variant, is_within};
 
 /// The key of `customLayerData` under which a layer records its tuning.
 pub const PROVENANCE_KEY: &str = "usdtune";

@@ -27,6 +27,8 @@ fn joint_quantity(name: &str) -> &'static [Quantity] {
 fn endings(name: &str) -> &'static [&'static str] {
     match name {
         "mass" => &["physics:mass"],
+        "material_friction" => &[":dynamicFriction"],
+        "priority" => &["mjc:priority"],
         "com" => &[":centerOfMass"],
         "inertia" => &["newton:inertia", ":diagonalInertia", ":principalAxes"],
         "gravity_scale" => &[":disableGravity", ":gravcomp"],

@@ -123,11 +123,14 @@ impl Placer<'_> {
     /// The spec for the opinions of which the asset has none yet.
     fn home(&mut self, path: &str, opinions: &SpecPatch) -> Result<Site> {
         let stage = self.stage;
-        // A new prim goes with the joint that it drives.
-        let driven = opinions
+        // A new prim goes with the joint that it drives, or with the collider that is bound to it.
+        let binds =
+            |(_, other): &&Override| other.properties.iter().any(|p| target(p) == Some(path));
+        let driven = (opinions
             .properties
             .iter()
-            .find_map(|p| stage.prim(target(p)?));
+            .find_map(|p| stage.prim(target(p)?)))
+        .or_else(|| stage.prim(&self.overrides.iter().find(binds)?.0));
         let prim = stage.prim(path);
         let physics = prim.or(driven).and_then(|prim| physics_site(stage, prim));
         let layer = match self.destination {

@@ -143,11 +143,12 @@ const LINT_IGNORE: &str = "usdtune:lintIgnore";
 
 /// Whether a property can bear on physics. All others are left unread.
 pub fn bears_on_physics(name: &str) -> bool {
-    const PREFIXES: [&str; 9] = [
+    const PREFIXES: [&str; 10] = [
         LINT_IGNORE,
         "physics:",
         "drive:",
         "limit:",
+        "state:",
         "newton:",
         "mjc:",
         "physx",

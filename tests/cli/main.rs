@@ -4,6 +4,7 @@
 
 mod apply;
 mod batch;
+mod contact;
 mod convert;
 mod diff;
 mod fit;

@@ -139,7 +139,11 @@ pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<D
 
 /// Sets how far the data outweighs the prior from how much its folds disagree.
 fn measure_correlation(problem: &mut Problem, linearization: &mut Linearization) {
-    let shortest = extremes(problem.parts.iter().map(|part| part.interval))[0];
+    let apart = problem
+        .parts
+        .iter()
+        .map(|part| part.interval.max(2.0 * part.smoothing()));
+    let shortest = extremes(apart)[0];
     let before = problem.correlation_time.max(shortest);
     problem.correlation_time = (before * linearization.design_effect())
         .min(LONGEST_CORRELATION)

@@ -81,7 +81,9 @@ impl Rig {
         } else {
             f64::INFINITY
         };
-        for (body, link) in bodies.iter_mut().zip(&robot.links) {
+        for (index, (body, link)) in bodies.iter_mut().zip(&robot.links).enumerate() {
+            body.solids
+                .extend(robot.contact.of_link(index).filter_map(Solid::of_collider));
             if body.solids.is_empty() {
                 body.solids
                     .extend(Solid::of_inertia(&link.inertia, longest));

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
 use serde_json::{Value, json};
 
-use crate::model::Inertia;
+use crate::model::{Articulation, Collider, Inertia, Shape};
 
 /// Around a round shape, and over a quarter turn from its equator to a pole.
 const SEGMENTS: usize = 16;
@@ -81,6 +81,37 @@ impl Solid {
             vertices: profile.iter().flat_map(ring).collect(),
             faces: sides.chain(caps).collect(),
         }
+    }
+
+    /// In the frame that the collider's pose is in. A plane has no ends to draw.
+    pub fn of_collider(collider: &Collider) -> Option<Self> {
+        let solid = match collider.shape {
+            Shape::Box { half_size } => Self::cuboid(half_size),
+            Shape::Sphere { radius } => Self::sphere(radius),
+            Shape::Capsule {
+                radius,
+                half_length,
+            } => Self::capsule(radius, half_length),
+            Shape::Cylinder {
+                radius,
+                half_length,
+            } => Self::cylinder(radius, half_length),
+            Shape::Plane => return None,
+        };
+        Some(solid.placed(&collider.pose))
+    }
+
+    /// A link's colliders, or else the box that has its inertia.
+    pub fn of_link(robot: &Articulation, link: usize) -> Vec<Self> {
+        let mut solids: Vec<Self> = robot
+            .contact
+            .of_link(link)
+            .filter_map(Self::of_collider)
+            .collect();
+        if solids.is_empty() {
+            solids.extend(Self::of_inertia(&robot.links[link].inertia, f64::INFINITY));
+        }
+        solids
     }
 
     /// The uniform box with the same inertia, with no half side above `longest`.

@@ -68,6 +68,7 @@ fn title_of(signal: Signal) -> &'static str {
         Signal::Velocity => "Velocity",
         Signal::Torque => "Effort",
         Signal::EndEffectorPose => "Pose",
+        Signal::ContactForce => "Contact force",
     }
 }
 
@@ -76,6 +77,7 @@ fn unit_of(signal: Signal, kind: JointKind) -> &'static str {
         Signal::Position | Signal::EndEffectorPose => kind.pick("rad", "m"),
         Signal::Velocity => kind.pick("rad/s", "m/s"),
         Signal::Torque => kind.pick("N·m", "N"),
+        Signal::ContactForce => "N",
     }
 }
 
@@ -132,7 +134,8 @@ impl View<'_> {
         let compared = &self.comparison().joints;
         let has = |kind: &JointKind| {
             let mut joints = self.robot.joints.iter().filter(|own| own.kind == *kind);
-            !signal.is_of_a_joint()
+            let is_arc = *kind == JointKind::Revolute && self.robot.joints.is_empty();
+            !(signal.is_of_a_joint() || is_arc)
                 || joints.any(|joint| compared.iter().any(|own| own.name == joint.name))
         };
         let kinds = [JointKind::Revolute, JointKind::Prismatic].into_iter();

@@ -3,7 +3,7 @@
 use super::{View, title_of, unit_of};
 use crate::identify::{Signal, Trace, Traces};
 use crate::model::JointKind;
-use crate::report::page::{Part, Plot, Replay, Rig, Role, Track};
+use crate::report::page::{Part, Plot, Replay, Rig, Role, Solid, Track};
 
 pub(super) const MODELS: [(&str, Role); 2] = [("untuned", Role::Untuned), ("tuned", Role::Tuned)];
 const MEASURED: (&str, Role) = ("measured", Role::Measured);
@@ -15,7 +15,39 @@ impl View<'_> {
         Part::choice("Recording", self.traces.iter().map(case))
     }
 
+    /// Every link as a body of its own, carried by a base that floats.
+    fn floating_replay(&self, traces: &Traces) -> Replay {
+        let robot = self.robot;
+        let bodies =
+            (0..robot.links.len()).map(|link| (String::new(), Solid::of_link(robot, link)));
+        let mut replay = Replay::new(Rig::of_bodies(robot.contact.up, bodies), &traces.time);
+        let actors = [MEASURED]
+            .into_iter()
+            .chain(MODELS)
+            .zip(&traces.motions)
+            .zip(&traces.bases);
+        for (((name, role), motion), bases) in actors.filter(|(_, bases)| !bases.is_empty()) {
+            let mut links = vec![Vec::new(); robot.links.len()];
+            for (sample, base) in bases.iter().enumerate() {
+                let joints = robot.joints.iter().zip(motion);
+                let positions: Vec<f64> = joints
+                    .map(|(joint, own)| {
+                        own.get(sample).copied().unwrap_or(joint.resting_position())
+                    })
+                    .collect();
+                for (series, pose) in links.iter_mut().zip(robot.link_poses_on(base, &positions)) {
+                    series.push(pose);
+                }
+            }
+            replay = replay.actor(name, role, Track::Poses(links));
+        }
+        replay
+    }
+
     pub(super) fn replay(&self, traces: &Traces) -> Replay {
+        if !traces.bases[0].is_empty() {
+            return self.floating_replay(traces);
+        }
         let mut replay = Replay::new(Rig::of_robot(self.robot), &traces.time);
         let diverged = [false, traces.diverged[0], traces.diverged[1]];
         let actors = [MEASURED].into_iter().chain(MODELS);
@@ -47,6 +79,7 @@ impl View<'_> {
                 let (link, axis) = (&self.robot.links[trace.subject], trace.component % 3);
                 let (way, kind) = match trace.component {
                     ..3 => ("along", JointKind::Prismatic),
+                    _ if self.robot.joints.is_empty() => ("arc about", JointKind::Prismatic),
                     _ => ("about", JointKind::Revolute),
                 };
                 (
@@ -107,7 +140,8 @@ impl View<'_> {
             }
             (_, Some(_)) => "As measured. This recording is compared by its efforts.".into(),
             (Signal::EndEffectorPose, _) => "The difference from the measured pose, in the world.".into(),
-            _ if any(|trace| trace.is_differenced) => {
+            (Signal::ContactForce, _) => "What the surfaces apply, in the world; averaged over some hundredths of a second.".into(),
+_ if any(|trace| trace.is_differenced) => {
                 "Velocities are differences of positions where none were recorded, and under PhysX.".into()
             }
             (Signal::Torque, _) if !any(|trace| !trace.measured.is_empty()) => {

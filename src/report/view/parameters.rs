@@ -141,6 +141,7 @@ impl View<'_> {
         let searches = &self.report.searches;
         let case = |search: &Search| {
             let name = match &search.joints[..] {
+                [] => "the prop".to_owned(),
                 [first, _, _, ..] => format!("{first} +{}", search.joints.len() - 1),
                 few => name_list(few),
             };

@@ -220,9 +220,16 @@ fn read_solver(fields: &Fields, spec: &mut RunSpec) -> Result<()> {
             end_effector_pose: fields
                 .get("residuals.end_effector_pose_weight")?
                 .unwrap_or(0.0),
+            contact_force: fields.get("residuals.contact_force_weight")?.unwrap_or(0.0),
             by_noise: false,
             ..Weights::default()
         });
+    }
+    if spec
+        .residuals
+        .is_some_and(|weights| weights.contact_force > 0.0)
+    {
+        spec.conditions.contact = Some(true);
     }
     let margins = &mut spec.acceptance;
     margins.relative_noise = fields

@@ -172,10 +172,7 @@ fn robot(robot: &Articulation) -> Value {
         })
     });
     let parameters = ParameterType::value_variants().iter().flat_map(|&kind| {
-        let targets = match kind.is_inertial() {
-            true => robot.links.len(),
-            false => robot.joints.len(),
-        };
+        let targets = kind.targets(robot);
         let of_target = move |target| {
             (0..kind.components().len()).map(move |component| Parameter {
                 target,

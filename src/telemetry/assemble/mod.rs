@@ -40,9 +40,16 @@ impl Assembler<'_> {
                 .filter(|value| !value.is_nan())
                 .count()
         };
-        let positions = all
+        // A prop has no joints, and its pose sets the clock.
+        let has_joints = all
             .iter()
-            .filter(|series| series.column.signal == Signal::Position);
+            .any(|series| series.column.signal == Signal::Position);
+        let clock = if has_joints {
+            Signal::Position
+        } else {
+            Signal::Body(0)
+        };
+        let positions = all.iter().filter(|series| series.column.signal == clock);
         let Some(base) = positions
             .rev()
             .max_by_key(|series| count(series))

@@ -253,7 +253,8 @@ fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Time
             .max_by_key(|stream| stream.group.arrivals.len())
     };
     let state = longest(&|stream| !stream.columns(Signal::Position).is_empty())
-        .expect("a topic without positions was refused");
+        .or_else(|| longest(&|stream| !stream.columns(Signal::Body(0)).is_empty()))
+        .expect("a topic without positions or a pose was refused");
     let clock = mapping
         .time_topic
         .as_ref()

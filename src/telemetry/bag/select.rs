@@ -95,6 +95,13 @@ pub fn select(
                 positions.retain(|&index| topics[index].concerns(Signal::Position, is_ours));
             }
         }
+        // A tracked prop has a pose and nothing else.
+        if positions.is_empty() && mapping.end_effector_pose_topic.is_some() {
+            return Ok(Selection {
+                commands: Vec::new(),
+                positions,
+            });
+        }
         if positions.len() != 1 {
             let (code, cause) = match positions.len() {
                 0 => (
@@ -222,6 +229,13 @@ fn refusal(code: &str, cause: &str, topics: &[Topic], positions: &[usize]) -> Di
     let refusal = Diagnostic::error(code, format!("{cause}; {}", inventory(topics)));
     if topics.iter().all(|topic| topic.count == 0) {
         return refusal.remedy("record again, with the joint states and commands");
+    }
+    let tracked = topics
+        .iter()
+        .find(|topic| topic.type_name.ends_with("PoseStamped"));
+    if let Some(topic) = tracked.filter(|_| topics.iter().all(|topic| topic.kind == Kind::Other)) {
+        let line = format!("end_effector_pose_topic: {}", yaml_name(&topic.name));
+        return refusal.remedy(suggest_mapping("for a tracked prop, correct this", [line]));
     }
     let mut lines = match positions.first().map(|&index| &topics[index]) {
         Some(state) => vec![format!("position_topic: {}", yaml_name(&state.name))],

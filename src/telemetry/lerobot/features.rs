@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Dataset;
 use super::parquet::{Matrix, Table};
 use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::telemetry::bodies::named_part;
 use crate::telemetry::mapping::{ColumnKey, Mapping};
 use crate::telemetry::raw::{Column, Log, POSE_PARTS, Signal, numbered_names};
 
@@ -121,7 +122,12 @@ impl Dataset {
         for ((signal, usual), keys) in FEATURES.into_iter().zip(keys) {
             let requested = !keys.is_empty();
             let found = self.find(table, usual, keys)?;
-            if found.is_empty() && signal == Signal::Position {
+            if found.is_empty()
+                && signal == Signal::Position
+                && self
+                    .find(table, FEATURES[4].1, &mapping.end_effector_pose_columns)?
+                    .is_empty()
+            {
                 return self.missing_feature(usual[0]).fail();
             }
             let source = name_list(found.iter().map(|(feature, _)| feature));
@@ -134,6 +140,15 @@ impl Dataset {
             let count = places.len();
             let columns: Vec<Column> = match signal {
                 _ if count == 0 => continue,
+                Signal::Body(_)
+                    if names.len() == count
+                        && names.iter().all(|name| named_part(name, &names).is_some()) =>
+                {
+                    let parts = names.iter().filter_map(|name| named_part(name, &names));
+                    parts
+                        .map(|(body, part)| Column::new(body, part, true))
+                        .collect()
+                }
                 Signal::Body(0) => Column::of_bodies(0, POSE_PARTS).collect(),
                 Signal::Body(first) => {
                     Column::of_bodies(first, count.next_multiple_of(3)).collect()

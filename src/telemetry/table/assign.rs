@@ -37,7 +37,7 @@ impl Layout<'_> {
                 self.with_signal(signal)
             }
         });
-        if self.head.titles.is_empty() && !is_mapped {
+        if self.head.titles.is_empty() && !is_mapped && !self.has_pose() {
             found = self.headerless()?;
         }
         let signals = if mapping.command_file.is_some() { 3 } else { 4 };
@@ -49,6 +49,11 @@ impl Layout<'_> {
         {
             *found = self.mapped(keys)?;
         }
+        if found[0].is_empty() && self.has_pose() {
+            self.assign_bodies(false)?;
+            self.check_columns(!mapping.end_effector_pose_columns.is_empty(), log)?;
+            return Ok(Order::default());
+        }
         if found[0].is_empty() {
             return self
                 .fault(
@@ -59,7 +64,7 @@ impl Layout<'_> {
                     ),
                 )
                 .remedy(suggest_mapping(
-                    "call them `<joint>.position`; or correct this",
+                    "call them `<joint>.position`, or give a body `<body>.x`, `.y`, `.z`, `.qx`, `.qy`, `.qz` and `.qw`; or correct this",
                     self.starter(),
                 ))
                 .fail();
@@ -241,6 +246,24 @@ impl Layout<'_> {
         Ok(())
     }
 
+    /// Whether the titles hold all of a body's pose, or of its force, given one `part` of it.
+    fn is_whole(&self, body: &str, part: usize) -> bool {
+        let mut group = if part < POSE_PARTS {
+            0..POSE_PARTS
+        } else {
+            POSE_PARTS..POSE_PARTS + 3
+        };
+        group.all(|part| {
+            let wanted = Meaning::Named(body.to_owned(), Signal::Body(part));
+            self.titles.iter().any(|title| title.meaning == wanted)
+        })
+    }
+
+    fn has_pose(&self) -> bool {
+        !self.mapping.end_effector_pose_columns.is_empty()
+            || self.titles.iter().any(|title| matches!(&title.meaning, Meaning::Named(body, Signal::Body(0)) if self.is_whole(body, 0)))
+    }
+
     fn assign_bodies(&mut self, is_mapped: bool) -> Result<()> {
         let pose = self.mapped(&self.mapping.end_effector_pose_columns)?;
         let forces = self.mapped(&self.mapping.contact_force_columns)?;
@@ -259,29 +282,20 @@ impl Layout<'_> {
         }
         for (places, first) in [(pose, 0), (forces, POSE_PARTS)] {
             for (place, column) in places.iter().zip(Column::of_bodies(first, places.len())) {
-                self.channels.push((*place, column));
+                let body = match &self.titles[place.cell].meaning {
+                    Meaning::Named(body, signal) if *signal == column.signal => body.clone(),
+                    _ => column.subject,
+                };
+                self.add(*place, &body, column.signal, true);
             }
         }
-        for (cell, title) in self
-            .titles
-            .clone()
-            .iter()
-            .enumerate()
-            .filter(|_| !is_mapped)
-        {
-            if let Meaning::Named(body, Signal::Body(part)) = &title.meaning {
-                let mut group = if *part < POSE_PARTS {
-                    0..POSE_PARTS
-                } else {
-                    POSE_PARTS..POSE_PARTS + 3
-                };
-                if group.all(|part| {
-                    self.titles.iter().any(|title| {
-                        title.meaning == Meaning::Named(body.clone(), Signal::Body(part))
-                    })
-                }) {
-                    self.add(Place { cell, item: 0 }, body, Signal::Body(*part), false);
-                }
+        for (cell, title) in self.titles.clone().iter().enumerate() {
+            if let Meaning::Named(body, Signal::Body(part)) = &title.meaning
+                && !is_mapped
+                && self.is_whole(body, *part)
+                && self.channels.iter().all(|(place, _)| place.cell != cell)
+            {
+                self.add(Place { cell, item: 0 }, body, Signal::Body(*part), false);
             }
         }
         Ok(())

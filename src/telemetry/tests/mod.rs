@@ -55,6 +55,7 @@ fn robot() -> Articulation {
         mimics: Vec::new(),
         tendons: Vec::new(),
         floating_base: false,
+        contact: Default::default(),
         gravity: Vector3::z() * -9.81,
         stepping: Stepping {
             engine: Engine::Newton,

@@ -5,6 +5,7 @@ mod implicit;
 mod joints;
 mod layer;
 mod links;
+mod materials;
 mod provenance;
 mod writer;
 
@@ -126,6 +127,7 @@ impl Edits {
         }
         writer.joints(&untuned.joints, &tuned.joints)?;
         writer.actuators(untuned, tuned)?;
+        writer.materials(untuned, tuned)?;
 
         for instance in writer.edits.open_instances(&asset.stage) {
             let message = "this prim stops being an instance, so that the overrides below it count";

@@ -3,6 +3,7 @@
 use nalgebra::{Matrix3, Vector3};
 
 use super::Reader;
+use super::colliders::material_of;
 use crate::diagnostic::rounded;
 use crate::model::{Articulation, Engine, Inertia};
 use crate::usd::solid::Solid;
@@ -294,16 +295,6 @@ impl Reader<'_> {
     }
 
     fn material_density(&self, shape: usize) -> Option<f64> {
-        let stage = self.stage;
-        let bound = |name| {
-            stage
-                .lineage(shape)
-                .find_map(|at| stage.prims[at].targets(name).first())
-        };
-        let path = bound("material:binding:physics").or_else(|| bound("material:binding"))?;
-        let material = stage
-            .prim(path)
-            .filter(|prim| prim.has("PhysicsMaterialAPI"))?;
-        positive(material, "physics:density")
+        positive(material_of(self.stage, shape)?, "physics:density")
     }
 }

@@ -3,6 +3,8 @@
 mod absences;
 mod actuators;
 mod authoring;
+pub(super) mod colliders;
+mod contact_checks;
 mod couplings;
 mod frames;
 mod joints;
@@ -11,18 +13,24 @@ pub(super) mod mjc;
 pub(super) mod newton;
 mod robots;
 mod scene;
+mod start;
 mod structure;
 mod tree;
 
+pub use self::contact_checks::UNSUPPORTED_SHAPE;
 pub use self::mass::{mass_is_incomplete, mass_needs_colliders};
 use self::robots::Robot;
 pub use self::robots::nothing_found;
+pub use self::tree::BASE_HELD;
 use super::asset::StageOptions;
 use super::attributes::Quantity;
 use super::stage::{Prim, Stage, is_within};
 use super::units::Units;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{ActuatorRuntime, Articulation, Engine, Joint, Owner};
+use crate::model::{ActuatorRuntime, Articulation, Engine, Joint, Mover, Owner};
+
+/// Robots and props in one scene.
+const MOST_MOVERS: usize = 200;
 
 /// What the steps of reading one robot share.
 struct Reader<'a> {
@@ -95,14 +103,85 @@ pub fn stiffness_attribute(joint: &Joint, owner: Owner) -> String {
     }
 }
 
-/// The robot that the options name, or else the only one.
-pub fn one_robot(stage: &Stage, options: &StageOptions) -> Result<(Articulation, Vec<Diagnostic>)> {
+/// Those of the robots or props that are not welded to the world throughout.
+fn movable(stage: &Stage, mut parts: Vec<Robot>) -> Vec<Robot> {
+    let anchored = colliders::anchored_bodies(stage);
+    parts.retain(|part| part.can_move(stage) || !anchored.contains(&part.bodies[0]));
+    parts
+}
+
+/// The robot or prop that is `wanted`, or else the only one.
+fn choose(stage: &Stage, wanted: Option<&str>) -> Result<Robot> {
     let robots = robots::find(stage);
-    read(
-        stage,
-        robots::choose(stage, &robots, options.robot.as_deref())?,
-        options,
-    )
+    robots::choose(stage, &robots, wanted)
+        .cloned()
+        .or_else(|error| {
+            let others = match wanted {
+                Some(_) => robots::beside_robots(stage),
+                None => movable(stage, robots.clone()),
+            };
+            robots::choose(stage, &others, wanted)
+                .cloned()
+                .or(Err(error))
+        })
+}
+
+/// The robot that the options name, or else the only one, with all that it could touch.
+pub fn one_robot(stage: &Stage, options: &StageOptions) -> Result<(Articulation, Vec<Diagnostic>)> {
+    let prims = choose(stage, options.robot.as_deref())?;
+    let (mut robot, mut reader) = read(stage, &prims, options)?;
+    reader.contact(&mut robot);
+    Ok((robot, reader.findings))
+}
+
+/// Everything that can move, or only what the options name, for a run with contact.
+pub fn every_mover(stage: &Stage, options: &StageOptions) -> Result<(Vec<Mover>, Vec<Diagnostic>)> {
+    let all = match &options.robot {
+        Some(wanted) => vec![choose(stage, Some(wanted))?],
+        None => [robots::find(stage), robots::beside_robots(stage)].concat(),
+    };
+    let Some(first) = all.first().map(|part| part.path.clone()) else {
+        return nothing_found(stage).fail();
+    };
+    let all = movable(stage, all);
+    if all.is_empty() {
+        return Diagnostic::error(
+            "no-robot",
+            "no body can move: each is kinematic or welded to the world",
+        )
+        .prim(first)
+        .remedy("set physics:kinematicEnabled = false, or remove the fixed joint")
+        .fail();
+    }
+    if all.len() > MOST_MOVERS {
+        let message = format!("the scene is beyond the limit of {MOST_MOVERS} robots and props");
+        return Diagnostic::error("usd-too-large", message)
+            .remedy("deactivate some, or choose one with --robot")
+            .fail();
+    }
+    let (mut options, mut movers, mut findings) = (options.clone(), Vec::new(), Vec::new());
+    if options.engine.is_none()
+        && *options.engine.insert(scene::default_engine(stage)) == Engine::Physx
+    {
+        options.engine = Some(Engine::Newton);
+        let message =
+            "the asset is made for PhysX, whose contact is not simulated; newton's is used";
+        findings.push(Diagnostic::warning("not-simulated", message).file(&stage.root));
+    }
+    for prims in &all {
+        let (mut robot, mut reader) = read(stage, prims, &options)?;
+        reader.contact(&mut robot);
+        options.timestep = Some(robot.stepping.timestep);
+        (robot.contact.enabled, robot.contact.frees_base) = (true, true);
+        let found = robot.contact.findings.clone();
+        movers.push(reader.start(robot));
+        for finding in reader.findings.iter().chain(found.iter()) {
+            if finding.message != BASE_HELD && !findings.contains(finding) {
+                findings.push(finding.clone());
+            }
+        }
+    }
+    Ok((movers, findings))
 }
 
 /// The robot that the options name, or else each one. A stage may have none.
@@ -119,15 +198,15 @@ pub fn every_robot(
         .get_or_insert_with(|| scene::default_engine(stage));
     robots::find(stage)
         .iter()
-        .map(|robot| read(stage, robot, &options))
+        .map(|prims| read(stage, prims, &options).map(|(robot, reader)| (robot, reader.findings)))
         .collect()
 }
 
-fn read(
-    stage: &Stage,
-    prims: &Robot,
+fn read<'a>(
+    stage: &'a Stage,
+    prims: &'a Robot,
     options: &StageOptions,
-) -> Result<(Articulation, Vec<Diagnostic>)> {
+) -> Result<(Articulation, Reader<'a>)> {
     let mut reader = Reader {
         stage,
         prims,
@@ -147,6 +226,7 @@ fn read(
         floating_base: false,
         gravity: reader.gravity(),
         stepping: reader.stepping(options)?,
+        contact: Default::default(),
     };
     reader.absences();
     reader.tree(&mut robot)?;
@@ -155,5 +235,5 @@ fn read(
     reader.actuators(&mut robot);
     reader.check_authoring(&robot);
     reader.check_structure(&robot);
-    Ok((robot, reader.findings))
+    Ok((robot, reader))
 }

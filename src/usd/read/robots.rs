@@ -116,7 +116,7 @@ impl Robot {
         ends.filter(|end| end.body.is_none())
     }
 
-    fn can_move(&self, stage: &Stage) -> bool {
+    pub fn can_move(&self, stage: &Stage) -> bool {
         (self.connections.iter()).any(|c| stage.prims[c.joint].type_name != "PhysicsFixedJoint")
     }
 }
@@ -127,7 +127,25 @@ pub fn find(stage: &Stage) -> Vec<Robot> {
     if parts.iter().any(|part| part.can_move(stage)) {
         parts.retain(|part| part.can_move(stage));
     }
+    named(stage, parts)
+}
 
+/// The loose or welded bodies that [`find`] passes over.
+pub fn beside_robots(stage: &Stage) -> Vec<Robot> {
+    let (robots, props): (Vec<_>, Vec<_>) =
+        (components(stage).into_iter()).partition(|part| part.can_move(stage));
+    let mut props = named(stage, if robots.is_empty() { Vec::new() } else { props });
+    for prop in &mut props {
+        let paths = prop
+            .members()
+            .map(|member| stage.prims[member].path.as_str());
+        prop.path = common_ancestor(paths).to_owned();
+        prop.territory.clone_from(&prop.path);
+    }
+    props
+}
+
+fn named(stage: &Stage, parts: Vec<Robot>) -> Vec<Robot> {
     // Limbs that are each tied to the world are one robot if they share a marker or a mount.
     let mut robots: Vec<Robot> = Vec::new();
     let mut by_mount: HashMap<usize, usize> = HashMap::new();

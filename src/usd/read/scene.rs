@@ -60,6 +60,13 @@ impl<'a> Reader<'a> {
         (owners.iter().find_map(|path| stage.prim(path))).or(self.of_type("PhysicsScene").next())
     }
 
+    pub(super) fn up_axis(&self) -> Vector3<f64> {
+        match self.stage.metadata.get("upAxis") {
+            Some(Value::Text(axis)) if axis == "Z" => Vector3::z(),
+            _ => Vector3::y(),
+        }
+    }
+
     pub(super) fn gravity(&mut self) -> Vector3<f64> {
         let absent = Prim::default();
         let scene = self.scene().unwrap_or(&absent);
@@ -69,10 +76,7 @@ impl<'a> Reader<'a> {
             Engine::Mujoco => is_off("newton:gravityEnabled") || is_off("mjc:flag:gravity"),
             Engine::Physx => false,
         };
-        let up = match self.stage.metadata.get("upAxis") {
-            Some(Value::Text(axis)) if axis == "Z" => Vector3::z(),
-            _ => Vector3::y(),
-        };
+        let up = self.up_axis();
         let direction = scene.vector("physics:gravityDirection");
         let direction = direction.and_then(|given| given.try_normalize(1e-12));
         let magnitude = (scene.number("physics:gravityMagnitude"))

@@ -11,6 +11,8 @@ use crate::usd::stage::Prim;
 
 /// Bodies, and also joint prims.
 const MAX_PARTS: usize = 1000;
+/// A note that does not hold for a run with contact.
+pub const BASE_HELD: &str = "nothing ties the base to the world; it is held fixed";
 
 impl Reader<'_> {
     pub(super) fn tree(&mut self, robot: &mut Articulation) -> Result<()> {
@@ -47,8 +49,7 @@ impl Reader<'_> {
             let base = self.free_base();
             robot.floating_base = !is_kinematic(&self.stage.prims[base]);
             if robot.floating_base {
-                let message = "nothing ties the base to the world; it is held fixed";
-                self.assume(&self.stage.prims[base], message);
+                self.assume(&self.stage.prims[base], BASE_HELD);
             }
             pending.push((None, base, Vec::new()));
         }
@@ -145,7 +146,7 @@ fn welded_to(robot: &Articulation, mut link: Option<usize>) -> Option<usize> {
 }
 
 /// For each path, the shortest tail that no other has.
-fn unique_tails<'a>(paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
+pub(super) fn unique_tails<'a>(paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
     let mut paths: Vec<&str> = paths.collect();
     paths.sort_unstable();
     paths.dedup();

@@ -15,6 +15,7 @@ pub enum Kind {
     Actuator,
     Mimic,
     Tendon,
+    Collider,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +49,7 @@ pub struct Element {
     pub anchor: String,
     /// The prim that holds its values.
     pub prim: String,
-    /// An actuator that exerts nothing, and so equals none.
+    /// Its absence is no difference: an actuator that exerts nothing, or a collider.
     pub is_idle: bool,
     pub quantities: Vec<Quantity>,
 }
@@ -156,6 +157,20 @@ pub fn elements(robot: &Articulation) -> Vec<Element> {
         all.push(element);
         all.extend(driver);
     }
+    // Shapes are not compared, and so neither is a collider that only one side has.
+    all.extend(robot.contact.colliders.iter().map(|collider| {
+        Element {
+            is_idle: true,
+            anchor: collider.path.clone(),
+            ..Element::new(
+                Kind::Collider,
+                &collider.name,
+                collider.material.as_ref().unwrap_or(&collider.path),
+            )
+            .number("material_friction", "", collider.grip.friction)
+            .number("priority", "", f64::from(collider.grip.priority))
+        }
+    }));
     all
 }
 

@@ -1,0 +1,151 @@
+//! Names what a stage holds that contact does not cover.
+
+use super::Reader;
+use super::colliders::material_of;
+use crate::model::{Articulation, Collider, Engine, Shape};
+use crate::usd::stage::{Prim, is_within};
+
+/// The code of a finding about a collider whose shape is not simulated.
+pub const UNSUPPORTED_SHAPE: &str = "contact-geometry";
+const USE_PRIMITIVES: &str = "use Cube, Sphere or Capsule colliders on bodies and a Plane or Cube \
+                              beneath them, or set physics:collisionEnabled = false on this one";
+/// A warehouse would otherwise get a finding for each of its meshes.
+const MOST_OF_A_KIND: usize = 20;
+
+impl Reader<'_> {
+    fn is_rare(&self, code: &str) -> bool {
+        let alike = self.findings.iter().filter(|found| found.code == code);
+        alike.count() < MOST_OF_A_KIND
+    }
+
+    /// Whether one more invalid value is worth naming.
+    pub(super) fn has_room(&self) -> bool {
+        self.is_rare("invalid-value")
+    }
+
+    fn not_covered(&mut self, prim: &Prim, what: &str, remedy: &str) {
+        if self.is_rare("unsupported") {
+            self.unsupported(prim, what, remedy);
+        }
+    }
+
+    fn left_out(&mut self, prim: &Prim, message: &str, remedy: &str) {
+        if self.is_rare("not-simulated") {
+            self.warn(prim, "not-simulated", message, remedy);
+        }
+    }
+
+    pub(super) fn check_collider(
+        &mut self,
+        robot: &Articulation,
+        index: usize,
+        link: Option<usize>,
+        loose: bool,
+        shape: Option<Shape>,
+    ) {
+        let (stage, prim) = (self.stage, &self.stage.prims[index]);
+        let moves = link.is_some_and(|link| robot.link_can_move(link));
+        let is_covered = match shape {
+            None => false,
+            Some(Shape::Plane) => !moves && !loose,
+            // On a robot's link it may well never touch anything.
+            Some(Shape::Cylinder { .. }) => !(moves && robot.joints.is_empty()),
+            Some(_) => true,
+        };
+        if !is_covered {
+            let kind = Some(prim.type_name.as_str()).filter(|kind| !kind.is_empty());
+            let kind = kind.unwrap_or("typeless");
+            let is_mounted = link.is_none() && stage.body_of(index).is_some();
+            if is_mounted {
+                let message =
+                    format!("this {kind} collider of another body is left out of contact");
+                self.left_out(prim, &message, USE_PRIMITIVES);
+            } else if (moves || link.is_none()) && self.is_rare(UNSUPPORTED_SHAPE) {
+                let message = format!("cannot simulate contact with this {kind} collider");
+                self.refuse(prim, UNSUPPORTED_SHAPE, message, USE_PRIMITIVES);
+            }
+            return;
+        }
+        let material = material_of(stage, index);
+        for holder in (stage.lineage(index).map(|at| &stage.prims[at])).chain(material) {
+            self.check_still(holder);
+            let mut bindings = holder.relationships.keys();
+            if bindings.any(|name| name.starts_with("material:binding:collection:physics")) {
+                let what = "a physics material that is bound through a collection";
+                self.not_covered(holder, what, "bind it with material:binding:physics");
+            }
+        }
+        let is_set = |material: &Prim, name| material.number(name).is_some_and(|x| x > 0.0);
+        if let Some(material) = material.filter(|m| is_set(m, "physics:restitution")) {
+            let message = "`physics:restitution` has no effect on MuJoCo's contact";
+            let remedy = "for a bounce, lower the damping ratio in the collider's mjc:solref";
+            self.left_out(material, message, remedy);
+        }
+        if let Some(material) = material.filter(|m| is_set(m, "newton:contactAdhesion")) {
+            self.not_covered(material, "`newton:contactAdhesion`", "set it to 0");
+        }
+    }
+
+    fn check_still(&mut self, prim: &Prim) {
+        if let Some((name, _)) = prim.attributes.iter().find(|(_, found)| found.animated) {
+            let what = format!("contact while `{name}` is animated");
+            self.not_covered(prim, &what, "replace its time samples by one value");
+        }
+        let is_moving = |name| prim.vector(name).is_some_and(|speed| speed.norm() > 0.0);
+        if prim.is_body()
+            && prim.flag("physics:kinematicEnabled") == Some(true)
+            && (is_moving("physics:velocity") || is_moving("physics:angularVelocity"))
+        {
+            let what = "contact with a kinematic body that has a velocity";
+            self.not_covered(prim, what, "remove the velocity");
+        }
+    }
+
+    pub(super) fn check_contact_scene(&mut self, robot: &Articulation, colliders: &[Collider]) {
+        let stage = self.stage;
+        if self.engine == Engine::Physx {
+            let remedy = "contact is MuJoCo's: pass --engine newton or --engine mujoco";
+            self.unsupported(self.prim(&robot.links[0].path), "PhysX's contact", remedy);
+        }
+        if let Some(scene) = self.scene() {
+            self.check_still(scene);
+            if scene.flag("mjc:flag:contact") == Some(false) {
+                let what = "contact while `mjc:flag:contact` is false";
+                self.unsupported(scene, what, "set it to true");
+            }
+        }
+        if robot.floating_base && robot.links.iter().all(|link| link.inertia.mass == 0.0) {
+            let message = "this body is free, and has no mass";
+            let remedy = "author its mass, or give it a collider";
+            let body = self.prim(&robot.links[0].path);
+            self.refuse(body, "missing-mass", message, remedy);
+        }
+        let holds = |path: &str, picks: fn(&Collider) -> bool| {
+            (colliders.iter()).any(|collider| picks(collider) && is_within(&collider.path, path))
+        };
+        let parts =
+            |a: &str, b: &str| holds(a, |c| c.link.is_some()) && holds(b, Collider::is_surface);
+        for prim in &stage.prims {
+            let is_soft = |name: &String| {
+                ["Deformable", "Particle", "Cloth"]
+                    .iter()
+                    .any(|word| name.contains(word))
+                    && !name.contains("Material")
+            };
+            if prim.type_name == "TetMesh" || prim.schemas.iter().any(is_soft) {
+                self.not_covered(prim, "contact with a deformable body", "deactivate it");
+            }
+            let mut filtered = prim.targets("physics:filteredPairs").iter();
+            if filtered.any(|other| parts(&prim.path, other) || parts(other, &prim.path)) {
+                let what = "`physics:filteredPairs` between a body and a surface";
+                let remedy = "set physics:collisionEnabled = false on one of them instead";
+                self.not_covered(prim, what, remedy);
+            }
+            if !prim.targets("physics:filteredGroups").is_empty() {
+                let message = "`physics:filteredGroups` is not read: bodies touch every surface";
+                let remedy = "set physics:collisionEnabled = false on what must not be touched";
+                self.left_out(prim, message, remedy);
+            }
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Scenes with contact: `simulate --seconds`, a fit of friction, and `probe`.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+const AT_REST: &str = "physics:velocity = (0, 0, 0)";
+const FLOOR: &str =
+    "def Plane \"Floor\" (\n        prepend apiSchemas = [\"PhysicsCollisionAPI\", ";
+
+/// The cube, with some text replaced, under another name.
+fn variant(sandbox: &Sandbox, name: &str, changes: &[(&str, &str)]) {
+    sandbox.write(name, sandbox.read("cube.usda").replace("\r\n", "\n"));
+    for (old, new) in changes {
+        sandbox.edit(name, old, new);
+    }
+}
+
+fn with_prim(sandbox: &Sandbox, name: &str, prim: &str) {
+    let opening = "    def Cube \"Cube\"";
+    variant(sandbox, name, &[(opening, &format!("{prim}\n{opening}"))]);
+}
+
+fn record_slide(sandbox: &Sandbox, name: &str, speed: f64) {
+    let thrown = format!("physics:velocity = ({speed}, 0, 0)");
+    variant(
+        sandbox,
+        "real.usda",
+        &[(AT_REST, &thrown), ("Friction = 0.5", "Friction = 0.3")],
+    );
+    let run = sandbox.run("simulate --stage real.usda --seconds 0.5");
+    sandbox.write(name, run.exits(0).stdout);
+}
+
+fn failed_checks(report: &Value) -> Vec<String> {
+    let cases = report["cases"].as_array().unwrap().iter();
+    let checks = cases.flat_map(|case| case["checks"].as_array().unwrap());
+    let failed = checks.filter(|check| check["passed"] == false);
+    let mut names: Vec<String> = failed.map(|c| c["name"].as_str().unwrap().into()).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+#[test]
+fn friction_is_fitted_to_a_slide_and_the_floor_keeps_its_own() {
+    let sandbox = Sandbox::with("contact");
+    record_slide(&sandbox, "train.csv", 0.8);
+    record_slide(&sandbox, "holdout.csv", 0.6);
+    let header =
+        "time,Cube.x,Cube.y,Cube.z,Cube.qx,Cube.qy,Cube.qz,Cube.qw,Cube.fx,Cube.fy,Cube.fz\n";
+    assert!(sandbox.read("train.csv").starts_with(header));
+    let data = "--stage cube.usda --telemetry train.csv --holdout holdout.csv";
+    let refusal = sandbox.run(&format!("fit {data} --out run")).exits(2);
+    assert!(
+        refusal.stderr.contains("--recipe contact_rich"),
+        "{refusal}"
+    );
+    let fit = format!("fit {data} --recipe contact_rich --out run --format json");
+    let report = sandbox.run(&fit).exits(0).json();
+    let friction = report["parameters"][0]["final"].as_f64().unwrap();
+    assert!((friction / 0.3 - 1.0).abs() < 0.01, "{friction}");
+
+    sandbox.run("apply run").exits(0);
+    sandbox.run("verify run").exits(0);
+    let asset = sandbox.read("cube.usda");
+    assert!(asset.contains("dynamicFriction = 0.5") && asset.contains("</World/Cube/Wood_tuned>"));
+    let diff = sandbox
+        .run("diff real.usda cube.usda --format json")
+        .exits(1)
+        .json();
+    let is_floor = |found: &&Value| found["name"] == "Floor";
+    let floor = diff["differences"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(is_floor)
+        .unwrap();
+    assert_eq!(floor["new"]["value"], 0.5);
+}
+
+#[test]
+fn friction_is_not_fitted_to_a_body_that_never_slides() {
+    let sandbox = Sandbox::with("contact");
+    record_slide(&sandbox, "rest.csv", 0.0);
+    let fit = "fit --stage cube.usda --telemetry rest.csv --select material_friction --out run";
+    insta::assert_snapshot!(sandbox.run(fit).exits(2));
+}
+
+#[test]
+fn what_contact_does_not_cover_is_refused_by_name() {
+    let sandbox = Sandbox::with("contact");
+    let body = r#"(prepend apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsCollisionAPI"])"#;
+    let raised = r#"double3 xformOp:translate = (0, 0, 0.1)
+        uniform token[] xformOpOrder = ["xformOp:translate"]"#;
+    let prims = [
+        format!("def Sphere \"Ball\" {body} {{\n double radius = 0.01\n {raised}\n}}"),
+        r#"def Mesh "Rock" (prepend apiSchemas = ["PhysicsCollisionAPI"]) {}"#.to_owned(),
+        r#"def Mesh "Sponge" (prepend apiSchemas = ["PhysxDeformableBodyAPI"]) {}"#.to_owned(),
+        r#"def Cube "Lift" (prepend apiSchemas = ["PhysicsCollisionAPI"]) {
+            double size.timeSamples = {0: 0.001, 1: 0.002}
+        }"#
+        .to_owned(),
+    ];
+    let refusals = prims.map(|prim| {
+        with_prim(&sandbox, "scene.usda", &prim);
+        sandbox
+            .run("simulate --stage scene.usda --seconds 1 --quiet")
+            .exits(2)
+            .stderr
+    });
+    insta::assert_snapshot!(refusals.concat());
+}
+
+#[test]
+fn the_built_in_matrix_passes_and_is_verified_from_its_traces() {
+    let sandbox = Sandbox::new();
+    insta::assert_snapshot!(sandbox.run("probe cube_matrix --out checks").exits(0));
+    assert_eq!(
+        sandbox
+            .read("checks/junit.xml")
+            .matches("<testcase")
+            .count(),
+        45
+    );
+    assert!(
+        sandbox
+            .read("checks/report.html")
+            .contains("045-no_friction")
+    );
+    assert!(
+        sandbox
+            .run("verify checks")
+            .exits(0)
+            .stdout
+            .starts_with("intact")
+    );
+
+    // A trace that was replaced, together with its hash, still gives itself away.
+    let mut report = sandbox.json("checks/probe.json");
+    sandbox.write("checks/028-slide.csv", sandbox.read("checks/029-slide.csv"));
+    report["cases"][27]["trace_sha256"] = report["cases"][28]["trace_sha256"].clone();
+    sandbox.write("checks/probe.json", report.to_string());
+    let audit = sandbox.run("verify checks").exits(1);
+    assert!(
+        audit
+            .stdout
+            .contains("the trace of 028-slide gives other scores"),
+        "{audit}"
+    );
+}
+
+#[test]
+fn each_fault_of_an_asset_fails_its_own_checks() {
+    let sandbox = Sandbox::with("contact");
+    let scene = "int newton:timeStepsPerSecond = 1000";
+    let moon = format!("{scene}\n float physics:gravityMagnitude = 1.62");
+    let ghost = FLOOR.replace("\"PhysicsCollisionAPI\", ", "");
+    let faults = [
+        ((scene, moon.as_str()), "free_fall"),
+        ((FLOOR, ghost.as_str()), "rest_height"),
+        (("Friction = 0.5", "Friction = 0"), "stop"),
+    ];
+    for (change, check) in faults {
+        variant(&sandbox, "faulty.usda", &[change]);
+        let report = sandbox
+            .run("probe --stage faulty.usda --format json")
+            .exits(1)
+            .json();
+        assert!(
+            failed_checks(&report).contains(&check.to_owned()),
+            "{check}"
+        );
+    }
+}
+
+#[test]
+fn a_recipe_binds_its_files_and_scores_its_goal_apart() {
+    let sandbox = Sandbox::with("contact");
+    sandbox.write("arm.usda", include_str!("../../usd-fixtures/demo/arm.usda"));
+    let draft = json!({
+        "schema_version": 1,
+        "stage": {"path": "cube.usda"},
+        "robot": {"asset": {"path": "arm.usda"}, "position": [0, 2, 1]},
+        "cases": {"masses": [0.08], "frictions": [0.5], "drop_heights": [0.1], "controls": []},
+        "reset": {"count": 6, "seed": 3, "position": 0.05, "yaw": 3},
+        "goal": {"centre": [0.05, 0, 0.02], "half_size": [0.05, 0.1, 0.01]},
+    });
+    sandbox.write("draft.json", draft.to_string());
+    assert!(
+        sandbox
+            .run("probe draft.json")
+            .exits(2)
+            .stderr
+            .contains("`stage.sha256`")
+    );
+    sandbox.write(
+        "cell.json",
+        sandbox.run("probe draft.json --init").exits(0).stdout,
+    );
+
+    let run = sandbox.run("probe cell.json --format json").exits(1);
+    let report = run.json();
+    assert_eq!(
+        report["physics"],
+        json!({"passed": true, "successes": 12, "cases": 12})
+    );
+    assert!(
+        (1..6).contains(&report["goal"]["successes"].as_u64().unwrap()),
+        "{run}"
+    );
+    assert_eq!(report["cases"][0]["checks"][4]["name"], "robot_home");
+    assert_eq!(
+        sandbox
+            .run("probe cell.json --format json --threads 1")
+            .stdout,
+        run.stdout
+    );
+    assert_ne!(
+        sandbox.run("probe cell.json --format json --seed 4").json()["cases"],
+        report["cases"]
+    );
+    sandbox.run("probe cell.json --out checks").exits(1);
+    sandbox.run("verify checks").exits(0);
+
+    sandbox.edit(
+        "cell.json",
+        "\"meters_per_unit\": 1.0",
+        "\"meters_per_unit\": 0.01",
+    );
+    assert!(
+        sandbox
+            .run("probe cell.json")
+            .exits(2)
+            .stderr
+            .contains("error[units]")
+    );
+    sandbox.edit("cube.usda", "mass = 0.08", "mass = 0.09");
+    assert!(
+        sandbox
+            .run("probe cell.json")
+            .exits(2)
+            .stderr
+            .contains("error[stale-pin]")
+    );
+    sandbox.run("verify checks").exits(1);
+}
