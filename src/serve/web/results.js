@@ -39,7 +39,7 @@ export function outcome({
   const change = overall[primary];
   const figures =
     change &&
-    `The ${primary} RMSE on the ${holdout ? "holdout" : "training data"} goes from ${short(change.untuned)} to ${short(change.tuned)} ${primary === "position" ? "(rad or m)" : "(N·m or N)"}.`;
+    `The ${primary.replaceAll("_", " ")} RMSE on the ${holdout ? "holdout" : "training data"} goes from ${short(change.untuned)} to ${short(change.tuned)} ${primary === "torque" ? "(N·m or N)" : "(rad or m)"}.`;
   return banner(
     accepted ? "good" : "bad",
     accepted ? "Accepted" : "Not accepted",
