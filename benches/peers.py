@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -215,6 +215,14 @@ class Benchmark:
         work = "Panda, fit of 28 values, two threads"
         yield Row(work, "usdtune, one thread", one[0], two[0], evidence)
 
+    def samples(self) -> Iterator[Row]:
+        case = panda.panda_case(self.data, self.folder)
+        motion = panda.record(import_robot(case.true_stage), 100, seed=1)
+        noisy = motion.as_measured(panda.POSITION_NOISE, panda.VELOCITY_NOISE, seed=1)
+        longer = replace(case, train=noisy.write(self.folder / "longer.csv"))
+        seconds = (self.fit_panda(each)[0] for each in (longer, case))
+        yield Row("Panda, fit of 28 values to 10 s", "usdtune, to 100 s", *seconds)
+
 
 def _rms(errors: Any) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))
@@ -225,7 +233,7 @@ def _identical(one: Any, other: Any) -> str:
 
 
 def main() -> None:
-    parts = ("rollout", "newton", "sysid", "go2", "so101", "regressor", "threads")
+    parts = ("rollout", "newton", "sysid", "go2", "so101", "regressor", "threads", "samples")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
