@@ -89,10 +89,14 @@ class Benchmark:
 
     def fit(self, stage: Path, train: Path, holdout: Path, *options: object) -> tuple[float, Path]:
         """The seconds of the whole process, and its layer."""
-        out = Path(tempfile.mkdtemp(dir=self.folder))
-        inputs = ("--stage", stage, "--telemetry", train, "--holdout", holdout, "--out", out)
-        seconds, _ = timed(lambda: self.usdtune("fit", *inputs, *options, "--force"), repeats=3)
-        return seconds, out / "tuned.usda"
+        inputs = ("--stage", stage, "--telemetry", train, "--holdout", holdout)
+
+        def run() -> Path:
+            out = Path(tempfile.mkdtemp(dir=self.folder))
+            self.usdtune("fit", *inputs, *options, "--out", out)
+            return out / "tuned.usda"
+
+        return timed(run, repeats=5)
 
     def fit_panda(self, case: panda.PandaCase, *options: object) -> tuple[float, Values]:
         selection = ("--select", ",".join(panda.TRUTH))

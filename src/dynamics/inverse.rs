@@ -1,5 +1,7 @@
 //! The efforts that a known motion takes, and the mass matrix.
 
+use rayon::prelude::*;
+
 use std::ops::Range;
 
 use nalgebra::DMatrix;
@@ -45,8 +47,13 @@ pub struct Motion {
 }
 
 /// Applies `change` to each column of a table that has `size` of them.
-pub fn map_columns(table: &[f64], size: usize, change: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
+pub fn map_columns(
+    table: &[f64],
+    size: usize,
+    change: impl Fn(&[f64]) -> Vec<f64> + Sync,
+) -> Vec<f64> {
     let columns: Vec<Vec<f64>> = (0..size)
+        .into_par_iter()
         .map(|node| {
             change(
                 &table[node..]

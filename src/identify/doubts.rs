@@ -283,11 +283,7 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
 
     let (mut wider, start) = with(&omission.variables)?;
     let before = wider.misfit(&start.errors) * baseline / cost;
-    let hasty = Effort {
-        tolerance: 0.1,
-        ..Effort::search(6)
-    };
-    let found = descend(&mut wider, start, hasty)?.best;
+    let found = descend(&mut wider, start, Effort::second_opinion(0.1))?.best;
     let ratio = wider.misfit(&found.errors) / before;
     let moved = |&v: &usize| {
         let shift = found.point[v] - point[v];

@@ -268,14 +268,10 @@ pub fn rival(problem: &Problem, best: &Scored, magnitudes: &[Magnitudes]) -> Res
         return Ok(None);
     }
     // A rival that stalls far behind is not followed further.
-    let hasty = Effort {
-        tolerance: 0.3,
-        ..Effort::search(6)
-    };
-    let mut found = descend(&mut rival, start, hasty)?.best;
+    let mut found = descend(&mut rival, start, Effort::second_opinion(0.3))?.best;
     let target = problem.misfit(&best.errors);
-    if (1.0..3.0).contains(&(rival.misfit(&found.errors) / target)) {
-        found = descend(&mut rival, found, Effort::search(3))?.best;
+    if (1.0..5.0).contains(&(rival.misfit(&found.errors) / target)) {
+        found = descend(&mut rival, found, Effort::second_opinion(0.02))?.best;
     }
     Ok(Some(Rival {
         misfit_ratio: rival.misfit(&found.errors) / target,

@@ -2,7 +2,7 @@
 //!
 //! Variables have no unit, and a change of 1 in any of them is a large one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::{Matrix3, Vector3};
 
@@ -244,11 +244,14 @@ pub fn extent(inertia: &Inertia) -> f64 {
 /// `robot` with the variables at `point`.
 pub fn apply(variables: &[Variable], point: &[f64], mut robot: Articulation) -> Articulation {
     let mut shapes: BTreeMap<usize, [f64; 6]> = BTreeMap::new();
-    let mut breakaways = Vec::new();
+    let (mut breakaways, mut seen) = (Vec::new(), BTreeSet::new());
     for (variable, &at) in variables.iter().zip(point).filter(|(_, at)| !at.is_nan()) {
         for member in &variable.members {
             // A link's values are written as a set, so the set must be possible.
-            if member.kind.is_inertial() && !is_sound(&robot.links[member.target].inertia) {
+            if member.kind.is_inertial()
+                && seen.insert(member.target)
+                && !is_sound(&robot.links[member.target].inertia)
+            {
                 shapes.entry(member.target).or_default();
             }
             let value = variable.value_from(member.get(&robot).unwrap_or(0.0), at);

@@ -15,6 +15,9 @@ use crate::model::{Domain, Parameter, ParameterType};
 const DRAWS: usize = 30;
 /// A start whose misfit is this many times the best one's is not worth a descent.
 const HOPELESS: f64 = 30.0;
+const FIRST_GROUP: usize = 8;
+/// A start whose error is below this many times the noise leaves a scan or a race nothing to find.
+const NEAR_NOISE: f64 = 2.0;
 const RUNNERS: usize = 2;
 const HEAT_ITERATIONS: usize = 2;
 
@@ -33,12 +36,20 @@ pub fn find(
         .parts
         .iter()
         .any(|part| part.domain() == Domain::Motion);
-    if let Some(seed) = scan.filter(|_| replays) {
-        let mut random = StdRng::seed_from_u64(seed);
+    let mut random = StdRng::seed_from_u64(scan.unwrap_or(0));
+    if scan.is_some() && replays {
         points.extend((0..DRAWS).map(|_| draw(problem, &mut random)));
     }
+    let rest = points.split_off(points.len().min(FIRST_GROUP));
     let mut starts = Scored::all(problem, points)?;
-    if starts.len() > given {
+    if starts.len() > given
+        && starts[..given]
+            .iter()
+            .any(|start| is_near_noise(problem, start))
+    {
+        starts.truncate(given);
+    } else if starts.len() > given {
+        starts.extend(Scored::all(problem, rest)?);
         let blend = Scored::one(problem, best_of_each_joint(problem, &starts))?;
         let mut drawn = starts.split_off(given);
         drawn.push(blend);
@@ -51,6 +62,11 @@ pub fn find(
             .total_cmp(&problem.misfit(&b.errors))
     });
     Ok(starts)
+}
+
+fn is_near_noise(problem: &Problem, start: &Scored) -> bool {
+    let excess = problem.excess_over_noise(&start.errors);
+    excess.is_some_and(|excess| excess < NEAR_NOISE)
 }
 
 /// Assets tend to be wrong in the same way on every joint, so one draw serves a whole type.
@@ -103,12 +119,14 @@ pub fn race(problem: &mut Problem, mut starts: Vec<Scored>) -> Result<Scored> {
     starts.retain(|start| problem.misfit(&start.errors) <= HOPELESS * best);
     starts.truncate(RUNNERS);
     if starts.len() > 1 {
-        let heat = |start| {
-            Ok(descend(problem, start, Effort::search(HEAT_ITERATIONS))?
-                .best
-                .point)
-        };
-        let points = starts.into_iter().map(heat).collect::<Result<_>>()?;
+        let mut points = Vec::new();
+        for start in starts {
+            let runner = descend(problem, start, Effort::search(HEAT_ITERATIONS))?.best;
+            if is_near_noise(problem, &runner) {
+                return Ok(runner);
+            }
+            points.push(runner.point);
+        }
         problem.unweigh();
         starts = Scored::all(problem, points)?;
     }

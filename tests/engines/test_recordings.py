@@ -33,6 +33,10 @@ def test_default_fit_of_the_stock_asset(usdtune, data, tmp_path, name, most):
     assert error <= most
     reported = report["validation_comparison"]["overall"]["position"]["tuned"]
     assert reported == pytest.approx(error, rel=0.02)
+    if name == "go2":
+        # The asset has the firmware's gains. Free, they halve the error by absorbing the masses'.
+        gains = [p for p in report["parameters"] if p["param_type"] == "joint_stiffness"]
+        assert [p["verdict"] for p in gains] == ["held_back"] * 12
 
 
 @pytest.mark.parametrize("name", EFFORTS)

@@ -24,6 +24,8 @@ pub struct Effort {
     pub iterations: usize,
     /// It stops when an iteration takes less than this share off the cost.
     pub tolerance: f64,
+    /// After a step that takes more than this share off, the noise is always weighed again.
+    pub largest_last_gain: f64,
     /// Of forward differences. A long one steps over the roughness of friction and saturation.
     pub difference: f64,
     /// Whether to measure the residuals' correlation, which takes all the data.
@@ -35,8 +37,18 @@ impl Effort {
         Self {
             iterations,
             tolerance: 1e-2,
+            largest_last_gain: 1.0,
             difference: 1e-2,
             measures_correlation: false,
+        }
+    }
+
+    /// For a second opinion, which starts far off and is not followed once it gains under `tolerance`.
+    pub const fn second_opinion(tolerance: f64) -> Self {
+        Self {
+            tolerance,
+            largest_last_gain: 0.0,
+            ..Self::search(6)
         }
     }
 
@@ -44,6 +56,7 @@ impl Effort {
         Self {
             iterations,
             tolerance: 1e-3,
+            largest_last_gain: 0.05,
             difference: 1e-3,
             measures_correlation: true,
         }
@@ -77,7 +90,10 @@ pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<D
         let (hessian, gradient) = linearization.equations();
 
         // The outlier threshold has moved with the noise, so the point itself is scored again.
-        let mut gain = 0.0;
+        let (mut gain, mut is_exact) = (0.0, false);
+        let room = boxes(&problem.variables, &best.point, false);
+        let full = bounded_step(&hessian, &gradient, &room);
+        let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
         for _ in 0..3 {
             let mut trials = vec![(damping, best.point.clone())];
             for (rank, factor) in DAMPINGS.into_iter().enumerate() {
@@ -110,22 +126,22 @@ pub fn descend(problem: &mut Problem, start: Scored, effort: Effort) -> Result<D
             let winner = lowest(costs.iter().copied());
             if winner > 0 {
                 gain = (costs[0] - costs[winner]) / costs[0];
+                // A step that gains all that the quadratic model had to give leaves nothing for the next.
+                let surprise = (costs[0] - costs[winner] - promised).abs() / costs[winner];
+                is_exact = surprise < effort.tolerance
+                    && gain < effort.largest_last_gain
+                    && full.amax() < LONGEST_STEP;
                 (best, damping) = (scored.swap_remove(winner), dampings[winner].max(1e-9));
                 break;
             }
             damping *= 1e3;
-            let promised = -0.5
-                * gradient.dot(&bounded_step(
-                    &hessian,
-                    &gradient,
-                    &boxes(&problem.variables, &best.point, false),
-                ));
+
             if promised < effort.tolerance * costs[0] {
                 break;
             }
         }
         history.push(best.errors.clone());
-        let converged = gain < effort.tolerance;
+        let converged = is_exact || gain < effort.tolerance;
         if converged || history.len() >= effort.iterations {
             return Ok(Descent {
                 best,

@@ -1,5 +1,8 @@
 //! How long motion follows its command.
 
+use nalgebra::DVectorView;
+use rayon::prelude::*;
+
 use crate::telemetry::raw::median_step;
 
 /// Finer steps and longer stretches only cost time.
@@ -27,16 +30,17 @@ pub fn of(time: &[f64], position: &[f64], command: &[f64]) -> Option<f64> {
     let (motion, orders) = (rates(position), rates(command));
     let step = (time[start + motion.len() * stride] - time[start]) / motion.len() as f64;
     let reach = ((LONGEST_LAG / step) as usize).min(motion.len() / 4);
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let dot = |a: &[f64], b: &[f64]| {
+        DVectorView::from_slice(a, a.len()).dot(&DVectorView::from_slice(b, b.len()))
+    };
     // One stretch of motion against every shift, so that the recording's ends favour none.
     let middle = &motion[reach..motion.len() - reach];
     let size = dot(middle, middle);
     let score = |orders: &[f64]| dot(middle, orders) / (size * dot(orders, orders)).sqrt();
-    let scores: Vec<f64> = orders
-        .windows(middle.len().max(1))
-        .rev()
-        .map(score)
-        .collect();
+    if middle.is_empty() {
+        return None;
+    }
+    let scores: Vec<f64> = orders.par_windows(middle.len()).rev().map(score).collect();
     let best = scores.iter().copied().fold(0.0, f64::max);
     // A periodic motion matches again after every period.
     let peaks = scores
