@@ -77,7 +77,8 @@ pub fn copy(sandbox: &Sandbox, from: &str, to: &str) {
 /// Hides what follows from the last digits of a fit: hashes, measured numbers and column widths.
 pub fn blurred() -> insta::Settings {
     let mut settings = insta::Settings::clone_current();
-    settings.add_filter(env!("CARGO_PKG_VERSION"), "[VERSION]");
+    let version = env!("CARGO_PKG_VERSION").replace('.', r"\.");
+    settings.add_filter(&version, "[VERSION]");
     settings.add_filter(r"\b[0-9a-f]{32,64}\b", "[HASH]");
     settings.add_filter(r"\b\d+(\.\d+)?e-\d+\b|\b\d+\.\d+\b", "[NUMBER]");
     settings.add_filter(r"([^\s+-]) {2,}", "$1  ");
