@@ -5,7 +5,7 @@ use std::path::Path;
 
 use schemars::schema_for;
 
-use crate::report::{CheckReport, Report};
+use crate::report::{CheckReport, EnsembleReport, ExcitationReport, Report};
 use crate::run::probe::{ProbeRecipe, ProbeReport};
 use crate::run::{Recipe, RunSpec};
 use crate::telemetry::Mapping;
@@ -15,6 +15,8 @@ fn schemas_are_current() {
     let schemas = [
         ("check-report", schema_for!(CheckReport)),
         ("job", schema_for!(crate::serve::Job)),
+        ("ensemble", schema_for!(EnsembleReport)),
+        ("excitation", schema_for!(ExcitationReport)),
         ("mapping", schema_for!(Mapping)),
         ("probe-recipe", schema_for!(ProbeRecipe)),
         ("probe-report", schema_for!(ProbeReport)),

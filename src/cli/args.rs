@@ -1,6 +1,6 @@
 //! Options that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
@@ -8,7 +8,7 @@ use super::Console;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::identify::{Conditions, Optimizer, Selection};
 use crate::model::{ActuatorRuntime, Engine, Feedforward};
-use crate::run::{Recipe, RunSpec, Source};
+use crate::run::{self, Recipe, RunSpec, Source};
 use crate::telemetry::{DeclaredGains, TorqueSemantics};
 use crate::usd::StageOptions;
 
@@ -56,6 +56,23 @@ impl StageArgs {
         options.actuator_runtime = self.actuator_runtime.unwrap_or(options.actuator_runtime);
         options
     }
+}
+
+/// The configuration of the run in `from`, or else the default one, with these options over it.
+pub fn starting_spec(
+    stage: Option<PathBuf>,
+    from: Option<&Path>,
+    options: &StageArgs,
+    console: &Console,
+) -> Result<RunSpec> {
+    let mut spec = match from {
+        Some(folder) => run::spec_of_run(folder)?,
+        None => RunSpec::new(PathBuf::new()),
+    };
+    spec.stage = stage.unwrap_or(spec.stage);
+    spec.stage_options = options.over(spec.stage_options);
+    spec.solver.seed = console.seed.unwrap_or_default();
+    Ok(spec)
 }
 
 /// How to read recordings, and the conditions that they were made under.
@@ -107,7 +124,7 @@ pub fn seconds(text: &str) -> Result<f64, &'static str> {
     seconds.ok_or("expected a number of seconds")
 }
 
-fn vector(text: &str) -> Result<[f64; 3], &'static str> {
+pub fn vector(text: &str) -> Result<[f64; 3], &'static str> {
     let numbers: Option<Vec<f64>> = text
         .split(',')
         .map(|number| number.trim().parse().ok())

@@ -10,6 +10,7 @@ mod console;
 mod convert;
 mod demo;
 mod diff;
+mod excite;
 mod fit;
 mod init;
 mod inspect;
@@ -17,6 +18,7 @@ mod interrupt;
 mod lint;
 mod pin;
 mod probe;
+mod randomize;
 mod serve;
 mod simulate;
 #[cfg(test)]
@@ -71,6 +73,10 @@ enum Command {
     Fit(fit::Fit),
     /// Judge the data and what it can tell, without fitting
     Check(check::Check),
+    /// Design the commands to record, within the robot's limits
+    Excite(Box<excite::Excite>),
+    /// Write stages to train on, drawn from a run or from ranges
+    Randomize(randomize::Randomize),
     /// Move the edits of an accepted run, or of a batch, into the asset
     Apply(apply::Apply),
     /// Undo the last apply
@@ -109,6 +115,8 @@ impl Command {
             Self::Demo(command) => command.run(console),
             Self::Fit(command) => command.run(console),
             Self::Check(command) => command.run(console),
+            Self::Excite(command) => command.run(console),
+            Self::Randomize(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Rollback(command) => command.run(console),
             Self::Diff(command) => command.run(console),

@@ -12,7 +12,7 @@ use crate::identify::Purpose;
 use crate::model::Articulation;
 use crate::report::Simulation;
 use crate::run::{Inputs, RunSpec};
-use crate::telemetry::{Recording, write_joined_csv};
+use crate::telemetry::{Noise, Recording, write_joined_csv};
 use crate::usd::{Overrides, Scene};
 use crate::writeback;
 
@@ -33,6 +33,9 @@ pub struct Simulate {
     #[arg(long, value_name = "N", value_parser = duration, allow_negative_numbers = true)]
     #[arg(conflicts_with_all = ["telemetry", "RecordingArgs"])]
     seconds: Option<f64>,
+    /// Add sensor noise of these deviations to the joints' signals, to rehearse a recording
+    #[arg(long, value_name = "POSITION[,VELOCITY[,EFFORT]]")]
+    noise: Option<Noise>,
     #[command(flatten)]
     stage_options: StageArgs,
     #[command(flatten)]
@@ -46,10 +49,13 @@ fn duration(text: &str) -> Result<f64, &'static str> {
 
 impl Simulate {
     pub fn run(self, console: &Console) -> Result<Answer> {
-        let recordings = match self.seconds {
+        let mut recordings = match self.seconds {
             Some(seconds) => vec![self.scene(seconds, console)?],
             None => self.replays(console)?,
         };
+        if let Some(noise) = &self.noise {
+            noise.add_to(&mut recordings, console.seed.unwrap_or_default());
+        }
         console.write(|out| write_joined_csv(&recordings, out))?;
         Ok(Answer::Yes)
     }

@@ -3,11 +3,14 @@
 //! A [`Study`] splits the work into independent problems. Each is searched on a sample of short
 //! windows and finished on all the training data; a [`Score`] then replays held-out data whole.
 
+mod belief;
 mod confidence;
 mod contact;
 mod coverage;
 mod doubts;
+pub mod ensemble;
 mod evaluation;
+pub mod excitation;
 mod filter;
 mod gradient;
 mod journal;

@@ -1,6 +1,8 @@
 //! The records of a fit and of a check, as JSON, as text for a terminal and as pages.
 
 mod check;
+mod ensemble;
+mod excitation;
 #[allow(dead_code, unused_imports)]
 pub mod page;
 mod summary;
@@ -15,6 +17,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use check::{CHECK_VERSION, CheckReport};
+pub use ensemble::{EnsembleReport, Ghosts, VariedParameter};
+pub use excitation::ExcitationReport;
 pub use view::{REPORT_PAGE, VIEW_FILES, View, shown_recordings};
 
 use crate::diagnostic::{Diagnostic, rounded};

@@ -47,7 +47,10 @@ pub struct Audit {
 }
 
 /// The report's estimates, each with its place in `robot`.
-fn estimates<'a>(run: &'a StoredRun, robot: &Articulation) -> Vec<(Parameter, &'a Estimate)> {
+pub(super) fn estimates<'a>(
+    run: &'a StoredRun,
+    robot: &Articulation,
+) -> Vec<(Parameter, &'a Estimate)> {
     let reported = run.report.parameters.iter();
     let reported: HashMap<&str, &Estimate> = reported.map(|e| (e.name.as_str(), e)).collect();
     let mut found = Vec::new();
@@ -112,7 +115,7 @@ fn figures_of(
 impl StoredRun {
     /// The recordings as the fit saw them. Declared gains and a firmware's feedforward refer to
     /// the robot as it was authored, so an asset that has taken the edits is turned back first.
-    fn inputs(&self, asset: &Asset, is_applied: bool) -> Result<Inputs> {
+    pub(super) fn inputs(&self, asset: &Asset, is_applied: bool) -> Result<Inputs> {
         let mut authored = asset.clone();
         if !is_applied {
             return Inputs::for_asset(authored, &self.spec);
@@ -230,7 +233,7 @@ impl StoredRun {
     }
 }
 
-fn with_reported_values(
+pub(super) fn with_reported_values(
     robot: &Articulation,
     estimates: &[(Parameter, &Estimate)],
 ) -> Articulation {

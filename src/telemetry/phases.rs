@@ -13,7 +13,9 @@ use crate::document::{Document, read_text};
 use crate::roots;
 
 const MAX_EVENT_BYTES: u64 = 16 << 20;
-const CLOCKS: [&str; 3] = ["ros_time_sec", "wall_time", "monotonic_time"];
+/// Seconds from the recording's first sample.
+const ELAPSED: &str = "elapsed_time";
+const CLOCKS: [&str; 4] = ["ros_time_sec", "wall_time", "monotonic_time", ELAPSED];
 /// The first word found in a phase's name and purpose gives its excitation.
 const EXCITATIONS: [(&str, &str); 9] = [
     ("prbs", "PRBS"),
@@ -77,10 +79,11 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         .collect();
 
     let candidates = (0..CLOCKS.len()).rev().map(|clock| {
-        (
-            clock,
-            phases(&entries, clock, &described, recordings[0].clock_origin),
-        )
+        let origin = match CLOCKS[clock] {
+            ELAPSED => -recordings[0].time[0],
+            _ => recordings[0].clock_origin,
+        };
+        (clock, phases(&entries, clock, &described, origin))
     });
     let Some((clock, mut chunks)) = candidates
         .filter(|(_, chunks)| fits(chunks, recordings))
@@ -136,7 +139,7 @@ struct Event {
     is_end: bool,
     split: Option<String>,
     /// By [`CLOCKS`], s.
-    times: [Option<f64>; 3],
+    times: [Option<f64>; CLOCKS.len()],
 }
 
 impl Event {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::library::Overrides;
 use super::read;
-use super::stage::{SourceFile, Stage, Variant};
+use super::stage::{SourceFile, Stage, URDF_EFFORT, Variant};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::{ActuatorRuntime, Articulation, Engine};
 
@@ -79,6 +79,15 @@ impl Asset {
             provenance: stage.provenance().cloned(),
             stage,
         }
+    }
+
+    /// For each joint, the largest effort that a converter noted from its URDF, N·m or N.
+    pub fn rated_efforts(&self) -> Vec<Option<f64>> {
+        let noted = |path: &str| self.stage.prim(path)?.number(URDF_EFFORT);
+        let joints = self.robot.joints.iter();
+        joints
+            .map(|joint| noted(&joint.path).filter(|&effort| effort > 0.0))
+            .collect()
     }
 
     /// The robot, unless it has something that cannot be simulated.

@@ -138,6 +138,8 @@ pub struct Stage {
     pub(super) paths: HashMap<String, Option<usize>>,
 }
 
+/// The effort limit of the URDF that a joint was converted from, in SI units. No engine reads it.
+pub const URDF_EFFORT: &str = "urdf:limit:effort";
 /// Names the lint rules that do not apply to a prim and those below it.
 const LINT_IGNORE: &str = "usdtune:lintIgnore";
 
@@ -157,7 +159,7 @@ pub fn bears_on_physics(name: &str) -> bool {
     ];
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || matches!(name, "radius" | "height" | "size" | "axis")
-        || matches!(name, "radiusTop" | "radiusBottom")
+        || matches!(name, "radiusTop" | "radiusBottom" | URDF_EFFORT)
 }
 
 /// Whether `path` is `ancestor` or lies below it.

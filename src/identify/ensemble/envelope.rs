@@ -1,0 +1,116 @@
+//! The band that an ensemble's replays span, beside what was measured.
+
+use rayon::prelude::*;
+
+use super::central;
+use crate::diagnostic::{Progress, Result};
+use crate::dynamics::Coefficients;
+use crate::identify::part::{Candidates, Part, Signal};
+use crate::identify::study::all_parts;
+use crate::identify::trial::Trial;
+use crate::model::{Articulation, Domain};
+
+/// One joint in one recording.
+#[derive(Clone, Debug)]
+pub struct Envelope {
+    pub recording: String,
+    pub joint: usize,
+    /// Position; or torque, where the recording has no commands.
+    pub signal: Signal,
+    /// s.
+    pub time: Vec<f64>,
+    pub measured: Vec<f64>,
+    /// The ends of the central 95% of the members.
+    pub low: Vec<f64>,
+    pub high: Vec<f64>,
+    /// Whether every member's replay stayed finite.
+    pub is_finite: bool,
+}
+
+impl Envelope {
+    /// For each sample, the factor on the band's width at which it would just be inside.
+    pub fn distances(&self) -> impl Iterator<Item = f64> {
+        let ends = self.low.iter().zip(&self.high);
+        self.measured
+            .iter()
+            .zip(ends)
+            .map(|(measured, (low, high))| {
+                (2.0 * measured - low - high).abs() / (high - low).max(f64::MIN_POSITIVE)
+            })
+    }
+}
+
+/// Replays every trial whole on all the `members`. `cutoff`, Hz, filters a comparison of efforts.
+pub fn envelopes(
+    members: &[Articulation],
+    trials: &[Trial],
+    cutoff: f64,
+    progress: &Progress,
+) -> Result<Vec<Envelope>> {
+    let parts = all_parts(&members[0], trials, cutoff)?;
+    let of = |part| progress.checkpoint().map(|()| of_part(part, members));
+    let all: Vec<Vec<Envelope>> = parts.par_iter().map(of).collect::<Result<_>>()?;
+    Ok(all.into_iter().flatten().collect())
+}
+
+fn of_part(part: &Part, members: &[Articulation]) -> Vec<Envelope> {
+    let (recording, width) = (&part.trial.recording, part.channels.len());
+    let (signal, time) = match part.domain() {
+        Domain::Motion => (Signal::Position, recording.time.clone()),
+        _ => (
+            Signal::Torque,
+            (0..part.samples())
+                .map(|k| k as f64 * part.interval)
+                .collect(),
+        ),
+    };
+    let channels = part.channels.iter().enumerate();
+    let mut envelopes: Vec<(usize, Envelope)> = channels
+        .filter(|(_, channel)| channel.signal == signal && channel.measured)
+        .map(|(index, channel)| {
+            let envelope = Envelope {
+                recording: recording.name.clone(),
+                joint: channel.subject,
+                signal,
+                time: time.clone(),
+                measured: part.measured[index..]
+                    .iter()
+                    .step_by(width)
+                    .copied()
+                    .collect(),
+                low: Vec::new(),
+                high: Vec::new(),
+                is_finite: true,
+            };
+            (index, envelope)
+        })
+        .collect();
+
+    let robots: Vec<Articulation> = members
+        .iter()
+        .map(|m| part.trial.situate(m.clone()))
+        .collect();
+    let coefficients: Vec<_> = robots
+        .iter()
+        .map(|r| Coefficients::new(part.mechanism(), r))
+        .collect();
+    let candidates = Candidates {
+        robots: &robots,
+        coefficients: &coefficients,
+    };
+    let finite = part.predict(&part.whole(), candidates, &mut |block| {
+        for rows in block.values.chunks_mut(width * block.stride) {
+            for (index, envelope) in &mut envelopes {
+                let [low, high] = central(&mut rows[*index * block.stride..][..members.len()]);
+                envelope.low.push(low);
+                envelope.high.push(high);
+            }
+        }
+    });
+    let is_finite = !finite.contains(&false);
+    let finished = |(_, envelope)| Envelope {
+        is_finite,
+        ..envelope
+    };
+    envelopes.into_iter().map(finished).collect()
+}

@@ -1,0 +1,310 @@
+//! Writes an ensemble: a stage for each member, a table of their values, and their ranges.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::earlier::Earlier;
+use super::fit::{is_held, with_offsets};
+use super::folder::Folder;
+use super::inputs::Inputs;
+use super::spec::RunSpec;
+use super::{engines, training};
+use crate::diagnostic::{Diagnostic, Error, Progress, Result, Severity, name_list};
+use crate::identify::ensemble::{Ensemble, Fitted, Posterior, Variation, envelopes};
+use crate::identify::{Purpose, Trial};
+use crate::model::{Articulation, Domain, ParameterType};
+use crate::report::{EnsembleReport, Ghosts, Simulation};
+use crate::roots;
+use crate::usd::{self, Asset, Edits};
+use crate::writeback::{self, paths};
+
+const REPORT: &str = "ensemble.json";
+const PAGE: &str = "ensemble.html";
+const TABLE: &str = "samples.csv";
+const ISAAC_LAB: &str = "isaac_lab.json";
+const MUJOCO: &str = "mujoco.json";
+const LAYER_PREFIX: &str = "sample_";
+const MOST_LAYERS: i64 = 100_000;
+/// Members that the holdout is replayed on, and that the report's 3D replay shows.
+const REPLAYED: usize = 200;
+const SHOWN: usize = 8;
+/// Members that are in memory at once.
+const AT_ONCE: usize = 256;
+
+/// What to draw.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Ensemble")]
+pub struct Draws {
+    /// How many stages to write
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_LAYERS))]
+    pub count: u32,
+    /// Draw from what this accepted run found, with its correlations
+    #[arg(long, value_name = "DIR")]
+    pub from: Option<PathBuf>,
+    /// Multiply the run's deviations by this [default: 1]
+    #[arg(long, value_name = "FACTOR", requires = "from", value_parser = widening)]
+    pub widen: Option<f64>,
+    /// Multiply each joint's or link's value by its own factor from this range; repeatable
+    #[arg(long, value_name = "TYPE[:GLOB]=LOW:HIGH", value_delimiter = ',')]
+    pub scale: Vec<Variation>,
+    /// Add an amount from this range, in SI units; repeatable
+    #[arg(long, value_name = "TYPE[:GLOB]=LOW:HIGH", value_delimiter = ',')]
+    pub add: Vec<Variation>,
+    /// Add a NewtonActuator, in each layer, where a delay or an integral gain needs one
+    #[arg(long)]
+    pub promote: bool,
+}
+
+fn widening(text: &str) -> Result<f64, &'static str> {
+    let factor = text.parse().ok().filter(|own| (0.0..=1e3).contains(own));
+    factor.ok_or("expected a factor from 0 to 1000")
+}
+
+/// What an ensemble is made from and judged on.
+struct Basis {
+    asset: Asset,
+    centre: Articulation,
+    posterior: Option<Posterior>,
+    holdout: Vec<Trial>,
+    /// Hz.
+    cutoff: f64,
+    recordings: Vec<PathBuf>,
+    findings: Vec<Diagnostic>,
+}
+
+impl Basis {
+    fn of_run(run: &Path, spec: &RunSpec, widening: f64, progress: &Progress) -> Result<Self> {
+        let earlier = Earlier::load(run, spec)?;
+        let fitted = Fitted {
+            robot: &earlier.tuned,
+            trials: &earlier.inputs.training,
+            selections: &earlier.inputs.selections,
+            estimates: &earlier.run.report.parameters,
+            weights: earlier.inputs.weights,
+            cutoff: earlier.cutoff,
+        };
+        Ok(Self {
+            posterior: Some(Posterior::new(&fitted, widening, progress)?),
+            asset: earlier.asset,
+            centre: earlier.tuned,
+            holdout: earlier.inputs.holdout,
+            cutoff: earlier.cutoff,
+            recordings: earlier.inputs.telemetry_files,
+            findings: Vec::new(),
+        })
+    }
+
+    fn of_stage(spec: &RunSpec) -> Result<Self> {
+        if spec.holdout.is_empty() {
+            let asset = writeback::load(&spec.stage, &spec.stage_options)?;
+            return Ok(Self {
+                centre: asset.simulable()?.clone(),
+                findings: asset.findings.clone(),
+                asset,
+                posterior: None,
+                holdout: Vec::new(),
+                cutoff: f64::INFINITY,
+                recordings: Vec::new(),
+            });
+        }
+        let mut spec = spec.clone();
+        spec.telemetry = std::mem::take(&mut spec.holdout);
+        let inputs = Inputs::load_uncut(&spec, Purpose::Compare { finds_gains: false })?;
+        inputs.refuse_faults()?;
+        Ok(Self {
+            cutoff: spec.solver.cutoff_for(&inputs.training),
+            asset: inputs.asset,
+            centre: inputs.robot,
+            posterior: None,
+            holdout: inputs.training,
+            recordings: inputs.telemetry_files,
+            findings: inputs.findings,
+        })
+    }
+}
+
+/// Fills the folder `out` for the stage and holdout of `spec`. Nothing is left there if it fails.
+pub fn randomize(
+    spec: &RunSpec,
+    draws: &Draws,
+    out: &Path,
+    force: bool,
+    progress: &Progress,
+) -> Result<EnsembleReport> {
+    let mut folder = Folder::open(out, force)?;
+    let widening = draws.from.as_ref().map(|_| draws.widen.unwrap_or(1.0));
+    let mut basis = match draws.from.as_ref().zip(widening) {
+        Some((run, widening)) => Basis::of_run(run, spec, widening, progress)?,
+        None => Basis::of_stage(spec)?,
+    };
+    let (ranges, seed) = ([&draws.scale[..], &draws.add], spec.solver.seed);
+    let (centre, posterior) = (basis.centre.clone(), basis.posterior.take());
+    let ensemble = Ensemble::new(
+        centre,
+        posterior,
+        ranges,
+        draws.promote,
+        seed,
+        &mut basis.findings,
+    )?;
+
+    let earlier_layers = layers_in(out)?;
+    let owned = [REPORT, PAGE, TABLE, ISAAC_LAB, MUJOCO].into_iter();
+    let owned: Vec<&str> = owned
+        .chain(earlier_layers.iter().map(String::as_str))
+        .collect();
+    let stage_files = basis.asset.files.iter().map(|file| &file.path);
+    folder.spare(&owned, stage_files.chain(&basis.recordings))?;
+
+    let layers = Layers {
+        spec,
+        asset: &basis.asset,
+        ensemble: &ensemble,
+        out,
+    };
+    let count = draws.count as usize;
+    let redrawn = layers.stage(count, &mut folder, &mut basis.findings, progress)?;
+    let simulation = Simulation::of(
+        &spec.stage,
+        &basis.centre,
+        spec.stage_options.actuator_runtime,
+    );
+    let mut report = EnsembleReport::new(simulation, &ensemble, count, seed, widening, redrawn);
+    report.findings.splice(0..0, basis.findings);
+
+    let (mut bands, mut ghosts) = (Vec::new(), None);
+    if !basis.holdout.is_empty() {
+        let members = (0..count.min(REPLAYED)).into_par_iter();
+        let members: Vec<_> = members
+            .map(|index| Ok(ensemble.member(index)?.0))
+            .collect::<Result<_>>()?;
+        bands = envelopes(&members, &basis.holdout, basis.cutoff, progress)?;
+        report.judge(&bands, &basis.centre, members.len());
+        let driven = basis
+            .holdout
+            .iter()
+            .find(|trial| trial.domain == Domain::Motion);
+        ghosts = driven.map(|trial| Ghosts {
+            measured: &trial.recording,
+            members: (members.iter().take(SHOWN))
+                .filter_map(|own| trial.replay(own).ok())
+                .collect(),
+        });
+    }
+    let (robot, ranges) = (&basis.asset.robot, &report.parameters);
+    folder.stage(ISAAC_LAB, training::isaac_lab(&ensemble, ranges, robot))?;
+    folder.stage(MUJOCO, training::mujoco(&ensemble, ranges, robot))?;
+    folder.stage(PAGE, report.html(out, &basis.centre, &bands, ghosts))?;
+    folder.stage(REPORT, report.text_for(out))?;
+    progress.checkpoint()?;
+    folder.commit(&owned)?;
+    Ok(report)
+}
+
+/// The layers that an earlier ensemble left in a folder.
+fn layers_in(folder: &Path) -> Result<Vec<String>> {
+    let entries =
+        roots::read_dir(folder).map_err(|cause| Error::io("read the folder", folder, &cause))?;
+    let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let is_layer = |name: &String| {
+        let index = name
+            .strip_prefix(LAYER_PREFIX)
+            .and_then(|rest| rest.strip_suffix(".usda"));
+        index.is_some_and(|index| index.parse::<u32>().is_ok())
+    };
+    Ok(names.filter(is_layer).collect())
+}
+
+struct Layers<'a> {
+    spec: &'a RunSpec,
+    asset: &'a Asset,
+    ensemble: &'a Ensemble,
+    out: &'a Path,
+}
+
+impl Layers<'_> {
+    /// Stages `count` layers and their table, and returns how many draws were given up.
+    fn stage(
+        &self,
+        count: usize,
+        folder: &mut Folder,
+        findings: &mut Vec<Diagnostic>,
+        progress: &Progress,
+    ) -> Result<usize> {
+        let (ensemble, stepping) = (self.ensemble, self.asset.robot.stepping);
+        let also = engines::others(self.spec, stepping.engine);
+        let mut sublayer = paths::relative(&self.spec.stage, self.out);
+        if !sublayer.starts_with(['.', '/']) {
+            sublayer.insert_str(0, "./");
+        }
+        let layer = |index: usize| -> Result<_> {
+            let (member, redrawn) = ensemble.member(index)?;
+            let edits = Edits::between(self.asset, &member, &also)?;
+            let provenance = json!({
+                "version": 1,
+                "engine": stepping.engine,
+                "timestep": stepping.timestep,
+                "sample": {"seed": self.spec.solver.seed, "index": index},
+            });
+            let text = edits.overlay_text(self.asset, &sublayer, &provenance);
+            Ok((member, redrawn, text, edits.findings))
+        };
+
+        let unwritable =
+            |cause: csv::Error| Error::io("write", &self.out.join(TABLE), &cause.into());
+        let mut table = csv::Writer::from_writer(Vec::new());
+        let labels = ensemble
+            .parameters
+            .keys()
+            .map(|own| own.label(&ensemble.centre));
+        (table.write_record(["layer".to_owned()].into_iter().chain(labels))).map_err(unwritable)?;
+        let (digits, mut given_up) = ((count - 1).to_string().len().max(4), 0);
+        for first in (0..count).step_by(AT_ONCE) {
+            progress.checkpoint()?;
+            let indices = first..count.min(first + AT_ONCE);
+            let layers: Vec<_> = indices.clone().into_par_iter().map(layer).collect();
+            for (index, layer) in indices.zip(layers) {
+                let (member, redrawn, text, found) = layer?;
+                let name = format!("{LAYER_PREFIX}{index:0digits$}.usda");
+                let path = folder.stage(&name, text)?;
+                if index == 0 {
+                    self.reopen(&path, &member)?;
+                    findings.extend(
+                        found
+                            .into_iter()
+                            .filter(|own| own.severity > Severity::Note),
+                    );
+                }
+                table
+                    .serialize((name, ensemble.values(&member)))
+                    .map_err(unwritable)?;
+                given_up += redrawn;
+            }
+        }
+        table.flush().map_err(|cause| unwritable(cause.into()))?;
+        folder.stage(TABLE, table.get_ref())?;
+        Ok(given_up)
+    }
+
+    /// All layers are written alike, so one shows whether the asset takes their values.
+    fn reopen(&self, layer: &Path, member: &Articulation) -> Result<()> {
+        let reopened = usd::load(layer, &self.spec.stage_options)?;
+        let reopened = with_offsets(reopened.simulable()?, member);
+        let written = self.ensemble.parameters.keys();
+        let written = written.filter(|own| own.kind != ParameterType::EncoderOffset);
+        let lost = written.filter(|&&own| !is_held(own, member, &reopened));
+        match name_list(lost.map(|own| own.label(member))) {
+            names if names.is_empty() => Ok(()),
+            names => Diagnostic::error(
+                "cannot-write",
+                format!("a reopened layer does not hold {names}"),
+            )
+            .file(&self.spec.stage)
+            .remedy("leave these out of the ranges")
+            .fail(),
+        }
+    }
+}

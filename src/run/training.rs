@@ -1,0 +1,145 @@
+//! An ensemble's ranges in the terms of training frameworks, which draw each value on its own.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::identify::ensemble::Ensemble;
+use crate::model::{Articulation, Parameter, ParameterType};
+use crate::report::VariedParameter;
+
+const VERSION: u32 = 1;
+
+/// Isaac Lab matches names as regular expressions.
+fn literal(name: &str) -> String {
+    let escaped = |c: char| {
+        ".^$*+?()[]{}|\\"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
+    name.chars().flat_map(escaped).collect()
+}
+
+fn file(key: &str, entries: Value, left_out: &[&String]) -> String {
+    let file = json!({"schema_version": VERSION, key: entries, "not_exported": left_out});
+    format!("{file:#}\n")
+}
+
+/// Event terms by name. `robot` is the stage's, which offsets of centres are counted from.
+pub fn isaac_lab(ensemble: &Ensemble, ranges: &[VariedParameter], robot: &Articulation) -> String {
+    use ParameterType::*;
+    let (mut terms, mut left_out) = (BTreeMap::<String, Value>::new(), Vec::new());
+    for (parameter, varied) in ensemble.parameters.keys().zip(ranges) {
+        let (function, key) = match parameter.kind {
+            JointFriction => ("randomize_joint_parameters", "friction"),
+            JointArmature => ("randomize_joint_parameters", "armature"),
+            JointLimits => (
+                "randomize_joint_parameters",
+                ["lower_limit", "upper_limit"][parameter.component],
+            ),
+            JointStiffness => ("randomize_actuator_gains", "stiffness"),
+            JointDamping => ("randomize_actuator_gains", "damping"),
+            LinkMass => ("randomize_rigid_body_mass", "mass"),
+            LinkCom => (
+                "randomize_rigid_body_com",
+                ["x", "y", "z"][parameter.component],
+            ),
+            _ => {
+                left_out.push(&varied.name);
+                continue;
+            }
+        };
+        let name = parameter.owner(robot).0;
+        let names = if parameter.kind.is_inertial() {
+            "body_names"
+        } else {
+            "joint_names"
+        };
+        let term = terms
+            .entry(format!("{function}_{name}"))
+            .or_insert_with(|| {
+                let asset = json!({"name": "robot", names: [literal(name)]});
+                json!({"func": function, "mode": "startup", "params": {"asset_cfg": asset}})
+            });
+        let params = &mut term["params"];
+        if parameter.kind == LinkCom {
+            let authored = parameter.get(robot).unwrap_or(0.0);
+            params["com_range"][key] = json!(varied.range.map(|end| end - authored));
+        } else {
+            params[format!("{key}_distribution_params")] = json!(varied.range);
+            params["operation"] = json!("abs");
+        }
+    }
+    file("events", json!(terms), &left_out)
+}
+
+/// Ranges of `MjModel`'s fields. `robot` is the stage's, whose inertias the factors apply to.
+pub fn mujoco(ensemble: &Ensemble, ranges: &[VariedParameter], robot: &Articulation) -> String {
+    use ParameterType::*;
+    let (mut entries, mut left_out) = (Vec::new(), Vec::new());
+    let all: BTreeMap<Parameter, &VariedParameter> =
+        ensemble.parameters.keys().copied().zip(ranges).collect();
+    for (parameter, varied) in &all {
+        let part = Some(parameter.component);
+        let (mut range, mut operation) = (varied.range, "abs");
+        let (object, fields) = match parameter.kind {
+            JointFriction => ("joint", vec![("dof_frictionloss", None, 1)]),
+            JointViscousFriction => ("joint", vec![("dof_damping", None, 1)]),
+            JointArmature => ("joint", vec![("dof_armature", None, 1)]),
+            JointLimits => ("joint", vec![("jnt_range", part, 1)]),
+            JointStiffness => (
+                "actuator",
+                vec![
+                    ("actuator_gainprm", Some(0), 1),
+                    ("actuator_biasprm", Some(1), -1),
+                ],
+            ),
+            JointDamping => ("actuator", vec![("actuator_biasprm", Some(2), -1)]),
+            ActuatorMaxEffort => (
+                "actuator",
+                vec![
+                    ("actuator_forcerange", Some(0), -1),
+                    ("actuator_forcerange", Some(1), 1),
+                ],
+            ),
+            MaterialFriction => ("geom", vec![("geom_friction", Some(0), 1)]),
+            LinkMass => ("body", vec![("body_mass", None, 1)]),
+            LinkCom => ("body", vec![("body_ipos", part, 1)]),
+            // One factor for a link's three moments, from the range of their sum.
+            LinkInertia if parameter.component == 0 => {
+                let tensor = &robot.links[parameter.target].inertia.tensor;
+                let moment = |component: usize, end: usize| {
+                    let own = all.get(&Parameter {
+                        component,
+                        ..*parameter
+                    });
+                    own.map_or(tensor[(component, component)], |own| own.range[end])
+                };
+                range = [0, 1]
+                    .map(|end| (0..3).map(|axis| moment(axis, end)).sum::<f64>() / tensor.trace());
+                operation = "scale";
+                ("body", vec![("body_inertia", None, 1)])
+            }
+            LinkInertia if all.contains_key(&Parameter::new(parameter.target, LinkInertia)) => {
+                continue;
+            }
+            _ => {
+                left_out.push(&varied.name);
+                continue;
+            }
+        };
+        let fields: Vec<Value> = (fields.into_iter())
+            .map(|(field, column, sign): (_, Option<usize>, i32)| json!({"field": field, "column": column, "sign": sign}))
+            .collect();
+        entries.push(json!({
+            "object": object,
+            "name": parameter.owner(robot).0,
+            "operation": operation,
+            "range": range,
+            "fields": fields,
+        }));
+    }
+    file("ranges", json!(entries), &left_out)
+}
