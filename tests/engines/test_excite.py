@@ -198,18 +198,23 @@ def lowest_and_nearest(robot, commands, centre, half):
 
 def test_the_floor_and_a_box_are_kept_clear(usdtune, tmp_path):
     robot = import_robot(ARM)
-    options = ("--seconds", 4, "--max-velocity", 3, "--max-travel", 1.5, "--pose", "0,0.5,0,0")
-    centre, half = np.array([0.45, 0.4, 0.5]), np.array([0.3, 0.15, 0.5])
+    limits = ("--max-velocity", 3, "--pose", "0,0.7,0,0")
+    centre, half = np.array([0.45, 0.4, 0.5]), np.array([0.3, 0.2, 0.5])
     box = ",".join(map(str, [*(centre - half), *(centre + half)]))
-    gaps = []
-    for name, obstacles in ("free", ()), ("kept", ("--floor", 0.05, f"--keep-out={box}")):
-        design(usdtune, ARM, tmp_path / name, *options, *obstacles)
+    obstacles = ("--floor", 0.05, f"--keep-out={box}")
+
+    def gaps(name, *options):
+        design(usdtune, ARM, tmp_path / name, *limits, *options)
         commands = Recording.read(tmp_path / name / "session.csv").select(robot.joints).command
-        gaps.append(lowest_and_nearest(robot, commands, centre, half))
-    (free_height, free_gap), (height, gap) = gaps
-    assert max(free_height - 0.05, free_gap) < 0, "the obstacles must be in the way"
-    assert height > 0.05
-    assert gap > 0.04
+        return lowest_and_nearest(robot, commands, centre, half)
+
+    chirp = ("--seconds", 6, "--pattern", "chirp")
+    height, gap = gaps("free", *chirp)
+    assert max(height - 0.05, gap) < 0, "the obstacles must be in the way"
+    for name, options in ("chirp", chirp), ("optimal", ("--seconds", 2)):
+        height, gap = gaps(name, *options, *obstacles)
+        assert height > 0.05
+        assert gap > 0.04
 
 
 @pytest.mark.parametrize("pattern", ["optimal", "chirp", "prbs", "step", "gravity_hold"])
