@@ -224,8 +224,8 @@ class Benchmark:
         motion = panda.record(import_robot(case.true_stage), 100, seed=1)
         noisy = motion.as_measured(panda.POSITION_NOISE, panda.VELOCITY_NOISE, seed=1)
         longer = replace(case, train=noisy.write(self.folder / "longer.csv"))
-        seconds = (self.fit_panda(each)[0] for each in (longer, case))
-        yield Row("Panda, fit of 28 values to 10 s", "usdtune, to 100 s", *seconds)
+        long, short = (self.fit_panda(each)[0] for each in (longer, case))
+        yield Row("Panda, fit of 28 values to 10 s", "usdtune, to 100 s", long, short)
 
 
 def _rms(errors: Any) -> float:

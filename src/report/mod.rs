@@ -3,7 +3,6 @@
 mod check;
 mod ensemble;
 mod excitation;
-#[allow(dead_code, unused_imports)]
 pub mod page;
 mod summary;
 mod view;

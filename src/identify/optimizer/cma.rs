@@ -3,10 +3,12 @@
 //! The libraries that have bounds evaluate one candidate at a time, which would waste the lanes.
 
 use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
 use rand::rngs::StdRng;
+use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::{Scored, Strategy, normal, reach};
+use super::{Scored, Strategy, reach};
 use crate::diagnostic::Result;
 use crate::identify::problem::Problem;
 
@@ -60,7 +62,7 @@ impl Strategy for Cma {
         // Draw a population. One beyond a bound is tried on it, and ranked lower for the distance.
         let population = (size + 8).next_multiple_of(8).min(64);
         let draws: Vec<DVector<f64>> = (0..population)
-            .map(|_| DVector::from_fn(size, |_, _| normal(random)))
+            .map(|_| DVector::from_fn(size, |_, _| random.sample(StandardNormal)))
             .collect();
         let moves: Vec<DVector<f64>> = draws
             .iter()

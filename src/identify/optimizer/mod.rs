@@ -6,8 +6,8 @@ mod cma;
 mod levenberg;
 
 use clap::ValueEnum;
+use rand::SeedableRng;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -153,10 +153,4 @@ fn reach(variable: &Variable) -> f64 {
         .prior_deviation
         .min(1.0)
         .min((variable.high - variable.low) / 3.0)
-}
-
-/// A standard normal number, by Box and Muller's method.
-fn normal(random: &mut StdRng) -> f64 {
-    let radius = (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt();
-    radius * (std::f64::consts::TAU * random.random::<f64>()).cos()
 }

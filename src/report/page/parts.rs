@@ -22,7 +22,6 @@ const MOST_TAB_CHARACTERS: usize = 120;
 #[derive(Clone, Debug)]
 pub enum Part {
     Text(String),
-    Heading(String),
     /// Shown as it is, in a box that scrolls.
     Code(String),
     Figures(Vec<Figure>),
@@ -145,7 +144,6 @@ impl Writer {
     fn part(&mut self, part: &Part) {
         match part {
             Part::Text(text) => write!(self, "<p class=\"muted\">{}</p>", Text(text)),
-            Part::Heading(text) => write!(self, "<h3>{}</h3>", Text(text)),
             Part::Code(text) => write!(self, "<pre tabindex=\"0\">{}</pre>", Text(text)),
             Part::Figures(figures) => self.within("figures", |out| {
                 figures.iter().for_each(|figure| out.figure(figure));

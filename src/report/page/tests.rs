@@ -43,7 +43,6 @@ fn markup_adds_no_element_to_any_part_or_file() {
         let finding = Diagnostic::note(name, name).file(name).remedy(name);
         let parts = vec![
             Part::Text(own()),
-            Part::Heading(own()),
             Part::Code(own()),
             Part::Figures(vec![figure]),
             Part::Facts(vec![(own(), Cell::Number(own()))]),
