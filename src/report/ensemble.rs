@@ -19,6 +19,8 @@ use crate::writeback::paths;
 const VERSION: u32 = 1;
 /// The share of a holdout that a band should contain.
 const WANTED: f64 = 0.9;
+/// The width of a range from half to twice a value, over that value.
+const WIDEST_PLAUSIBLE: f64 = 1.5;
 /// Recordings that the page plots.
 const PLOTTED: usize = 12;
 
@@ -116,7 +118,7 @@ impl EnsembleReport {
             let message = "no asset holds an encoder offset, so those are only in samples.csv";
             findings.push(Diagnostic::note("not-written", message));
         }
-        Self {
+        let mut report = Self {
             schema_version: VERSION,
             simulation,
             count,
@@ -126,7 +128,17 @@ impl EnsembleReport {
             parameters: parameters.collect(),
             coverage: None,
             findings,
+        };
+        if widen.is_some_and(|widen| widen > 1.0) && report.usual_width() > WIDEST_PLAUSIBLE {
+            let message = format!(
+                "half of the values range over more than {} times their size, so many members are unlike the robot",
+                rounded(report.usual_width(), 2)
+            );
+            report
+                .findings
+                .push(Diagnostic::warning("too-wide", message).remedy("give a smaller --widen"));
         }
+        report
     }
 
     /// Takes in the bands that so many `members` span on the holdout.
@@ -185,6 +197,27 @@ impl EnsembleReport {
         report
     }
 
+    /// The median width of the ranges that come from a fit, as a share of their values.
+    fn usual_width(&self) -> f64 {
+        let has_size = |own: &&VariedParameter| {
+            let kind = own.param_type;
+            let is_signed = matches!(
+                kind,
+                ParameterType::LinkCom
+                    | ParameterType::LinkInertia
+                    | ParameterType::EncoderOffset
+                    | ParameterType::JointLimits
+            );
+            own.origin == Origin::Fit && own.nominal > 0.0 && !is_signed
+        };
+        let sized = self.parameters.iter().filter(has_size);
+        let mut widths: Vec<f64> = sized
+            .map(|own| (own.range[1] - own.range[0]) / own.nominal)
+            .collect();
+        widths.sort_by(f64::total_cmp);
+        widths.get(widths.len() / 2).copied().unwrap_or(0.0)
+    }
+
     /// Sentences on the holdout, if there is one.
     fn verdict(&self) -> Vec<String> {
         let Some(coverage) = &self.coverage else {
@@ -207,7 +240,10 @@ impl EnsembleReport {
                 .any(|own| own.origin == Origin::Range);
             let helps =
                 |widen: &f64| !is_ranged && (f64::MIN_POSITIVE..=1e3).contains(&(widen * width));
-            if let Some(widen) = self.widen.filter(helps) {
+            if self.usual_width() * width > WIDEST_PLAUSIBLE {
+                line +=
+                    ", which no plausible values give: the rest is noise, or what the model lacks";
+            } else if let Some(widen) = self.widen.filter(helps) {
                 line += &format!(": try --widen {}", rounded(widen * width, 2));
             }
             lines.push(line);

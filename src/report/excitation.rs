@@ -187,7 +187,7 @@ impl ExcitationReport {
             ]
         });
         format!(
-            "Designed {} s at {} Hz\nRobot {}\n\nExtremes over {} versions of the robot, in SI units\n{}\n\
+            "Designed {} s at {} Hz\nRobot {}\n\nExtremes of training and validation over {} versions of the robot, in SI units\n{}\n\
              Assumed values and predicted 95% intervals\n{}",
             rounded(self.seconds, 6),
             rounded(self.rate, 6),

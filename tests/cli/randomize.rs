@@ -64,6 +64,12 @@ fn a_run_gives_the_same_ensemble_before_and_after_it_is_applied() {
     let (narrow, wide) = (coverage(""), coverage("--widen 30 --stage arm.usda"));
     assert!(narrow < 0.7 && wide > 0.9, "{narrow} {wide}");
     assert!(coverage("--widen 30 --holdout train.csv") != wide);
+    let is_too_wide = |options| {
+        draw(options).exits(0).json()["findings"]
+            .to_string()
+            .contains("too-wide")
+    };
+    assert!(is_too_wide("--widen 1000") && !is_too_wide("--widen 30"));
     sandbox.write(
         "other.usda",
         sandbox.read("arm.usda").replace("mass = 2.2", "mass = 2.3"),

@@ -34,6 +34,9 @@ const SWEEPS: usize = 8;
 /// The least deviation that the prior gives a value that the data sees, in its variable.
 const NARROWEST_PRIOR: f64 = 0.35;
 
+/// A deviation above this share of a run's is that one, worked out again.
+const SAME_INTERVAL: f64 = 0.8;
+
 /// A finished fit.
 pub struct Fitted<'a> {
     pub robot: &'a Articulation,
@@ -87,6 +90,12 @@ impl Posterior {
                 }
                 (Verdict::Suspect, _) => {
                     doubts.insert(group.members[0], doubted_deviation(&belief, estimate));
+                    seen.push(belief);
+                }
+                // A run may have widened an interval beyond what the slopes give, as for a contact.
+                (Verdict::Identifiable, None) if !estimate.param_type.is_inertial() => {
+                    let least = SAME_INTERVAL * doubted_deviation(&belief, estimate);
+                    doubts.insert(group.members[0], least);
                     seen.push(belief);
                 }
                 (Verdict::HeldBack, Some(spread)) => {
@@ -148,7 +157,7 @@ impl Posterior {
     }
 }
 
-/// The deviation with which a suspect variable reaches all that its estimate allows.
+/// The deviation with which a variable reaches all that its estimate allows.
 fn doubted_deviation(belief: &Belief, estimate: &Estimate) -> f64 {
     const NUDGE: f64 = 1e-6;
     let (variable, fitted) = (&belief.variable, estimate.fitted.unwrap_or(0.0));
