@@ -25,7 +25,7 @@ SELECTION = "link_mass,link_com,link_inertia,joint_friction,joint_viscous_fricti
 
 def record(usdtune: Usdtune, stage: Path, folder: Path, rate: float) -> Path:
     robot = import_robot(stage)
-    friction = {f"{joint}.newton:friction": 0.1 for joint in robot.joint_paths}
+    friction = {f"{joint}.newton:friction": 0.25 for joint in robot.joint_paths}
     truth = overlay(folder / "true.usda", stage, dict(friction))
     low, high = robot.model.jnt_range.T
     times, middle = sample_times(600, rate), (low + high) / 2
