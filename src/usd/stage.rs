@@ -1,6 +1,6 @@
 //! A composed stage as plain data: its prims, and the opinions about physics that won.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -97,6 +97,8 @@ pub struct Prim {
     /// Only those that bear on physics.
     pub attributes: BTreeMap<String, Attribute>,
     pub relationships: BTreeMap<String, Vec<String>>,
+    /// The material bindings that are stronger than those of the prims below it.
+    pub strong_bindings: BTreeSet<String>,
     /// Every spec of this prim, strongest first.
     pub sites: Vec<Site>,
     /// Overrides below it have no effect.
@@ -158,7 +160,7 @@ pub fn bears_on_physics(name: &str) -> bool {
         "material:binding",
     ];
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || matches!(name, "radius" | "height" | "size" | "axis")
+        || matches!(name, "radius" | "height" | "size" | "axis" | "prototypes")
         || matches!(name, "radiusTop" | "radiusBottom" | URDF_EFFORT)
 }
 

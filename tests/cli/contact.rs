@@ -113,6 +113,122 @@ fn what_contact_does_not_cover_is_refused_by_name() {
 }
 
 #[test]
+fn a_binding_that_gives_no_physics_is_named() {
+    let sandbox = Sandbox::with("contact");
+    let warnings = |changes: &[(&str, &str)]| {
+        let cube = sandbox.read("cube.usda");
+        let change = |text: String, (old, new): &(&str, &str)| text.replace(old, new);
+        sandbox.write("scene.usda", changes.iter().fold(cube, change));
+        let run = sandbox.run("simulate --stage scene.usda --seconds 0.01");
+        run.exits(0).stderr
+    };
+    let (lost, bare) = (
+        ("</World/Wood>", "</World/Oak>"),
+        ("\"PhysicsMaterialAPI\"", ""),
+    );
+    let for_looks = ("binding:physics", "binding");
+    assert!(warnings(&[lost]).contains("/World/Oak, which is not on the stage"));
+    for changes in [&[bare][..], &[bare, for_looks]] {
+        assert!(warnings(changes).contains("/World/Wood, which lacks PhysicsMaterialAPI"));
+    }
+    for changes in [&[][..], &[for_looks], &[lost, for_looks]] {
+        assert!(!warnings(changes).contains("idle-binding"));
+    }
+}
+
+#[test]
+fn an_instancer_is_refused_if_it_has_physics() {
+    let sandbox = Sandbox::with("contact");
+    let inside = "rel prototypes = </World/Heap/Rock>";
+    let solid = r#"(prepend apiSchemas = ["PhysicsCollisionAPI"])"#;
+    let instancers = [
+        ("rel prototypes = </World/Cube>".to_owned(), 2, true),
+        (
+            format!("{inside}\n def Sphere \"Rock\" {solid} {{}}"),
+            2,
+            true,
+        ),
+        (format!("{inside}\n over \"Rock\" {solid} {{}}"), 0, true),
+        (format!("{inside}\n def Sphere \"Rock\" {{}}"), 0, false),
+    ];
+    for (content, status, is_named) in instancers {
+        let instancer = format!("def PointInstancer \"Heap\" {{\n{content}\n}}");
+        with_prim(&sandbox, "scene.usda", &instancer);
+        let run = sandbox
+            .run("simulate --stage scene.usda --seconds 0.01")
+            .exits(status);
+        assert_eq!(run.stderr.contains("PointInstancer"), is_named, "{run}");
+    }
+}
+
+#[test]
+fn a_probe_keeps_clear_of_neighbours_and_replaces_earlier_traces() {
+    let sandbox = Sandbox::with("contact");
+    let block = |name: &str, body: &str, at: &str| {
+        format!(
+            r#"def Cube "{name}" (prepend apiSchemas = [{body}"PhysicsCollisionAPI"]) {{
+                double size = 0.04
+                double3 xformOp:translate = ({at})
+                uniform token[] xformOpOrder = ["xformOp:translate"]
+            }}
+            "#
+        )
+    };
+    let free = "\"PhysicsRigidBodyAPI\", ";
+    let crowd = [
+        block("Above", free, "0, 0, 0.06"),
+        block("Beside", free, "-0.06, 0, 0.02"),
+        block("East", "", "0.06, 0, 0.02"),
+        block("North", "", "0, 0.06, 0.02"),
+        block("South", "", "0, -0.06, 0.02"),
+    ];
+    with_prim(&sandbox, "crowd.usda", &crowd.concat());
+    let probe = "probe --stage crowd.usda --out checks --format json";
+    let report = sandbox.run(probe).exits(0).json();
+    assert_eq!(report["physics"]["successes"], 3 * 45);
+    assert_eq!(report["props"][2]["forward"], json!([-1.0, 0.0, 0.0]));
+    sandbox.run("verify checks").exits(0);
+
+    sandbox.write("checks/001-notes.csv", "mine");
+    sandbox
+        .run("probe --stage cube.usda --out checks --force")
+        .exits(0);
+    let files = std::fs::read_dir(sandbox.path("checks")).unwrap().count();
+    assert_eq!(files, 45 + 3 + 1);
+    assert_eq!(sandbox.read("checks/001-notes.csv"), "mine");
+}
+
+#[test]
+fn a_centre_of_mass_outside_a_prop_fails_its_probe() {
+    let sandbox = Sandbox::with("contact");
+    let probe = |centre: &str, status| {
+        let moved = format!("{AT_REST}\n point3f physics:centerOfMass = ({centre})");
+        variant(&sandbox, "odd.usda", &[(AT_REST, &moved)]);
+        sandbox
+            .run("probe --stage odd.usda --format json")
+            .exits(status)
+    };
+    let run = probe("0, 0, 2", 1);
+    assert!(
+        run.stderr.contains("tips over") && !run.stderr.contains("rolls"),
+        "{run}"
+    );
+    // Beyond a face, and beyond an edge by 3 and 4 cm.
+    for (run, gap) in [(run, 1.98), (probe("0.05, 0.01, -0.06", 1), 0.05)] {
+        let check = &run.json()["cases"][0]["checks"][4];
+        assert_eq!(
+            (&check["name"], &check["passed"]),
+            (&json!("centre_of_mass"), &json!(false))
+        );
+        assert!(
+            (check["value"].as_f64().unwrap() / gap - 1.0).abs() < 0.01,
+            "{check}"
+        );
+    }
+    probe("0, 0, -0.019", 0);
+}
+
+#[test]
 fn the_built_in_matrix_passes_and_is_verified_from_its_traces() {
     let sandbox = Sandbox::new();
     insta::assert_snapshot!(sandbox.run("probe cube_matrix --out checks").exits(0));

@@ -22,12 +22,13 @@ pub use self::recipe::{BUILT_IN, ProbeRecipe};
 pub use self::site::pinned_recipe;
 
 use self::outcome::{Outcome, VERSION};
-use self::plan::Case;
+use self::plan::{Case, is_case_name};
 use self::prop::Placed;
 use self::site::Site;
 use super::Folder;
-use crate::diagnostic::{Diagnostic, Progress, Result};
+use crate::diagnostic::{Diagnostic, Error, Progress, Result};
 use crate::dynamics::contact::{self, Reading};
+use crate::roots;
 use crate::telemetry::{Recording, write_csv};
 use crate::writeback::paths::{relative, sha256};
 
@@ -63,7 +64,7 @@ pub fn probe(
     };
     let run = |case: Case| {
         progress.checkpoint()?;
-        let (trace, error) = simulate(&case, &props[case.prop], &site)?;
+        let (trace, error) = simulate(&case, &props[case.prop])?;
         Ok((Outcome::of(case, &trace, error, &report), trace))
     };
     let runs: Vec<(Outcome, Recording)> = cases.into_par_iter().map(run).collect::<Result<_>>()?;
@@ -71,14 +72,14 @@ pub fn probe(
     (report.cases, traces) = runs.into_iter().unzip();
     report.totals = report.count();
     if let (Some(folder), Some((path, _))) = (folder, out) {
-        keep(folder, path, &mut report, &traces, &site)?;
+        keep(folder, path, &mut report, &traces, &site, &props)?;
     }
     Ok(report)
 }
 
 /// The trace, and why it ends early.
-fn simulate(case: &Case, placed: &Placed, site: &Site) -> Result<(Recording, Option<Diagnostic>)> {
-    let mut movers = site.movers.clone();
+fn simulate(case: &Case, placed: &Placed) -> Result<(Recording, Option<Diagnostic>)> {
+    let mut movers = placed.scene.clone();
     case.arrange(placed, &mut movers[placed.mover]);
     let (mut has_rested, timestep) = (placed.rest_watch(), movers[0].robot.stepping.timestep);
     let goes_on = |readings: &[&Reading]| !has_rested(readings, timestep) || case.kind.is_control();
@@ -91,6 +92,7 @@ fn keep(
     report: &mut ProbeReport,
     traces: &[Recording],
     site: &Site,
+    props: &[Placed],
 ) -> Result<()> {
     let text = |trace: &Recording| {
         let mut text = Vec::new();
@@ -107,7 +109,8 @@ fn keep(
         (outcome.trace, outcome.trace_sha256) = (Some(name.clone()), Some(hash));
         names.push(name);
     }
-    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let earlier = earlier_traces(path)?;
+    let names: Vec<&str> = names.iter().chain(&earlier).map(String::as_str).collect();
     folder.spare(&names, site.files.iter().map(|file| &file.path))?;
     let pins = site
         .files
@@ -120,8 +123,19 @@ fn keep(
     for file in report.findings.iter_mut().filter_map(|f| f.file.as_mut()) {
         *file = relative(file, path).into();
     }
-    folder.stage(PAGE, page::html(report, traces, &site.movers))?;
+    folder.stage(PAGE, page::html(report, traces, props))?;
     folder.stage(JUNIT, report.junit())?;
     folder.stage(PROBE_REPORT, format!("{:#}\n", serde_json::json!(report)))?;
-    folder.commit(&[PROBE_REPORT])
+    let replaced = [PROBE_REPORT]
+        .into_iter()
+        .chain(earlier.iter().map(String::as_str));
+    folder.commit(&replaced.collect::<Vec<_>>())
+}
+
+/// The files in a folder that are named as a probe names its traces.
+fn earlier_traces(folder: &Path) -> Result<Vec<String>> {
+    let entries = roots::read_dir(folder).map_err(|cause| Error::io("list", folder, &cause))?;
+    let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let is_trace = |name: &String| name.strip_suffix(".csv").is_some_and(is_case_name);
+    Ok(names.filter(is_trace).collect())
 }

@@ -3,7 +3,7 @@
 use nalgebra::{Isometry3, Vector3};
 
 use super::outcome::{Outcome, ProbeReport};
-use super::prop::Prop;
+use super::prop::{Placed, Prop};
 use super::score::Motion;
 use crate::dynamics::contact::body_names;
 use crate::model::{Collider, Mover};
@@ -20,7 +20,7 @@ fn badge(passed: bool, [yes, no]: [&str; 2]) -> Cell {
     }
 }
 
-pub fn html(report: &ProbeReport, traces: &[Recording], movers: &[Mover]) -> String {
+pub fn html(report: &ProbeReport, traces: &[Recording], props: &[Placed]) -> String {
     let mut rows = report.overview().into_iter();
     let mut checks = Table::new(rows.next().unwrap_or_default());
     rows.for_each(|row| checks.row(row.into_iter().map(Cell::from)));
@@ -44,10 +44,10 @@ pub fn html(report: &ProbeReport, traces: &[Recording], movers: &[Mover]) -> Str
         .into_iter()
         .take(MOST_REPLAYS)
         .map(|(outcome, trace)| {
-            let prop = &report.props[outcome.case.prop];
+            let Placed { prop, scene, .. } = &props[outcome.case.prop];
             (
                 report.title(&outcome.case),
-                case(outcome, prop, trace, movers),
+                case(outcome, prop, trace, scene),
             )
         });
     let [headline, scene] = report.headline();

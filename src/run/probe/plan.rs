@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::prop::Placed;
+use super::prop::{Placed, Prop};
 use super::recipe::{Attempt, Control, Matrix, ProbeRecipe};
 use super::site::Site;
 use crate::diagnostic::{Diagnostic, Result, rounded};
@@ -22,6 +22,8 @@ const FRICTIONS: [f64; 3] = [0.1, 0.5, 1.0];
 const LEAST_TIPPING: f64 = 0.05;
 /// s that a control lasts, beyond any fall to where the support was.
 const CONTROL_SECONDS: f64 = 0.2;
+/// m/s, of a control in a recipe without slides.
+const USUAL_SPEED: f64 = 0.4;
 /// m. A slide starts this far up, so that rounding does not decide which corners touch first.
 const HAIR: f64 = 1e-9;
 
@@ -51,6 +53,18 @@ impl Kind {
             Self::NoFriction => "no_friction",
         }
     }
+}
+
+/// Whether a name is one that a case could have, as `028-slide` is.
+pub fn is_case_name(name: &str) -> bool {
+    use Kind::{Drop, NoFriction, NoGravity, NoSupport, Slide};
+    name.split_once('-').is_some_and(|(number, kind)| {
+        (3..=4).contains(&number.len())
+            && number.bytes().all(|byte| byte.is_ascii_digit())
+            && [Drop, Slide, NoSupport, NoGravity, NoFriction]
+                .map(Kind::name)
+                .contains(&kind)
+    })
 }
 
 impl From<Attempt> for Kind {
@@ -117,6 +131,30 @@ impl Case {
     }
 }
 
+/// How far the longest case takes a prop over its support, m.
+pub fn longest_slide(recipe: &ProbeRecipe, prop: &Prop) -> f64 {
+    let (matrix, reset) = (&recipe.cases, &recipe.reset);
+    let usual = [FRICTIONS[0], prop.friction];
+    let frictions = if matrix.frictions.is_empty() {
+        &usual
+    } else {
+        &matrix.frictions[..]
+    };
+    let least = (frictions.iter().copied().filter(|&friction| friction > 0.0))
+        .fold(f64::INFINITY, f64::min);
+    let speed = matrix
+        .slide_speeds
+        .iter()
+        .copied()
+        .reduce(f64::max)
+        .unwrap_or(USUAL_SPEED);
+    let braked = speed * speed / (2.0 * least * (1.0 - reset.friction) * prop.gravity);
+    braked
+        .min(speed * matrix.seconds)
+        .max(speed * CONTROL_SECONDS)
+        + reset.position
+}
+
 /// The frictions of a prop's drops, and those of its slides.
 fn frictions(matrix: &Matrix, placed: &Placed, findings: &mut Vec<Diagnostic>) -> [Vec<f64>; 2] {
     if !matrix.frictions.is_empty() {
@@ -133,14 +171,21 @@ fn frictions(matrix: &Matrix, placed: &Placed, findings: &mut Vec<Diagnostic>) -
     let mut slides = drops.clone();
     slides.retain(|&friction| friction <= 1.001 * placed.tipping);
     if slides.len() < drops.len() {
-        let mut message = "this prop rolls, so it is not made to slide".to_owned();
-        if placed.tipping >= LEAST_TIPPING {
-            let limit = rounded(placed.tipping, 3);
-            message = format!(
-                "this prop tips over at a friction above {limit}, so it slides only below that"
-            );
+        let tips = format!(
+            "tips over at a friction above {}",
+            rounded(placed.tipping, 3)
+        );
+        let message = if placed.tipping >= LEAST_TIPPING {
             slides.extend(slides.is_empty().then_some(placed.tipping / 2.0));
-        }
+            format!("this prop {tips}, so it slides only below that")
+        } else {
+            let why = if placed.lies_on_a_curve() {
+                "rolls"
+            } else {
+                &tips
+            };
+            format!("this prop {why}, so it is not made to slide")
+        };
         let remedy = "list `frictions` in a recipe to have every slide made";
         let finding = Diagnostic::warning("slides-left-out", message).prim(&placed.prop.path);
         findings.push(finding.remedy(remedy));
@@ -162,7 +207,7 @@ fn of_prop(
     };
     let [drops, slides] = frictions(matrix, placed, findings);
     let height = matrix.drop_heights.first().copied().unwrap_or(0.05);
-    let speed = matrix.slide_speeds.first().copied().unwrap_or(0.4);
+    let speed = matrix.slide_speeds.first().copied().unwrap_or(USUAL_SPEED);
     for mass in masses {
         let mut add = |kind, friction, height, speed, seconds| {
             let (name, prop, offset, yaw) = (String::new(), index, [0.0; 2], 0.0);
@@ -227,10 +272,11 @@ pub fn cases(recipe: &ProbeRecipe, props: &[Placed], site: &mut Site) -> Result<
     let count = (props.len() * reset.count) as f64
         * or_three(&matrix.masses)
         * (motions + matrix.controls.len() as f64);
-    let robots = || site.movers.iter().map(|mover| &mover.robot);
-    let columns: usize = robots()
-        .map(|r| 4 * r.joints.len() + 10 * r.links.len())
-        .sum();
+    let width = |Mover { robot, .. }: &Mover| 4 * robot.joints.len() + 10 * robot.links.len();
+    let widths = props
+        .iter()
+        .map(|placed| placed.scene.iter().map(width).sum());
+    let columns: usize = widths.max().unwrap_or(0);
     let values = count * columns as f64 * matrix.seconds / site.movers[0].robot.stepping.timestep;
     if count > MOST_CASES as f64 || values > MOST_VALUES {
         let message = format!(

@@ -1,10 +1,13 @@
 //! A prop, what it stands on, and how it lies there.
 
+use std::sync::Arc;
+
 use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion, Vector3};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::AT_REST;
+use super::plan::longest_slide;
 use super::recipe::ProbeRecipe;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::dynamics::contact::{Face, Reading, body_names, record_while};
@@ -14,6 +17,10 @@ use crate::model::{BaseState, Collider, Grip, Inertia, Mover, Shape};
 const LEVEL: f64 = 1e-3;
 /// m. Points that are this near to the support carry the prop.
 const CARRYING: f64 = 1e-3;
+/// Steps in which a prop tries out a way to slide.
+const TRIAL_STEPS: usize = 200;
+/// Rounds of closing in on the point of a prop's hull that is nearest to its centre of mass.
+const HULL_ROUNDS: usize = 200;
 /// The stage's gravity is taken as meant within this share of the recipe's.
 const SAME_GRAVITY: f64 = 0.02;
 
@@ -63,6 +70,28 @@ impl Prop {
         heights.fold(f64::INFINITY, f64::min)
     }
 
+    /// How far its centre of mass is outside its hull, m. Gilbert's iteration finds the direction
+    /// that parts the two best, so this is never too much.
+    pub fn stray_centre(&self) -> f64 {
+        let centre = Vector3::from(self.centre_of_mass);
+        let balls =
+            || (self.outline.iter()).map(|&[x, y, z, r]| (Vector3::new(x, y, z) - centre, r));
+        let (mut nearest, mut gap) = (balls().next().unwrap_or_default().0, 0.0_f64);
+        for _ in 0..HULL_ROUNDS {
+            let Some(way) = nearest.try_normalize(1e-9) else {
+                break;
+            };
+            let points = balls().map(|(middle, radius)| middle - way * radius);
+            let foremost = points.min_by(|a, b| a.dot(&way).total_cmp(&b.dot(&way)));
+            let foremost = foremost.unwrap_or(nearest);
+            gap = gap.max(foremost.dot(&way));
+            let step = foremost - nearest;
+            nearest +=
+                step * (-nearest.dot(&step) / step.norm_squared().max(1e-30)).clamp(0.0, 1.0);
+        }
+        gap
+    }
+
     /// `pose`, moved up or down to that clearance.
     pub fn lifted(&self, pose: &Isometry3<f64>, clearance: f64) -> Isometry3<f64> {
         Translation3::from(Vector3::from(self.up) * (clearance - self.clearance(pose))) * pose
@@ -72,7 +101,9 @@ impl Prop {
 /// A prop of a site.
 pub struct Placed {
     pub prop: Prop,
-    /// Index into the site's movers.
+    /// What moves in its cases: itself and the robots.
+    pub scene: Vec<Mover>,
+    /// Its own index there.
     pub mover: usize,
     /// As it lies when left alone, just touching.
     pub rest: Isometry3<f64>,
@@ -203,12 +234,13 @@ impl Placed {
         let rest = prop.lifted(&mover.base.pose, 0.0);
         let mut placed = Self {
             prop,
+            scene: movers.to_vec(),
             mover: index,
             rest,
             tipping: 0.0,
         };
         if beneath.is_some() {
-            placed.settle(movers, recipe.cases.seconds)?;
+            placed.settle(recipe.cases.seconds)?;
         }
         let (sole, pose) = lowest_at(placed.rest);
         let grip = sole.grip.against(&support.grip);
@@ -217,8 +249,15 @@ impl Placed {
         } else {
             0.0
         };
-        placed.aim(&face, face.tangents(sole.shape, &(placed.rest * pose)));
+        let tangents = face.tangents(sole.shape, &(placed.rest * pose));
+        placed.aim(&face, tangents, longest_slide(recipe, &placed.prop))?;
         Ok(placed)
+    }
+
+    /// Whether all that carries it is round.
+    pub fn lies_on_a_curve(&self) -> bool {
+        let mut balls = self.prop.soles(&self.rest).zip(&self.prop.outline);
+        balls.all(|(sole, &[.., radius])| radius > 0.0 || self.prop.height(&sole) >= CARRYING)
     }
 
     /// Says after each step whether the prop has come to rest.
@@ -242,8 +281,8 @@ impl Placed {
     }
 
     /// Lets a prop that was authored on an edge fall over.
-    fn settle(&mut self, movers: &[Mover], seconds: f64) -> Result<()> {
-        let (mut movers, mut last) = (movers.to_vec(), self.rest);
+    fn settle(&mut self, seconds: f64) -> Result<()> {
+        let (mut movers, mut last) = (self.scene.clone(), self.rest);
         let timestep = movers[0].robot.stepping.timestep;
         movers[self.mover].base = BaseState {
             pose: self.rest,
@@ -259,9 +298,31 @@ impl Placed {
         error.map_or(Ok(()), Diagnostic::fail)
     }
 
+    /// Whether it can glide along `path`, m, without meeting a wall, an edge or a robot.
+    fn is_clear(&self, path: Vector3<f64>) -> Result<bool> {
+        let mut movers = self.scene.clone();
+        let Mover { robot, base, .. } = &mut movers[self.mover];
+        for collider in Arc::make_mut(&mut robot.contact.colliders) {
+            collider.grip.dimensions = 1;
+        }
+        let seconds = TRIAL_STEPS as f64 * robot.stepping.timestep;
+        *base = BaseState {
+            pose: self.rest,
+            velocity: path / seconds,
+            spin: Vector3::zeros(),
+        };
+        Ok(record_while(&movers, seconds, |_| true)?.1.is_none())
+    }
+
     /// Chooses among the axes of the friction cone, along which alone a pyramid gives all of its
-    /// friction: the one on which the prop is steadiest, and then the one with the most room.
-    fn aim(&mut self, face: &Face, [first, second]: [Vector3<f64>; 2]) {
+    /// friction. Of those that are clear for `distance`, m, it takes the one with the most room,
+    /// and then the one on which the prop is steadiest.
+    fn aim(
+        &mut self,
+        face: &Face,
+        [first, second]: [Vector3<f64>; 2],
+        distance: f64,
+    ) -> Result<()> {
         let (prop, centre) = (&self.prop, self.prop.centre(&self.rest));
         let tipping = |way: &Vector3<f64>| {
             let soles = prop
@@ -279,8 +340,16 @@ impl Placed {
                 (tipping(way).min(1.0) * 20.0).round() as i64,
             )
         };
-        let ways = [-first, first, second, -second];
-        let way = ways.into_iter().max_by_key(rank).unwrap_or(first);
+        let mut ways = [-second, second, first, -first];
+        ways.sort_by_key(|way| std::cmp::Reverse(rank(way)));
+        let mut way = ways[0];
+        for other in ways {
+            if self.is_clear(other * distance)? {
+                way = other;
+                break;
+            }
+        }
         (self.tipping, self.prop.forward) = (tipping(&way), way.add_scalar(0.0).into());
+        Ok(())
     }
 }

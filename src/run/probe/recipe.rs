@@ -208,6 +208,8 @@ pub struct Tolerances {
     pub coulomb_distance: Option<f64>,
     /// rad or m.
     pub robot_home: Option<f64>,
+    /// m outside the hull of the prop's colliders.
+    pub centre_of_mass: Option<f64>,
 }
 
 impl ProbeRecipe {
@@ -313,6 +315,7 @@ impl ProbeRecipe {
             limits.support,
             limits.coulomb_distance,
             limits.robot_home,
+            limits.centre_of_mass,
         ];
         let mut ranges = vec![
             (vec!["gravity"], vec![self.gravity], 0.01, 1000.0),

@@ -254,6 +254,16 @@ impl<'a> Motion<'a> {
                 given.robot_home.unwrap_or(0.1),
             )
         }));
+        if case.kind == Kind::Drop {
+            let within = given.centre_of_mass.unwrap_or(1e-3);
+            checks.push(Check::new(
+                "centre_of_mass",
+                "m outside",
+                prop.stray_centre(),
+                0.0,
+                within,
+            ));
+        }
         checks
     }
 

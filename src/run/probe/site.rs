@@ -1,5 +1,6 @@
 //! The scene that a recipe binds: its stage, its robot, and a floor for a prop that has none.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -81,6 +82,10 @@ impl Site {
         }
         if let Some(robot) = &recipe.robot {
             site.mount(robot, &scene)?;
+        }
+        if props.len() > 1 {
+            let message = "each prop is probed with the other props taken away";
+            site.findings.push(Diagnostic::note("assumption", message));
         }
         site.go_home(recipe)?;
         Ok(site)
@@ -212,6 +217,25 @@ impl Site {
         Ok(())
     }
 
+    /// The robots and one prop, and where that is among them. The cases move a prop about, and a
+    /// touch between two is not simulated.
+    fn with_only(&self, prop: usize) -> (Vec<Mover>, usize) {
+        let (kept, others): (Vec<_>, Vec<_>) = (self.movers.iter().enumerate())
+            .partition(|&(index, mover)| index == prop || !is_prop(mover));
+        let gone: HashSet<&String> = (others.iter())
+            .flat_map(|(_, mover)| mover.robot.contact.colliders.iter())
+            .filter(|collider| collider.link.is_some())
+            .map(|collider| &collider.path)
+            .collect();
+        let place = kept.partition_point(|&(index, _)| index < prop);
+        let mut scene: Vec<Mover> = kept.into_iter().map(|(_, mover)| mover.clone()).collect();
+        for mover in &mut scene {
+            Arc::make_mut(&mut mover.robot.contact.colliders)
+                .retain(|collider| !(collider.loose && gone.contains(&collider.path)));
+        }
+        (scene, place)
+    }
+
     /// The props that the recipe names, each at rest on its support.
     pub fn props(&self, recipe: &ProbeRecipe) -> Result<Vec<Placed>> {
         let mut all: Vec<usize> = (0..self.movers.len()).collect();
@@ -242,7 +266,10 @@ impl Site {
             None => {
                 let is_chosen = |&m: &usize| recipe.props.iter().any(|name| is_named(name, m));
                 all.retain(|mover| recipe.props.is_empty() || is_chosen(mover));
-                let place = |mover| Placed::new(&self.movers, mover, recipe);
+                let place = |mover| {
+                    let (scene, index) = self.with_only(mover);
+                    Placed::new(&scene, index, recipe)
+                };
                 let placed: Result<_> = all.into_iter().map(place).collect();
                 return placed.map_err(|error| error.in_file(&recipe.stage.path));
             }

@@ -1,10 +1,14 @@
 //! Writes colliders' friction to physics materials, and leaves a material's other users alone.
 
+use std::collections::BTreeSet;
+
 use super::RelationshipEdit;
-use super::writer::{Writer, same};
+use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Articulation, Collider, Engine};
-use crate::usd::read::colliders::{FRICTION, PHYSICS_BINDING, PRIORITY, is_collider, material_of};
+use crate::usd::read::colliders::{
+    FRICTION, PHYSICS_BINDING, PRIORITY, binding_of, is_collider, material_of,
+};
 use crate::usd::stage::{Prim, Value};
 
 const STATIC_FRICTION: &str = "physics:staticFriction";
@@ -126,13 +130,40 @@ impl<'a> Writer<'a> {
             let note = Diagnostic::note("shared-material", message);
             self.findings.push(note.prim(&users[0].path));
         }
-        for user in users {
-            self.apply(&user.path, "MaterialBindingAPI");
-            (self.edits.prim(&user.path).relationships).push(RelationshipEdit {
+        let holders = users.iter().map(|user| self.place_to_bind(user, users));
+        for holder in holders.collect::<Result<BTreeSet<_>>>()? {
+            self.apply(&holder, "MaterialBindingAPI");
+            (self.edits.prim(&holder).relationships).push(RelationshipEdit {
                 name: PHYSICS_BINDING.to_owned(),
                 target: path.clone(),
             });
         }
         Ok(path)
+    }
+
+    /// The collider's own path, or that of the prim above it whose binding would overrule its own.
+    fn place_to_bind(&self, user: &Collider, users: &[&Collider]) -> Result<String> {
+        let stage = self.stage;
+        let binding = stage
+            .index_of(&user.path)
+            .and_then(|at| binding_of(stage, at));
+        let Some(binding) = binding.filter(|b| b.is_strong && b.name == PHYSICS_BINDING) else {
+            return Ok(user.path.clone());
+        };
+        let holder = &stage.prims[binding.holder].path;
+        let mut ruled = (stage.descendants(binding.holder).chain([binding.holder]))
+            .map(|index| &stage.prims[index]);
+        match ruled.find(|p| is_collider(p) && users.iter().all(|user| user.path != p.path)) {
+            None => Ok(holder.clone()),
+            Some(other) => {
+                let message = format!(
+                    "`{PHYSICS_BINDING}` is strongerThanDescendants here, so {} cannot have \
+                     another friction than {}",
+                    user.path, other.path
+                );
+                let remedy = "remove bindMaterialAs from it, and bind each collider's material";
+                unwritable(holder, message, remedy)
+            }
+        }
     }
 }

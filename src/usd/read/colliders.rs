@@ -23,11 +23,38 @@ pub fn is_collider(prim: &Prim) -> bool {
     prim.has("PhysicsCollisionAPI") && prim.flag("physics:collisionEnabled") != Some(false)
 }
 
+/// A relationship that binds a material.
+pub struct Binding<'a> {
+    /// Index of the prim that has it.
+    pub holder: usize,
+    pub name: &'static str,
+    pub target: &'a str,
+    /// It overrules the bindings below it.
+    pub is_strong: bool,
+}
+
+/// The binding that decides a prim's physics material: the outermost strong one, or else the
+/// nearest. One for every purpose counts only where there is none for physics.
+pub fn binding_of(stage: &Stage, prim: usize) -> Option<Binding<'_>> {
+    [PHYSICS_BINDING, "material:binding"]
+        .into_iter()
+        .find_map(|name| {
+            let bindings = stage.lineage(prim).filter_map(|holder| {
+                Some(Binding {
+                    holder,
+                    name,
+                    target: stage.prims[holder].targets(name).first()?,
+                    is_strong: stage.prims[holder].strong_bindings.contains(name),
+                })
+            });
+            bindings.reduce(|inner, outer| if outer.is_strong { outer } else { inner })
+        })
+}
+
 /// The physics material that is bound to a prim, or to one above it.
 pub fn material_of(stage: &Stage, prim: usize) -> Option<&Prim> {
-    let bound = |name| (stage.lineage(prim)).find_map(|at| stage.prims[at].targets(name).first());
-    let path = bound(PHYSICS_BINDING).or_else(|| bound("material:binding"))?;
-    stage.prim(path).filter(|p| p.has("PhysicsMaterialAPI"))
+    let material = stage.prim(binding_of(stage, prim)?.target);
+    material.filter(|p| p.has("PhysicsMaterialAPI"))
 }
 
 /// A primitive and its pose in the world. Round shapes stay round under an uneven scale.

@@ -1,7 +1,7 @@
 //! Names what a stage holds that contact does not cover.
 
 use super::Reader;
-use super::colliders::material_of;
+use super::colliders::{PHYSICS_BINDING, binding_of, is_collider, material_of};
 use crate::model::{Articulation, Collider, Engine, Shape};
 use crate::usd::stage::{Prim, is_within};
 
@@ -69,11 +69,25 @@ impl Reader<'_> {
         let material = material_of(stage, index);
         for holder in (stage.lineage(index).map(|at| &stage.prims[at])).chain(material) {
             self.check_still(holder);
-            let mut bindings = holder.relationships.keys();
-            if bindings.any(|name| name.starts_with("material:binding:collection:physics")) {
+            let is_physics = |path: &String| {
+                stage
+                    .prim(path)
+                    .is_some_and(|p| p.has("PhysicsMaterialAPI"))
+            };
+            let binds_physics = |(name, targets): (&String, &Vec<String>)| {
+                let rest = name.strip_prefix("material:binding:collection:");
+                rest.is_some_and(|rest| match rest.split_once(':') {
+                    Some((purpose, _)) => purpose == "physics",
+                    None => rest == "physics" || targets.iter().any(is_physics),
+                })
+            };
+            if holder.relationships.iter().any(binds_physics) {
                 let what = "a physics material that is bound through a collection";
                 self.not_covered(holder, what, "bind it with material:binding:physics");
             }
+        }
+        if material.is_none() {
+            self.check_idle_binding(index);
         }
         let is_set = |material: &Prim, name| material.number(name).is_some_and(|x| x > 0.0);
         if let Some(material) = material.filter(|m| is_set(m, "physics:restitution")) {
@@ -83,6 +97,50 @@ impl Reader<'_> {
         }
         if let Some(material) = material.filter(|m| is_set(m, "newton:contactAdhesion")) {
             self.not_covered(material, "`newton:contactAdhesion`", "set it to 0");
+        }
+    }
+
+    /// For a collider without a physics material, which may have been meant to have one.
+    fn check_idle_binding(&mut self, collider: usize) {
+        const CODE: &str = "idle-binding";
+        let stage = self.stage;
+        let Some(binding) = binding_of(stage, collider).filter(|_| self.is_rare(CODE)) else {
+            return;
+        };
+        let (name, target) = (binding.name, binding.target);
+        let has_physics = |p: &Prim| p.attributes.keys().any(|key| key.starts_with("physics:"));
+        let (fault, remedy) = match stage.prim(target) {
+            None if name == PHYSICS_BINDING => (
+                "is not on the stage",
+                "correct the path, or define the material there",
+            ),
+            Some(material) if name == PHYSICS_BINDING || has_physics(material) => (
+                "lacks PhysicsMaterialAPI",
+                "apply PhysicsMaterialAPI to that material, or bind one that has it",
+            ),
+            // It is only for looks.
+            _ => return,
+        };
+        let message =
+            format!("`{name}` names {target}, which {fault}, so the default friction holds");
+        self.warn(&stage.prims[binding.holder], CODE, message, remedy);
+    }
+
+    /// Its prototypes are not where its instances are, and its instances are no prims.
+    fn check_instancer(&mut self, instancer: &Prim) {
+        let (stage, prototypes) = (self.stage, instancer.targets("prototypes"));
+        let roots = (prototypes.iter().chain([&instancer.path])).filter_map(|p| stage.index_of(p));
+        let mut parts = roots.flat_map(|root| stage.descendants(root).chain([root]));
+        let remedy = "reference each instance as a prim of its own, or deactivate the instancer";
+        if parts.any(|part| stage.prims[part].is_body() || is_collider(&stage.prims[part])) {
+            self.not_covered(
+                instancer,
+                "the bodies and colliders of a PointInstancer",
+                remedy,
+            );
+        } else if prototypes.iter().any(|path| stage.prim(path).is_none()) {
+            let message = "the instances of this PointInstancer are left out of contact";
+            self.left_out(instancer, message, remedy);
         }
     }
 
@@ -134,6 +192,9 @@ impl Reader<'_> {
             };
             if prim.type_name == "TetMesh" || prim.schemas.iter().any(is_soft) {
                 self.not_covered(prim, "contact with a deformable body", "deactivate it");
+            }
+            if prim.type_name == "PointInstancer" {
+                self.check_instancer(prim);
             }
             let mut filtered = prim.targets("physics:filteredPairs").iter();
             if filtered.any(|other| parts(&prim.path, other) || parts(other, &prim.path)) {

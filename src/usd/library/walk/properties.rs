@@ -34,9 +34,16 @@ impl Walk<'_> {
                 .append_property(name.as_str())
                 .map_err(unreadable)?;
             let field = |field| self.field(&spec.layer, &at, field);
+            let unmarked = name.split(OPERATION_MARK).next().unwrap_or_default();
+            if let Some(Value::Text(strength)) = field("bindMaterialAs")?.as_ref().and_then(convert)
+            {
+                match strength.as_str() {
+                    "strongerThanDescendants" => prim.strong_bindings.insert(unmarked.to_owned()),
+                    _ => prim.strong_bindings.remove(unmarked),
+                };
+            }
             if let Some(sdf::Value::PathListOp(operation)) = field("targetPaths")? {
-                let name = name.split(OPERATION_MARK).next().unwrap_or_default();
-                let targets = prim.relationships.entry(name.to_owned()).or_default();
+                let targets = prim.relationships.entry(unmarked.to_owned()).or_default();
                 apply(targets, &operation, |target| {
                     let target = target.strip_all_variant_selections();
                     let mapped = spec.node.map_to_root().map_source_to_target(&target);
