@@ -4,6 +4,7 @@ use nalgebra::DVector;
 
 use super::confidence::{Estimate, Verdict};
 use super::coverage::Coverage;
+use super::encounters::Encounters;
 use super::normal::{Linearization, bounded_step, inverse};
 use super::optimizer::{Effort, Scored, descend};
 use super::problem::Problem;
@@ -13,7 +14,7 @@ use super::space::Variable;
 use super::study::Study;
 use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
 use crate::dynamics::held_positions;
-use crate::model::{Articulation, Domain, Parameter, ParameterType};
+use crate::model::{Articulation, Cone, Domain, Parameter, ParameterType};
 
 /// A term that was left out matters if it takes the misfit below this share.
 const EXPLAINS: f64 = 0.7;
@@ -21,6 +22,8 @@ const EXPLAINS: f64 = 0.7;
 const MOVES: f64 = 0.1;
 /// A joint that was not recorded matters to one that carries it from this share of its load on.
 const LOAD: f64 = 0.25;
+/// The share by which a friction that is fitted under the other cone may itself be off.
+const CONE_MARGIN: f64 = 0.03;
 
 const STAND_IN_ADVICE: &str =
     "its commands were not recorded, so it was fitted to a tracking error of zero: record them";
@@ -28,6 +31,8 @@ const HELD_ADVICE: &str = "a joint of the same limb was not recorded: record it 
 const SPLIT_ADVICE: &str = "only the sum of drive damping and viscous friction is sure: record efforts too, or select one of them";
 const CHATTER_ADVICE: &str =
     "it may stand in for the chatter of a contact that slides: fit it to motion in the air";
+const CONE_ADVICE: &str = "it makes up for the pyramidal cone, which brakes less between its axes: set `mjc:option:cone = \"elliptic\"` on the PhysicsScene, and fit again";
+const SUNK_ADVICE: &str = "it was fitted to motion inside a surface: put the surface, the collider and the poses where they really are";
 const DELAY_ADVICE: &str =
     "it may stand in for a delay: select actuator_command_delay_seconds too, with --promote";
 const MASS_ADVICE: &str =
@@ -113,6 +118,87 @@ pub fn chatter(problem: &Problem) -> Doubt {
             )
     };
     Doubt::about(problem, is_meant, CHATTER_ADVICE)
+}
+
+fn encounters<'a>(problem: &'a Problem) -> impl Iterator<Item = &'a Encounters> {
+    let touching = problem.parts.iter().flat_map(|part| &part.trial.contact);
+    touching.map(|touching| &touching.encounters)
+}
+
+/// Every value, where the recording and the stage disagree on where a surface is.
+pub fn sunk_colliders(problem: &Problem) -> Doubt {
+    let is_sunk = encounters(problem).any(|met| !met.sunk(&problem.base).is_empty());
+    Doubt::about(problem, |_| is_sunk, SUNK_ADVICE)
+}
+
+fn oblique_slides(problem: &Problem) -> Vec<([usize; 2], f64)> {
+    let all = encounters(problem).flat_map(|met| met.oblique(&problem.base));
+    all.collect()
+}
+
+fn remedy_in(advice: &str) -> &str {
+    advice.split_once(": ").map_or("", |(_, remedy)| remedy)
+}
+
+/// For the slide that is furthest off the axes of a pyramidal cone, if any is.
+pub fn cone_warning(problem: &Problem) -> Option<Diagnostic> {
+    let slides = oblique_slides(problem).into_iter();
+    let ([own, _], degrees) = slides.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let collider = &problem.base.contact.colliders[own];
+    let message = format!(
+        "{} slides {degrees:.0}° off the axes of the pyramidal friction cone, so a fitted friction holds for that heading only",
+        collider.name
+    );
+    let warning = Diagnostic::warning("friction-cone", message).prim(&collider.path);
+    Some(warning.remedy(remedy_in(CONE_ADVICE)))
+}
+
+/// The frictions of slides off the axes of a pyramidal cone, and what else a round one would move.
+pub fn friction_cone(problem: &Problem, point: &[f64]) -> Result<Option<Doubt>> {
+    let Some(mut finding) = cone_warning(problem).filter(|_| !point.is_empty()) else {
+        return Ok(None);
+    };
+    let (mut base, progress) = (problem.base.clone(), problem.progress.muted());
+    base.contact.cone = Cone::Elliptic;
+    let mut round = Problem::new(
+        base,
+        problem.variables.clone(),
+        problem.parts.clone(),
+        problem.weights,
+        Coverage::Sample,
+        &progress,
+    );
+    let mut found = Scored::one(&round, point.to_vec())?;
+    if found.is_finite() {
+        found = descend(&mut round, found, Effort::second_opinion(0.01))?.best;
+    }
+    let slides = oblique_slides(problem);
+    let slides_obliquely = |member: &&Parameter| {
+        member.kind == ParameterType::MaterialFriction
+            && slides.iter().any(|(pair, _)| pair.contains(&member.target))
+    };
+    let (fitted, mut alternative) = (problem.robot(point), round.robot(&found.point));
+    let (mut parameters, mut frictions) = (Vec::new(), Vec::new());
+    for (index, Variable { members, .. }) in problem.variables.iter().enumerate() {
+        if let Some(friction) = members.iter().find(slides_obliquely) {
+            let [own, other] = [&fitted, &alternative].map(|r| friction.get(r).unwrap_or(0.0));
+            frictions.push(format!("{} for {}", rounded(other, 3), rounded(own, 3)));
+            let beyond = other * (1.0 + CONE_MARGIN.copysign(other - own));
+            members.iter().for_each(|m| m.set(&mut alternative, beyond));
+        } else if (found.point[index] - point[index]).abs() <= MOVES {
+            continue;
+        }
+        parameters.extend(members);
+    }
+    if !frictions.is_empty() {
+        finding.message += &format!("; the elliptic cone gives {}", name_list(frictions));
+    }
+    Ok((!parameters.is_empty()).then_some(Doubt {
+        parameters,
+        advice: CONE_ADVICE,
+        alternative: Some(alternative),
+        finding: Some(finding),
+    }))
 }
 
 /// The values that depend on where a joint was that a recording lacks.
@@ -303,10 +389,7 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
         rounded(ratio.sqrt(), 2),
         name_list(names),
     );
-    let remedy = omission
-        .advice
-        .split_once(": ")
-        .map_or("", |(_, remedy)| remedy);
+    let remedy = remedy_in(omission.advice);
     Ok(Some(Doubt {
         parameters,
         advice: omission.advice,

@@ -8,6 +8,7 @@ mod confidence;
 mod contact;
 mod coverage;
 mod doubts;
+mod encounters;
 pub mod ensemble;
 mod evaluation;
 pub mod excitation;

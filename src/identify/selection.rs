@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::encounters::{MISPLACED, length};
 use super::part::Part;
 use crate::diagnostic::{Diagnostic, Result, Severity, name_list};
 use crate::model::{Articulation, Engine, Parameter, ParameterType, Support};
@@ -257,6 +258,19 @@ fn obstacle(
     }
 }
 
+/// How near colliders come to a surface, if in no recording they touch one.
+fn miss(frictions: &[Parameter], robot: &Articulation, parts: &[Part]) -> Option<String> {
+    let is_meant =
+        |collider| frictions.contains(&Parameter::new(collider, ParameterType::MaterialFriction));
+    let touching = parts.iter().flat_map(|part| &part.trial.contact);
+    let gaps: Option<Vec<_>> = touching.map(|t| t.encounters.least_gap(is_meant)).collect();
+    let (gap, surface) = gaps?.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (gap, surface) = (length(gap), &robot.contact.colliders[surface].path);
+    Some(format!(
+        "as recorded, it comes no nearer than {gap} to {surface}"
+    ))
+}
+
 /// Colliders share their material's friction. Outside PhysX, a joint with several free axes has
 /// one attribute for all of them.
 fn shares_attribute(robot: &Articulation, a: Parameter, b: Parameter) -> bool {
@@ -305,6 +319,10 @@ pub fn resolve(
         for ((reason, remedy), parameters) in reasons.into_iter().rev() {
             let mut names: Vec<&str> = parameters.iter().map(|p| p.owner(robot).0).collect();
             names.dedup();
+            let miss = miss(&parameters, robot, parts);
+            let (reason, remedy) = miss
+                .as_deref()
+                .map_or((reason, remedy), |miss| (miss, MISPLACED));
             let problem = format!("cannot be fitted on {}: {reason}", name_list(names));
             let mut finding = selection
                 .error(&problem, remedy)

@@ -496,6 +496,8 @@ impl Solver<'_> {
             doubts::stand_ins(&self.problem),
             doubts::chatter(&self.problem),
         ];
+        found.extend(doubts::friction_cone(&self.problem, point)?);
+        found.push(doubts::sunk_colliders(&self.problem));
         if excess.is_none_or(|excess| excess > BEYOND_NOISE) {
             found.push(doubts::held_joints(&self.problem));
             if found.iter().all(|doubt| doubt.parameters.is_empty()) {

@@ -31,6 +31,8 @@ const PRESOLVE_CUTOFF: f64 = 10.0;
 const STILL: f64 = 1e-3;
 /// Fewer rows than this can be matched by any values.
 const FEWEST_SAMPLES: usize = 20;
+/// The same for a prop, whose slide is over within a second and has few values to tell.
+const FEWEST_POSES: usize = 10;
 /// `check` assumes that a fit will leave errors of this share of each signal's variation.
 const ASSUMED_ERROR: f64 = 0.003;
 
@@ -201,7 +203,9 @@ impl<'a> Study<'a> {
         let samples: usize = trials.iter().map(|trial| trial.recording.time.len()).sum();
         let (mut unseen, mut seen) = (Vec::new(), Vec::new());
         for group in groups {
-            let advice = if samples < FEWEST_SAMPLES {
+            let advice = if asset.joints.is_empty() && samples < FEWEST_POSES {
+                "the training data has too few poses: track at a higher rate, or record several slides"
+            } else if !asset.joints.is_empty() && samples < FEWEST_SAMPLES {
                 "the training data has too few samples: record several seconds"
             } else if group.members.iter().all(is_still) {
                 "the joint does not move in the training data: record it moving"
@@ -354,6 +358,7 @@ impl<'a> Study<'a> {
         let (mut estimates, mut presolves, mut findings) =
             (self.unseen.clone(), Vec::new(), self.findings.clone());
         for mut problem in self.problems(Coverage::Sample) {
+            findings.extend(doubts::cone_warning(&problem));
             match find_starts(self, &problem) {
                 Ok((presolve, mut starts)) => {
                     presolves.push(presolve);

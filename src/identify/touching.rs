@@ -1,31 +1,24 @@
 //! What a recording says of a robot's contact with its surroundings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use nalgebra::{Isometry3, Vector3};
-
+use super::encounters::Encounters;
 use super::launch::launch;
-use super::stability::{divergence, pose};
+use super::stability::divergence;
 use super::trial::{Purpose, Trial};
 use crate::diagnostic::{Diagnostic, Result, name_list};
-use crate::dynamics::contact::{Face, Stepper, unsupported_touch};
+use crate::dynamics::contact::{Stepper, unsupported_touch};
 use crate::dynamics::{Efforts, Schedule};
 use crate::model::{Articulation, BaseState, Domain};
 use crate::telemetry::{BodyChannels, Channels, Recording, check_orientations};
 
-/// At most this many samples of a recording are looked at for what touches what.
-const LOOKED_AT: usize = 5000;
-/// m. A measured collider that is this near to a surface may be on it.
-const NEAR: f64 = 3e-3;
-/// m. Slipping less than this may be noise.
-const LEAST_SLIP: f64 = 5e-3;
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Touching {
     /// The recording's body that tracks a floating base. Without one the base is held fixed.
     pub base: Option<usize>,
     /// The colliders that slip, and the surfaces that they slip on. Only that shows friction.
     pub slipping: BTreeSet<usize>,
+    pub encounters: Encounters,
 }
 
 impl Trial {
@@ -102,11 +95,21 @@ impl Trial {
             findings.push(Diagnostic::note("efforts-unused", message).file(&recording.source));
             self.efforts = Efforts::None;
         }
-        let slipping = BTreeSet::new();
-        self.contact = Some(Touching { base, slipping });
+        self.contact = Some(Touching {
+            base,
+            ..Touching::default()
+        });
         if purpose != Purpose::Simulate {
-            let slipping = self.follow_touches(&self.situate(robot.clone()))?;
-            self.contact = Some(Touching { base, slipping });
+            let robot = self.situate(robot.clone());
+            let encounters = Encounters::follow(self, &robot)?;
+            self.check_forces(&robot, &encounters, findings)?;
+            let sunk = encounters.sunk(&robot).into_iter();
+            findings.extend(sunk.map(|finding| finding.file(&self.recording.source)));
+            self.contact = Some(Touching {
+                base,
+                slipping: encounters.slipping(),
+                encounters,
+            });
         }
         Ok(())
     }
@@ -131,46 +134,6 @@ impl Trial {
             let pose = |later| body.pose_at(sample + later);
             launch(&self.recording.time[sample..], pose, timestep)
         })
-    }
-
-    /// Finds what slips in the measured motion, and fails if that has a touch that is not simulated.
-    fn follow_touches(&self, robot: &Articulation) -> Result<BTreeSet<usize>> {
-        let (time, contact) = (&self.recording.time, &robot.contact);
-        let (mut slipping, mut slips) = (BTreeSet::new(), BTreeMap::new());
-        let mut earlier: Vec<Isometry3<f64>> = Vec::new();
-        for sample in (0..time.len()).step_by(time.len().div_ceil(LOOKED_AT)) {
-            let base = self.base_track().map(|body| body.pose_at(sample));
-            let positions = pose(robot, &self.recording, sample);
-            let poses = robot.link_poses_on(&base.unwrap_or_default(), &positions);
-            if let Some(refusal) = unsupported_touch(robot, &poses, time[sample]) {
-                return refusal.file(&self.recording.source).fail();
-            }
-            for (own, collider) in contact.colliders.iter().enumerate() {
-                let Some(link) = collider.link.filter(|_| !earlier.is_empty()) else {
-                    continue;
-                };
-                for other in robot.opponents(own) {
-                    let surface = &contact.colliders[other];
-                    let (face, mut point) = (Face::of(surface, &contact.up), None);
-                    let near = NEAR + collider.grip.margin + surface.grip.margin;
-                    let placed = earlier[link] * collider.pose;
-                    face.touches(collider.shape, &placed, near, |at| point = Some(at.point));
-                    let Some(point) = point.map(nalgebra::Point3::from) else {
-                        slips.remove(&(own, other));
-                        continue;
-                    };
-                    // Summed as a vector, so that noise cancels.
-                    let step = poses[link] * earlier[link].inverse_transform_point(&point) - point;
-                    let slip: &mut Vector3<f64> = slips.entry((own, other)).or_default();
-                    *slip += step - face.normal * face.normal.dot(&step);
-                    if slip.norm() > LEAST_SLIP {
-                        slipping.extend([own, other]);
-                    }
-                }
-            }
-            earlier = poses;
-        }
-        Ok(slipping)
     }
 
     /// [`Self::replay`] for a `robot` that is situated already, with its links' poses and forces.

@@ -239,7 +239,10 @@ impl Traces {
     /// Of the untuned and the tuned error, pooled over the joints.
     pub fn error_spectra(&self, signal: Signal) -> [Option<Spectrum>; 2] {
         let (untuned, tuned): (Vec<_>, Vec<_>) = (self.of_signal(signal))
-            .map(|trace| trace.errors().into())
+            .map(|trace| match signal {
+                Signal::EndEffectorPose => trace.predicted.clone().into(),
+                _ => trace.errors().into(),
+            })
             .unzip();
         [(untuned, 0), (tuned, 1)].map(|(errors, side)| {
             Spectrum::pooled(self.time_of(signal), &errors).filter(|_| !self.diverged[side])

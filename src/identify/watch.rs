@@ -13,6 +13,7 @@ impl Problem<'_> {
         let of_efforts = self.parts.iter().all(|p| p.domain() != Domain::Motion);
         let signal = match of_efforts {
             true => Signal::Torque,
+            false if self.base.joints.is_empty() => Signal::EndEffectorPose,
             false => Signal::Position,
         };
         let joints = self.parts.iter().flat_map(|p| p.mechanism().joints());

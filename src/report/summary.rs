@@ -7,6 +7,9 @@ use crate::diagnostic::{name_list, rounded, table};
 use crate::identify::{Changes, Estimate, Signal, Verdict};
 use crate::model::ParameterType;
 
+/// %. An error that remains must never read as 100% lower.
+pub(super) const HIGHEST_GAIN: f64 = 99.9;
+
 fn number(value: Option<f64>, none: &str) -> String {
     value.map_or(none.to_owned(), |value| rounded(value, 3))
 }
@@ -176,9 +179,9 @@ fn changes(changes: &Changes) -> String {
                 number(change.untuned, "diverged"),
                 number(change.tuned, "diverged")
             ),
-            change
-                .percent_improvement
-                .map_or(String::new(), |gain| format!("{:+.1}%", -gain + 0.0)),
+            change.percent_improvement.map_or(String::new(), |gain| {
+                format!("{:+.1}%", -gain.min(HIGHEST_GAIN) + 0.0)
+            }),
             change.status.to_string(),
         ]
     }))

@@ -87,6 +87,127 @@ fn friction_is_not_fitted_to_a_body_that_never_slides() {
     insta::assert_snapshot!(sandbox.run(fit).exits(2));
 }
 
+/// Coulomb's slide at a friction of 0.2, so many degrees from x, with its centre at `height`.
+fn record_coulomb(sandbox: &Sandbox, degrees: f64, rate: f64, height: f64) {
+    let (sine, cosine) = degrees.to_radians().sin_cos();
+    let row = |sample: u32| {
+        let (time, braking) = (f64::from(sample) / rate, 0.2 * 9.81);
+        let moving = time.min(0.8 / braking);
+        let way = 0.8 * moving - braking * moving * moving / 2.0;
+        format!("{time},{},{},{height},0,0,0,1\n", way * cosine, way * sine)
+    };
+    let rows: String = (0..(0.6 * rate) as u32).map(row).collect();
+    let header = "time,Cube.x,Cube.y,Cube.z,Cube.qx,Cube.qy,Cube.qz,Cube.qw";
+    sandbox.write("slide.csv", format!("{header}\n{rows}"));
+}
+
+const FIT_SLIDE: &str = "fit --stage cube.usda --telemetry slide.csv --select material_friction --out run --force --format json";
+
+/// The report of a fit, accepted or not.
+fn fitted(sandbox: &Sandbox, command: &str) -> Value {
+    let run = sandbox.run(command);
+    assert!(run.status < 2, "{run}");
+    run.json()
+}
+
+fn warns(report: &Value, code: &str) -> bool {
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    findings.any(|finding| finding["code"] == code)
+}
+
+#[track_caller]
+fn assert_holds(report: &Value, truth: f64, verdict: &str) {
+    let found = &report["parameters"][0];
+    let [low, high] = [0, 1].map(|end| found["interval_95"][end].as_f64().unwrap());
+    assert!(low < truth && truth < high, "{found}");
+    assert_eq!(found["verdict"], verdict);
+}
+
+#[test]
+fn a_slide_off_the_pyramids_axes_is_suspect_until_the_cone_is_round() {
+    let sandbox = Sandbox::with("contact");
+    for (degrees, verdict) in [
+        (90.0, "identifiable"),
+        (200.0, "suspect"),
+        (45.0, "suspect"),
+    ] {
+        record_coulomb(&sandbox, degrees, 100.0, 0.02);
+        let report = fitted(&sandbox, FIT_SLIDE);
+        assert_holds(&report, 0.2, verdict);
+        assert_eq!(warns(&report, "friction-cone"), verdict == "suspect");
+    }
+    let check =
+        "check --stage cube.usda --telemetry slide.csv --select material_friction --format json";
+    assert!(warns(&sandbox.run(check).json(), "friction-cone"));
+
+    let integrator = "uniform token mjc:option:integrator";
+    let round = format!("uniform token mjc:option:cone = \"elliptic\"\n{integrator}");
+    sandbox.edit("cube.usda", integrator, &round);
+    let report = fitted(&sandbox, FIT_SLIDE);
+    assert_holds(&report, 0.2, "identifiable");
+    assert!(!warns(&report, "friction-cone"));
+}
+
+#[test]
+fn a_slide_at_a_cameras_rate_is_enough() {
+    let sandbox = Sandbox::with("contact");
+    record_coulomb(&sandbox, 0.0, 30.0, 0.02);
+    assert_holds(&fitted(&sandbox, FIT_SLIDE), 0.2, "identifiable");
+    record_coulomb(&sandbox, 0.0, 10.0, 0.02);
+    let run = sandbox.run(FIT_SLIDE);
+    assert!(run.stdout.contains("track at a higher rate"), "{run}");
+}
+
+#[test]
+fn poses_above_or_inside_the_surface_are_named() {
+    let sandbox = Sandbox::with("contact");
+    for (height, gap) in [(0.025, "5 mm"), (20.0, "20 m")] {
+        record_coulomb(&sandbox, 0.0, 100.0, height);
+        let run = sandbox.run(FIT_SLIDE).exits(2);
+        let message = format!("no nearer than {gap} to /World/Floor");
+        assert!(run.to_string().contains(&message), "{run}");
+    }
+    record_coulomb(&sandbox, 0.0, 100.0, 0.0);
+    let report = fitted(&sandbox, FIT_SLIDE);
+    assert!(warns(&report, "inside-surface"));
+    assert_eq!(report["parameters"][0]["verdict"], "suspect");
+}
+
+#[test]
+fn a_force_sensor_that_is_dead_or_reversed_is_not_fitted() {
+    let sandbox = Sandbox::with("contact");
+    let slider = r#"def PhysicsPrismaticJoint "lift" (prepend apiSchemas = ["PhysicsDriveAPI:linear"]) {
+        rel physics:body1 = </World/Cube>
+        uniform token physics:axis = "Z"
+        point3f physics:localPos0 = (0, 0, 0.02)
+        float drive:linear:physics:stiffness = 500
+        float drive:linear:physics:damping = 40
+    }"#;
+    with_prim(&sandbox, "press.usda", slider);
+    // A spring of 800 N/m and the cube's weight, read by a sensor with this gain.
+    let record = |gain: f64, position: f64| {
+        let row = |sample: u32| {
+            let time = f64::from(sample) / 100.0;
+            let depth = 0.02 + 0.01 * (4.0 * time).sin();
+            let force = gain * (800.0 * depth + 0.08 * 9.81);
+            format!("{time},{position},{},0,0,{force}\n", -depth)
+        };
+        let rows: String = (0..100).map(row).collect();
+        let header = "time,lift.position,lift.command,Cube.fx,Cube.fy,Cube.fz";
+        sandbox.write("press.csv", format!("{header}\n{rows}"));
+    };
+    let fit = "fit --stage press.usda --telemetry press.csv --contact --select joint_stiffness --out run --force --format json";
+    record(0.0, 0.0);
+    let run = sandbox.run(fit);
+    assert!(run.to_string().contains("stays at 0 N"), "{run}");
+    assert_eq!(run.json()["parameters"][0]["final"], 500.0);
+    record(-1.0, 0.0);
+    let run = sandbox.run(fit).exits(2);
+    assert!(run.to_string().contains("negate fx, fy and fz"), "{run}");
+    record(1.0, 0.01);
+    assert!(warns(&fitted(&sandbox, fit), "force-without-touch"));
+}
+
 #[test]
 fn what_contact_does_not_cover_is_refused_by_name() {
     let sandbox = Sandbox::with("contact");

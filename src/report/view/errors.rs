@@ -5,13 +5,12 @@ use super::{View, counted, rmse_text, title_of};
 use crate::diagnostic::rounded;
 use crate::identify::{Change, Changes, Signal, Status, Traces, Verdict};
 use crate::report::page::{Bars, Cell, Figure, Part, Plot, Table, Tone};
+use crate::report::summary::HIGHEST_GAIN;
 
 fn outcome(change: &Change) -> (Tone, String) {
     match (change.status, change.percent_improvement) {
         (Status::Improved, Some(gain)) => {
-            // Rounded down, so that an error that remains never reads as 100% lower.
-            let gain = (gain * 10.0).floor() / 10.0;
-            (Tone::Good, format!("{gain}% lower"))
+            (Tone::Good, format!("{:.1}% lower", gain.min(HIGHEST_GAIN)))
         }
         (Status::Regressed, Some(gain)) => (Tone::Bad, format!("{}% higher", rounded(-gain, 3))),
         (Status::Unchanged, _) => (Tone::Plain, change.status.to_string()),
@@ -86,10 +85,11 @@ impl View<'_> {
             Part::Text(advice.into()),
         ];
         let spectra = self.by_recording(|traces| self.spectrum(traces).into_iter().collect());
-        let mut parts = vec![
-            Part::Bars(self.joint_bars()),
-            Part::Columns(vec![vec![spectra], by_band]),
-        ];
+        let columns = match self.traces.iter().any(|own| self.spectrum(own).is_some()) {
+            true => vec![vec![spectra], by_band],
+            false => vec![by_band],
+        };
+        let mut parts = vec![Part::Bars(self.joint_bars()), Part::Columns(columns)];
         if comparison.recordings.len() > 1 {
             let rows = comparison.recordings.iter();
             let table = self.table("Recording", rows.map(|own| (&own.name[..], &own.signals)));

@@ -146,8 +146,8 @@ function factorMenu(factors, changed) {
 }
 
 /**
- * The frame in which the joints of the others are furthest from those of the first actor.
- * @param {Float64Array[][]} series By actor and joint.
+ * The frame in which the others are furthest from the first actor.
+ * @param {Float64Array[][]} series By actor, and by joint or coordinate of a body's place.
  */
 function mostTelling([first, ...others]) {
   const apart = new Float64Array(first[0]?.length ?? 0);
@@ -221,7 +221,9 @@ export function drawReplay(host, { time: times, bodies, scenery, actors }) {
   const apart = element("button", { ariaPressed: "false" }, "Side by side");
   const magnified = factorMenu([1, 5, 20], draw);
   const areJoints = actors.every((actor) => !actor.are_poses);
-  const { state, controls } = transport(time, time[areJoints ? mostTelling(series) : 0], draw);
+  const compared = series.map((own) => own.filter((_, index) => areJoints || index % 7 < 3));
+  const areAlike = areJoints || actors.every((actor) => actor.are_poses);
+  const { state, controls } = transport(time, time[areAlike ? mostTelling(compared) : 0], draw);
 
   const posesAt = (/** @type {number} */ actor, /** @type {number} */ now) => {
     const [own, first] = [actor, 0].map((index) =>

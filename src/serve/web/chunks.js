@@ -111,8 +111,12 @@ function endDrag(chart) {
 }
 
 /** @param {Motion} motion */
-function motionPlot({ time, joints }) {
-  const data = /** @type {uPlot.AlignedData} */ ([time, ...joints.map(({ position }) => position)]);
+function motionPlot({ time, joints, bodies }) {
+  const places = bodies.flatMap(({ name, place }) =>
+    place.map((position, index) => ({ name: `${name}.${"xyz"[index]}`, position })),
+  );
+  const lines = joints.length > 0 ? joints : places;
+  const data = /** @type {uPlot.AlignedData} */ ([time, ...lines.map(({ position }) => position)]);
   /** @returns {[Omit<uPlot.Options, "width">, uPlot.AlignedData]} */
   const make = () => [
     {
@@ -124,7 +128,7 @@ function motionPlot({ time, joints }) {
       axes: [axis("time (s)", { size: 26 }), axis("position (rad or m)")],
       series: [
         {},
-        ...joints.map(({ name }, index) => ({
+        ...lines.map(({ name }, index) => ({
           label: name,
           stroke: seriesColour(index),
           width: 1.25,
@@ -138,7 +142,12 @@ function motionPlot({ time, joints }) {
   ];
   const refresh = (/** @type {uPlot} */ chart) =>
     chart.data[0] === time ? chart.redraw(false) : chart.setData(data);
-  return plot("Joint positions over time", joints.map(({ name }) => name).join(), make, refresh);
+  return plot(
+    `${joints.length > 0 ? "Joint" : "Body"} positions over time`,
+    lines.map(({ name }) => name).join(),
+    make,
+    refresh,
+  );
 }
 
 /** @param {Source} source */

@@ -90,7 +90,10 @@ function sourceRow(source, shown) {
       { "aria-label": `Use of ${source.path}` },
     ),
     motion && `${short(motion.seconds)} s at ${short(motion.rate_hz)} Hz`,
-    motion && `${counted(motion.joints.length, "joint")}: ${["position", ...signals].join(", ")}`,
+    motion &&
+      (motion.joints.length > 0
+        ? `${counted(motion.joints.length, "joint")}: ${["position", ...signals].join(", ")}`
+        : `The pose of ${motion.bodies.map(({ name }) => name).join(", ")}`),
     badge(...condition(source)),
     button("Remove", drop, { class: "link", "aria-label": `Remove ${source.path}` }),
   ];

@@ -149,7 +149,10 @@ function description() {
     found &&
       hint(
         `${counted(found.joints.length, "joint")}, ${counted(found.links, "link")}, ${short(found.mass)} kg. `,
-        found.floating_base && "Its floating base is held fixed. ",
+        found.floating_base &&
+          (found.joints.length > 0
+            ? "Its floating base is held fixed, unless its pose is replayed with contact. "
+            : "It is a prop, which moves freely. "),
         "Values are as authored, in SI units.",
       ),
     failure(error),

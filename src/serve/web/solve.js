@@ -63,7 +63,7 @@ function costPlot(title, steps, searches) {
   ]);
   const label = (/** @type {string} */ search) => {
     const [first, ...others] = search.split(",");
-    return others.length > 0 ? `${first} and ${others.length} more` : first;
+    return others.length > 0 ? `${first} and ${others.length} more` : first || "the prop";
   };
   const unit = steps[0]?.of_efforts ? "effort RMSE (N·m or N)" : "position RMSE (rad or m)";
   /** @returns {[Omit<uPlot.Options, "width">, uPlot.AlignedData]} */

@@ -28,7 +28,7 @@ import { ask, findingOf, hasEnded, pause, request } from "./api.js";
  * @typedef {{path: string, engine: string, timestep: number, floating_base: boolean, links: number, mass: number, joints: Joint[], parameters: Parameter[]}} Robot
  * @typedef {{prim: string, set: string, selection: string | null, choices: string[]}} Variant
  * @typedef {{name: string, position: (number | null)[], has_command: boolean, has_velocity: boolean, has_effort: boolean}} Trace
- * @typedef {{seconds: number, rate_hz: number, undrawn_episodes: number, time: number[], joints: Trace[]}} Motion
+ * @typedef {{seconds: number, rate_hz: number, undrawn_episodes: number, time: number[], joints: Trace[], bodies: {name: string, place: (number | null)[][]}[]}} Motion
  * @typedef {{names: [string, string | null][], findings: Finding[], motion?: Motion}} Preview
  * @typedef {{name: string, help: string | null}} Choice
  * @typedef {Record<"engines" | "runtimes" | "optimizers" | "feedforwards" | "torque_semantics" | "parameter_types" | "recipes", Choice[]>} Choices

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::model::Articulation;
 use crate::run::Source;
-use crate::telemetry::{self, LoadOptions, Recording};
+use crate::telemetry::{self, BodyChannels, LoadOptions, Recording};
 
 /// Of all of a source's recordings together. Each gives two points.
 const BUCKETS: usize = 1500;
@@ -52,6 +52,16 @@ pub fn of(source: &Source, robot: &Articulation) -> Value {
             "has_effort": joint.effort.is_some(),
         })
     });
+    let tracked = drawn[0].bodies.iter().filter(|body| body.pose.is_some());
+    let bodies = tracked.map(|BodyChannels { name, .. }| {
+        let along = |axis: usize| {
+            series(&|recording| {
+                let body = recording.bodies.iter().find(|body| body.name == *name)?;
+                Some(&body.pose.as_ref()?[axis])
+            })
+        };
+        json!({"name": name, "place": ([0, 1, 2].map(along))})
+    });
     let findings = [&telemetry.findings[..], &doubts].concat();
     json!({
         "names": names,
@@ -62,6 +72,7 @@ pub fn of(source: &Source, robot: &Articulation) -> Value {
             "undrawn_episodes": all.len() - drawn.len(),
             "time": time,
             "joints": joints.collect::<Vec<_>>(),
+            "bodies": bodies.collect::<Vec<_>>(),
         },
     })
 }

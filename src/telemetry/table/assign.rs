@@ -1,13 +1,13 @@
 //! Decides which column holds which signal of which joint.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::layout::{Layout, Place};
 use super::title::Meaning;
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::document::closest;
 use crate::telemetry::names::{suggest_mapping, yaml_list};
-use crate::telemetry::raw::{Column, Log, POSE_PARTS, Signal, numbered_names};
+use crate::telemetry::raw::{BODY_PARTS, Column, Log, POSE_PARTS, Signal, numbered_names};
 
 /// The joints of a table, in the order of its positions.
 #[derive(Clone, Debug, Default)]
@@ -246,17 +246,24 @@ impl Layout<'_> {
         Ok(())
     }
 
-    /// Whether the titles hold all of a body's pose, or of its force, given one `part` of it.
-    fn is_whole(&self, body: &str, part: usize) -> bool {
-        let mut group = if part < POSE_PARTS {
+    /// The columns that a body's pose, or its force, still lacks, given one `part` of it.
+    fn lacking(&self, body: &str, part: usize) -> Vec<String> {
+        let group = if part < POSE_PARTS {
             0..POSE_PARTS
         } else {
             POSE_PARTS..POSE_PARTS + 3
         };
-        group.all(|part| {
+        let lacking = group.filter(|&part| {
             let wanted = Meaning::Named(body.to_owned(), Signal::Body(part));
-            self.titles.iter().any(|title| title.meaning == wanted)
-        })
+            self.titles.iter().all(|title| title.meaning != wanted)
+        });
+        lacking
+            .map(|part| format!("`{body}.{}`", BODY_PARTS[part]))
+            .collect()
+    }
+
+    fn is_whole(&self, body: &str, part: usize) -> bool {
+        self.lacking(body, part).is_empty()
     }
 
     fn has_pose(&self) -> bool {
@@ -353,10 +360,25 @@ impl Layout<'_> {
                     .fail();
             }
         }
-        log.add(
-            Diagnostic::warning("unused-columns", format!("not read: {}", name_list(unused.iter().map(|&cell| self.head.describe(cell)))))
-                .remedy("to read a column, call it `<joint>.position`, `.velocity`, `.effort` or `.command`, or list it in a mapping"),
+        let lacking = |cell: usize| match &self.titles[cell].meaning {
+            Meaning::Named(body, Signal::Body(part)) => self.lacking(body, *part),
+            _ => Vec::new(),
+        };
+        let (others, partial): (Vec<usize>, Vec<usize>) =
+            unused.iter().partition(|&&cell| lacking(cell).is_empty());
+        let wanted: BTreeSet<String> = partial.iter().flat_map(|&cell| lacking(cell)).collect();
+        let completing = format!(
+            "a pose or a force is read only whole: add {}",
+            name_list(wanted)
         );
+        let renaming = "to read a column, call it `<joint>.position`, `.velocity`, `.effort` or `.command`, or list it in a mapping";
+        for (cells, remedy) in [(others, renaming), (partial, &completing)] {
+            if !cells.is_empty() {
+                let names = name_list(cells.iter().map(|&cell| self.head.describe(cell)));
+                let unused = Diagnostic::warning("unused-columns", format!("not read: {names}"));
+                log.add(unused.remedy(remedy));
+            }
+        }
         Ok(())
     }
 

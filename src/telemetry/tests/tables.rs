@@ -33,6 +33,14 @@ fn a_table_reads_alike_however_it_was_saved() {
 }
 
 #[test]
+fn part_of_a_force_is_told_what_it_lacks() {
+    let log = table("hip.position,tip.fz", 30, |time| [time, 5.0]);
+    let findings = Case::new(log).load().findings;
+    assert_eq!(codes(&findings), ["unused-columns"]);
+    assert!(findings[0].to_string().contains("add `tip.fx`, `tip.fy`"));
+}
+
+#[test]
 fn a_fault_is_refused_with_its_line() {
     for (text, code, line) in [
         ("time,a.position\n0,1\n\n# why\n0.1,x\n0.2,1\n", "csv", 5),
