@@ -33,6 +33,7 @@ const CHATTER_ADVICE: &str =
     "it may stand in for the chatter of a contact that slides: fit it to motion in the air";
 const CONE_ADVICE: &str = "it makes up for the pyramidal cone, which brakes less between its axes: set `mjc:option:cone = \"elliptic\"` on the PhysicsScene, and fit again";
 const SUNK_ADVICE: &str = "it was fitted to motion inside a surface: put the surface, the collider and the poses where they really are";
+const HELD_GAINS_ADVICE: &str = "it holds only if the authored gains are right: if the masses are sure instead, name joint_stiffness in --select";
 const DELAY_ADVICE: &str =
     "it may stand in for a delay: select actuator_command_delay_seconds too, with --promote";
 const MASS_ADVICE: &str =
@@ -224,6 +225,15 @@ pub fn held_joints(problem: &Problem) -> Doubt {
         })
     };
     Doubt::about(problem, is_meant, HELD_ADVICE)
+}
+
+/// All values, if they make up for gains that were held back though the `free` robot left only
+/// noise. `ratio` is its misfit over that with the gains held.
+pub fn held_gains(problem: &Problem, free: Articulation, ratio: f64) -> Option<Doubt> {
+    (ratio < EXPLAINS).then(|| Doubt {
+        alternative: Some(free),
+        ..Doubt::about(problem, |_| true, HELD_GAINS_ADVICE)
+    })
 }
 
 /// Drive damping and viscous friction that were told apart by less than a model's error can feign.

@@ -4,6 +4,7 @@
 //! windows and finished on all the training data; a [`Score`] then replays held-out data whole.
 
 mod belief;
+mod common_factor;
 mod confidence;
 mod contact;
 mod coverage;

@@ -15,7 +15,7 @@ use super::restraint::{Reason, cautious_shares, is_tempered, needless, rival};
 use super::space::AUTHORED;
 use super::statistics::rms;
 use super::study::Study;
-use super::{promotion, roughness, stability, starts};
+use super::{common_factor, promotion, roughness, stability, starts};
 use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
@@ -287,10 +287,19 @@ impl Solver<'_> {
         for &index in &held {
             self.leave_authored(index, Verdict::HeldBack, Some(GAINS_ADVICE), None);
         }
+        let free = self.problem.robot(&best.point);
+        let is_complete = starts::is_near_noise(&self.problem, &best);
+        let misfit = self.problem.misfit(&best.errors);
         self.remove(&held, &mut best.point, None);
         self.problem.unweigh();
         let start = self.finite(best.point)?;
-        self.search_with(Optimizer::Auto, vec![start])
+        let found = self.search_with(Optimizer::Auto, vec![start])?;
+        if is_complete {
+            let ratio = misfit / self.problem.misfit(&found.errors);
+            self.doubts
+                .extend(doubts::held_gains(&self.problem, free, ratio));
+        }
+        Ok(found)
     }
 
     /// Moves from a sample of short windows to all the data.
@@ -490,6 +499,7 @@ impl Solver<'_> {
         if let Some(roughness) = roughness::examine(&self.problem, point, linearization)? {
             roughness.mark(&self.problem, point, self.study.asset, &mut estimates);
         }
+        common_factor::mark(&self.problem, point, &mut estimates)?;
         let excess = self.problem.excess_over_noise(&best.errors);
         self.solution.search.error_over_noise = excess;
         let mut found = vec![

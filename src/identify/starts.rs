@@ -64,7 +64,7 @@ pub fn find(
     Ok(starts)
 }
 
-fn is_near_noise(problem: &Problem, start: &Scored) -> bool {
+pub fn is_near_noise(problem: &Problem, start: &Scored) -> bool {
     let excess = problem.excess_over_noise(&start.errors);
     excess.is_some_and(|excess| excess < NEAR_NOISE)
 }

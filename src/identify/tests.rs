@@ -471,6 +471,30 @@ fn a_slope_that_a_longer_nudge_does_not_confirm_is_a_jump() {
 }
 
 #[test]
+fn the_values_of_a_joint_that_carries_nothing_are_known_only_up_to_a_factor() {
+    let mut bench = Bench::new();
+    for robot in [&mut bench.asset, &mut bench.truth] {
+        robot.links[1].inertia.mass *= 1e-5;
+        robot.links[1].inertia.tensor *= 1e-5;
+    }
+    bench.asset.joints[1].armature = 0.02;
+    bench.set(
+        JointStiffness,
+        1,
+        0.5 * bench.asset.joints[1].actuator.as_ref().unwrap().stiffness,
+    );
+    bench.record(4.0);
+    let fit = bench.fit(&format!("{JOINT_VALUES},joint_stiffness"));
+    for name in ["joint_stiffness:joint1", "joint_friction:joint1"] {
+        assert_ne!(
+            estimate(&fit, name).verdict,
+            Verdict::Identifiable,
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn recordings_fit_together_under_their_own_gains_and_payloads() {
     let mut bench = Bench::new();
     bench.set(EncoderOffset, 0, 0.04);
