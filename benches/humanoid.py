@@ -3,6 +3,7 @@
 Usage: tests/engines/python benches/humanoid.py [RATE]
 
 The recording is simulated by usdtune itself, at RATE samples a second (100 by default).
+It comes from the asset as authored, so the fit is short, finds no gain and exits with 1.
 """
 
 import re
@@ -14,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 
-from reference.authoring import overlay
 from reference.binary import Usdtune, data_folder
 from reference.motion import from_rest, multisine, sample_times
 from reference.newton_import import import_robot
@@ -25,13 +25,11 @@ SELECTION = "link_mass,link_com,link_inertia,joint_friction,joint_viscous_fricti
 
 def record(usdtune: Usdtune, stage: Path, folder: Path, rate: float) -> Path:
     robot = import_robot(stage)
-    friction = {f"{joint}.newton:friction": 0.25 for joint in robot.joint_paths}
-    truth = overlay(folder / "true.usda", stage, dict(friction))
     low, high = robot.model.jnt_range.T
     times, middle = sample_times(600, rate), (low + high) / 2
     motion = multisine(times, len(low), (0.3, 0.7, 1.7), seed=1) * np.minimum(high - low, 2) / 5
     commands = from_rest(robot.joints, times, middle, middle + motion).write(folder / "g1.csv")
-    return usdtune.simulate(truth, commands, *GAINS).as_measured(1e-4, 5e-3, 1).write(commands)
+    return usdtune.simulate(stage, commands, *GAINS).as_measured(1e-4, 5e-3, 1).write(commands)
 
 
 def main() -> None:
