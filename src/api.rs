@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{self, Progress};
+use crate::diagnostic::{self, Code, Progress};
 use crate::document::Document;
 use crate::run::{self, ApplyOptions, Written, on_threads};
 use crate::writeback::{self, Change, Target};
@@ -18,7 +18,7 @@ pub struct Error(diagnostic::Error);
 impl Error {
     /// A stable name for the kind of error, such as `missing-layer` or `output-exists`.
     pub fn code(&self) -> &str {
-        &self.0.diagnostic().code
+        self.0.diagnostic().code.as_str()
     }
 }
 
@@ -64,7 +64,7 @@ impl RunSpec {
     /// ```
     pub fn parse(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let path = folder.as_ref().join("(text)");
-        let document = Document::parse(text.to_owned(), &path, "run spec");
+        let document = Document::parse(text.to_owned(), &path, Code::RunSpec);
         let spec = document.and_then(|parsed| run::RunSpec::from_document(parsed, &path, None));
         spec.map(Self).map_err(Error)
     }

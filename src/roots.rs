@@ -11,10 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 
-/// The code of every refusal.
-pub const OUTSIDE: &str = "outside-roots";
 /// As many links in a row as Linux follows.
 const MOST_LINKS: usize = 40;
 
@@ -26,7 +24,7 @@ impl Roots {
     pub fn new(folders: &[PathBuf]) -> Result<Self> {
         let real = |folder: &PathBuf| match folder.canonicalize() {
             Ok(real) if real.is_dir() && real.to_str().is_some() => Ok(real),
-            Ok(_) => Diagnostic::error("root", "a root must be a folder with a Unicode name")
+            Ok(_) => Diagnostic::error(Code::Root, "a root must be a folder with a Unicode name")
                 .file(folder)
                 .remedy("give --root the folder that holds the robots and recordings")
                 .fail(),
@@ -51,7 +49,7 @@ impl Roots {
                 true => "a file: URL is not followed",
                 false => "this path leads out of the server's roots",
             };
-            Diagnostic::error(OUTSIDE, message)
+            Diagnostic::error(Code::OutsideRoots, message)
                 .file(path)
                 .remedy("name a path beneath a root, or start the server with another --root")
                 .into()
@@ -186,7 +184,7 @@ mod tests {
             "root/file:///a.csv",
         ] {
             let error = roots.resolve(&top.join(path)).unwrap_err();
-            assert_eq!(error.diagnostic().code, OUTSIDE, "{path}");
+            assert_eq!(error.diagnostic().code, Code::OutsideRoots, "{path}");
         }
         assert!(Roots::new(&[]).unwrap().resolve(&top).is_err());
     }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::Console;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::identify::{Conditions, Optimizer, Selection};
-use crate::model::{ActuatorRuntime, Engine, Feedforward};
+use crate::model::{ActuatorRuntime, DeclaredGains, Engine, Feedforward, TorqueSemantics};
 use crate::run::{self, Recipe, RunSpec, Source};
-use crate::telemetry::{DeclaredGains, TorqueSemantics};
 use crate::usd::StageOptions;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -243,7 +242,7 @@ impl SpecArgs {
             (Some(file), stage) => RunSpec::read_for(file, stage.as_deref())?,
             (None, Some(stage)) => RunSpec::new(stage.clone()),
             (None, None) => {
-                return Diagnostic::error("usage", "no stage is named")
+                return Diagnostic::error(Code::Usage, "no stage is named")
                     .remedy("pass --stage")
                     .fail();
             }

@@ -4,19 +4,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use super::console::SuiteFormat;
 use super::{Answer, Console, interrupt};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::run::batch::{self, Shard, Status, Step, Summary};
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Junit,
-}
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -42,7 +35,7 @@ pub struct Batch {
     force: bool,
     /// What to print; summary.json, junit.xml and index.html are always written
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: SuiteFormat,
 }
 
 impl Batch {
@@ -57,9 +50,9 @@ impl Batch {
             self.fit_all(console)?
         };
         match self.format {
-            Format::Text => console.print(&summary.table()),
-            Format::Json => console.print_json(&summary),
-            Format::Junit => console.print(&summary.junit()),
+            SuiteFormat::Text => console.print(&summary.table()),
+            SuiteFormat::Json => console.print_json(&summary),
+            SuiteFormat::Junit => console.print(&summary.junit()),
         }?;
         Ok(summary.passed.into())
     }
@@ -114,7 +107,7 @@ impl Batch {
                 "{reused} of {} runs are unchanged, and were skipped",
                 summary.runs.len()
             );
-            console.tell([&Diagnostic::note("unchanged", message)]);
+            console.tell([&Diagnostic::note(Code::Unchanged, message)]);
         }
         Ok(summary)
     }

@@ -15,6 +15,15 @@ pub enum Format {
     Json,
 }
 
+/// For commands whose result is a list of cases that pass or fail.
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum SuiteFormat {
+    #[default]
+    Text,
+    Json,
+    Junit,
+}
+
 pub struct Console {
     pub quiet: bool,
     pub seed: Option<u64>,

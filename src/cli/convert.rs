@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::args::StageArgs;
 use super::{Answer, Console};
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::telemetry::{self, LoadOptions};
 use crate::usd;
 
@@ -72,8 +72,9 @@ impl Convert {
             .any(|pair| pair[1].time[0] <= pair[0].time[pair[0].time.len() - 1])
         {
             let message = "the episodes follow one another, with a pause between them that splits them when read";
-            console
-                .tell([&Diagnostic::note("episodes", message).remedy("choose one with --episode")]);
+            console.tell([
+                &Diagnostic::note(Code::Episodes, message).remedy("choose one with --episode")
+            ]);
         }
         console.write(|out| match &recordings[..] {
             [recording] => telemetry::write_csv(recording, out),

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::console::Format;
 use super::{Answer, Console};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::run::{Folder, RunSpec};
 
 const FILES: [(&str, &str); 4] = [
@@ -59,7 +59,7 @@ impl Demo {
             holdout.display(),
             out.display(),
         );
-        console.tell([&Diagnostic::note("demo", message)]);
+        console.tell([&Diagnostic::note(Code::Demo, message)]);
         let mut spec = RunSpec::new(stage);
         (spec.telemetry, spec.holdout) = (vec![train.into()], vec![holdout.into()]);
         spec.solver.seed = console.seed.unwrap_or_default();

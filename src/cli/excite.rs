@@ -7,12 +7,12 @@ use clap::Args;
 use super::args::{StageArgs, starting_spec, vector};
 use super::console::Format;
 use super::{Answer, Console, interrupt};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::identify::excitation::Wishes;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::identify::excitation::{JointValue, Pattern, Wishes};
 use crate::identify::{Conditions, Selection};
-use crate::model::Feedforward;
+use crate::model::{DeclaredGains, Feedforward, TorqueSemantics};
 use crate::run;
-use crate::telemetry::{DeclaredGains, TorqueSemantics, write_csv};
+use crate::telemetry::{Noise, write_csv};
 
 const EXAMPLES: &str = "Examples:
   usdtune excite --stage robot.usda --seconds 20 --max-velocity 1.5 > train.csv
@@ -46,7 +46,7 @@ pub struct Excite {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    wishes: Wishes,
+    trajectory: TrajectoryArgs,
     #[command(flatten)]
     conditions: ConditionArgs,
     #[command(flatten)]
@@ -70,6 +70,88 @@ struct ConditionArgs {
     torque_semantics: Option<TorqueSemantics>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Trajectory")]
+struct TrajectoryArgs {
+    /// The length of the training trajectory, from 1 to 600
+    #[arg(long, value_name = "N", value_parser = finite)]
+    seconds: f64,
+    /// Commands per second [default: one per physics step, up to 1000]
+    #[arg(long, value_name = "HZ", value_parser = finite)]
+    rate: Option<f64>,
+    /// The kind of motion
+    #[arg(long, value_enum, default_value_t)]
+    pattern: Pattern,
+    /// The joints to move; the others hold the pose [default: all with gains]
+    #[arg(long, value_name = "GLOB,…", value_delimiter = ',')]
+    joints: Vec<String>,
+    /// Where it starts and ends at rest [default: the middle of each joint's range]
+    #[arg(
+        long,
+        value_name = "[GLOB=]RAD,…",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    pose: Vec<JointValue>,
+    /// The highest speed; needed where the asset gives none
+    #[arg(long, value_name = "[GLOB=]RAD/S,…", value_delimiter = ',')]
+    max_velocity: Vec<JointValue>,
+    /// The highest acceleration [default: commands take 0.05 s to reach the highest speed]
+    #[arg(long, value_name = "[GLOB=]RAD/S²,…", value_delimiter = ',')]
+    max_acceleration: Vec<JointValue>,
+    /// The highest effort, where it is below the asset's
+    #[arg(long, value_name = "[GLOB=]N·M,…", value_delimiter = ',')]
+    max_effort: Vec<JointValue>,
+    /// How far a joint may go from the pose [default: commands stay within 1.5 rad or 0.25 m]
+    #[arg(long, value_name = "[GLOB=]RAD,…", value_delimiter = ',')]
+    max_travel: Vec<JointValue>,
+    /// The share of each of the asset's limits that stays unused
+    #[arg(long, value_name = "SHARE", default_value_t = 0.1, value_parser = finite)]
+    margin: f64,
+    /// Keep the moving links above this height in the stage
+    #[arg(long, value_name = "METRES", value_parser = finite, allow_negative_numbers = true)]
+    floor: Option<f64>,
+    /// Keep them out of the box with these opposite corners, in metres in the stage; repeatable
+    #[arg(long, value_name = "X,Y,Z,X,Y,Z", value_parser = corners, allow_hyphen_values = true)]
+    keep_out: Vec<[f64; 6]>,
+    /// The sensors' noise per sample, for the predicted intervals [default: what --from found,
+    /// else 0.0001,0.005,0.1]
+    #[arg(long, value_name = "POSITION[,VELOCITY[,EFFORT]]")]
+    noise: Option<Noise>,
+}
+
+impl From<TrajectoryArgs> for Wishes {
+    fn from(args: TrajectoryArgs) -> Self {
+        Self {
+            seconds: args.seconds,
+            rate: args.rate,
+            pattern: args.pattern,
+            joints: args.joints,
+            pose: args.pose,
+            max_velocity: args.max_velocity,
+            max_acceleration: args.max_acceleration,
+            max_effort: args.max_effort,
+            max_travel: args.max_travel,
+            margin: args.margin,
+            floor: args.floor,
+            keep_out: args.keep_out,
+            noise: args.noise,
+        }
+    }
+}
+
+fn finite(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok();
+    number
+        .filter(|number: &f64| number.is_finite())
+        .ok_or("expected a number")
+}
+
+fn corners(text: &str) -> Result<[f64; 6], &'static str> {
+    let numbers: Vec<f64> = text.split(',').map(finite).collect::<Result<_, _>>()?;
+    (numbers.try_into()).map_err(|_| "expected six numbers: two opposite corners")
+}
+
 impl Excite {
     pub fn run(self, console: &Console) -> Result<Answer> {
         let from = self.from.as_deref();
@@ -90,7 +172,13 @@ impl Excite {
         }
 
         let out = self.out.as_deref().map(|out| (out, self.force));
-        let (training, report) = run::excite(&spec, &self.wishes, from, out, &interrupt::prompt())?;
+        let (training, report) = run::excite(
+            &spec,
+            &self.trajectory.into(),
+            from,
+            out,
+            &interrupt::prompt(),
+        )?;
         console.tell(&report.findings);
         match (self.format, &self.out) {
             (Format::Json, _) => console.print_json(&report)?,
@@ -99,7 +187,7 @@ impl Excite {
             }
             (Format::Text, None) => {
                 console.write(|out| write_csv(&training, out))?;
-                console.tell([&Diagnostic::note("excitation", report.summary())]);
+                console.tell([&Diagnostic::note(Code::Excitation, report.summary())]);
             }
         }
         console.tell([&report.caution()]);

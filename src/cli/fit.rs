@@ -30,19 +30,41 @@ pub struct Fit {
     #[command(flatten)]
     spec: SpecArgs,
     #[command(flatten)]
-    exports: Exports,
+    exports: ExportArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "As in Isaac Sim")]
+struct ExportArgs {
+    /// Also write the run spec here
+    #[arg(long, value_name = "FILE")]
+    save_run_spec: Option<PathBuf>,
+    /// Also write the report here
+    #[arg(long, value_name = "FILE")]
+    result_json: Option<PathBuf>,
+    /// Also write, if the fit is accepted, a .usda or .usd layer that opens as the tuned stage
+    #[arg(long, value_name = "FILE")]
+    save_stage: Option<PathBuf>,
+}
+
+impl From<ExportArgs> for Exports {
+    fn from(args: ExportArgs) -> Self {
+        Self {
+            save_run_spec: args.save_run_spec,
+            result_json: args.result_json,
+            save_stage: args.save_stage,
+        }
+    }
 }
 
 impl Fit {
     pub fn run(self, console: &Console) -> Result<Answer> {
         let spec = self.spec.spec(console)?;
-        let out = self
-            .out
-            .or(self.exports.default_folder())
-            .unwrap_or_default();
-        self.exports.check(&spec, self.force)?;
+        let exports = Exports::from(self.exports);
+        let out = self.out.or(exports.default_folder()).unwrap_or_default();
+        exports.check(&spec, self.force)?;
         let report = fit(&spec, &out, self.force, self.format, console)?;
-        self.exports.write(&spec, &report, &out)?;
+        exports.write(&spec, &report, &out)?;
         Ok(report.accepted.into())
     }
 }

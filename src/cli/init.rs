@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::args::SpecArgs;
 use super::{Answer, Console};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::run::{self, Folder, Inputs};
 use crate::writeback::paths::folder_of;
 
@@ -64,7 +64,7 @@ impl Init {
         };
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if file.exists() && !self.force {
-            return Diagnostic::error("output-exists", "the file exists")
+            return Diagnostic::error(Code::OutputExists, "the file exists")
                 .file(file)
                 .remedy("name a new file, or pass --force")
                 .fail();

@@ -2,12 +2,43 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::args::StageArgs;
 use super::{Answer, Console};
-use crate::diagnostic::Result;
-use crate::lint::{self, Config, Level, Output, Rule, Suppression};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::lint::{self, Config, Level, Report, Rule, Suppression, output};
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// JUnit XML, with a test suite for each stage
+    Junit,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+impl Format {
+    fn render(self, report: &Report) -> Result<String> {
+        let rendered = match self {
+            Self::Text => Ok(output::text(report)),
+            Self::Json => serde_json::to_string_pretty(report).map_err(|e| e.to_string()),
+            Self::Sarif => Ok(format!("{:#}", output::sarif(report))),
+            Self::Junit => output::junit(report).to_string().map_err(|e| e.to_string()),
+            Self::Github => Ok(output::github(report)),
+        };
+        match rendered {
+            Ok(text) => Ok(format!("{}\n", text.trim_end())),
+            Err(cause) => Diagnostic::error(Code::Io, format!("cannot print the report: {cause}"))
+                .remedy("use --format text")
+                .fail(),
+        }
+    }
+}
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -27,7 +58,7 @@ pub struct Lint {
     #[arg(long)]
     rules: bool,
     #[arg(long, value_enum, default_value_t)]
-    format: Output,
+    format: Format,
     /// Settings [default: the nearest usdtune-lint.yaml, .yml or .json, from this folder up]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -57,7 +88,7 @@ fn level(text: &str) -> Result<(&'static Rule, Level), String> {
     let (code, level) = text
         .split_once('=')
         .ok_or("write it as in legacy-friction=error")?;
-    let level = clap::ValueEnum::from_str(level.trim(), true);
+    let level = Level::from_str(level.trim(), true);
     Ok((
         Rule::named(code)?,
         level.or(Err("the levels are off, note, warning and error"))?,

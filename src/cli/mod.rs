@@ -23,6 +23,7 @@ mod serve;
 mod simulate;
 #[cfg(test)]
 mod tests;
+mod values;
 mod verify;
 
 use std::ffi::OsString;

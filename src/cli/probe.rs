@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::args::StageArgs;
+use super::console::SuiteFormat;
 use super::{Answer, Console, interrupt};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::run::probe::{self, BUILT_IN, ProbeRecipe};
 
 const EXAMPLES: &str = "Examples:
@@ -14,14 +15,6 @@ const EXAMPLES: &str = "Examples:
   usdtune probe --stage mug.usda --out checks
   usdtune probe --stage cell.usda --init > cell.json # a recipe to edit and commit
   usdtune probe cell.json --format junit";
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Junit,
-}
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -45,7 +38,7 @@ pub struct Probe {
     #[arg(long, conflicts_with_all = ["out", "format"])]
     init: bool,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: SuiteFormat,
     #[command(flatten)]
     stage_options: StageArgs,
 }
@@ -62,7 +55,7 @@ impl Probe {
             recipe.props = self.props;
         }
         if self.init && recipe.is_built_in {
-            return Diagnostic::error("usage", format!("`{BUILT_IN}` has no file to pin"))
+            return Diagnostic::error(Code::Usage, format!("`{BUILT_IN}` has no file to pin"))
                 .remedy("name a stage of your own with --stage")
                 .fail();
         } else if self.init {
@@ -73,9 +66,9 @@ impl Probe {
         let report = probe::probe(&recipe, out, &interrupt::prompt())?;
         console.tell(&report.findings);
         match self.format {
-            Format::Text => console.print(&report.summary()),
-            Format::Json => console.print_json(&report),
-            Format::Junit => console.print(&report.junit()),
+            SuiteFormat::Text => console.print(&report.summary()),
+            SuiteFormat::Json => console.print_json(&report),
+            SuiteFormat::Junit => console.print(&report.junit()),
         }?;
         match report.refusal() {
             Some(refusal) => refusal.file(&recipe.stage.path).fail(),

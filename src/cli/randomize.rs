@@ -7,8 +7,11 @@ use clap::Args;
 use super::args::{RecordingArgs, StageArgs, starting_spec};
 use super::console::Format;
 use super::{Answer, Console, interrupt};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::identify::ensemble::Variation;
 use crate::run::{self, Draws, Source};
+
+const MOST_LAYERS: i64 = 100_000;
 
 const EXAMPLES: &str = "Examples:
   usdtune randomize --from run --widen 3 --count 100 --out ensemble
@@ -33,11 +36,52 @@ pub struct Randomize {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    draws: Draws,
+    draws: EnsembleArgs,
     #[command(flatten)]
     stage_options: StageArgs,
     #[command(flatten)]
     recording: RecordingArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Ensemble")]
+struct EnsembleArgs {
+    /// How many stages to write
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_LAYERS))]
+    count: u32,
+    /// Draw from what this accepted run found, with its correlations
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+    /// Multiply the run's deviations by this [default: 1]
+    #[arg(long, value_name = "FACTOR", requires = "from", value_parser = widening)]
+    widen: Option<f64>,
+    /// Multiply each joint's or link's value by its own factor from this range; repeatable
+    #[arg(long, value_name = "TYPE[:GLOB]=LOW:HIGH", value_delimiter = ',')]
+    scale: Vec<Variation>,
+    /// Add an amount from this range, in SI units; repeatable
+    #[arg(long, value_name = "TYPE[:GLOB]=LOW:HIGH", value_delimiter = ',')]
+    add: Vec<Variation>,
+    /// Add a NewtonActuator, in each layer, where a delay or an integral gain needs one
+    #[arg(long)]
+    promote: bool,
+}
+
+impl From<EnsembleArgs> for Draws {
+    fn from(args: EnsembleArgs) -> Self {
+        Self {
+            count: args.count,
+            from: args.from,
+            widen: args.widen,
+            scale: args.scale,
+            add: args.add,
+            promote: args.promote,
+        }
+    }
+}
+
+fn widening(text: &str) -> Result<f64, &'static str> {
+    let factor = text.parse().ok().filter(|own| (0.0..=1e3).contains(own));
+    factor.ok_or("expected a factor from 0 to 1000")
 }
 
 impl Randomize {
@@ -57,14 +101,17 @@ impl Randomize {
             };
             spec.holdout = given.telemetry.iter().cloned().map(own).collect();
         } else if given.mapping.is_some() || !given.conditions.is_empty() {
-            return Diagnostic::error("usage", "options for telemetry are given, but no recording")
-                .remedy("name it with --holdout, or leave them out")
-                .fail();
+            return Diagnostic::error(
+                Code::Usage,
+                "options for telemetry are given, but no recording",
+            )
+            .remedy("name it with --holdout, or leave them out")
+            .fail();
         }
 
         let report = run::randomize(
             &spec,
-            &self.draws,
+            &self.draws.into(),
             &self.out,
             self.force,
             &interrupt::prompt(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, Console, interrupt};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::serve::{self, Options, Server};
 
 #[derive(Args)]
@@ -46,11 +46,11 @@ impl Serve {
         console.tell(&server.findings);
         if console.seed.is_some() {
             let message = "--seed has no effect here: each job's run spec has its own";
-            console.tell([&Diagnostic::warning("usage", message)]);
+            console.tell([&Diagnostic::warning(Code::Usage, message)]);
         }
         console.print(&format!("{}\n", server.address()))?;
         console.tell([&Diagnostic::note(
-            "serve",
+            Code::Serve,
             "open that address in a browser; Ctrl-C stops the server",
         )]);
         server.run(&stopped)?;

@@ -6,13 +6,13 @@ use clap::Args;
 
 use super::args::{RecordingArgs, StageArgs};
 use super::{Answer, Console};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::dynamics::contact;
 use crate::identify::Purpose;
-use crate::model::Articulation;
+use crate::model::{Articulation, Recording};
 use crate::report::Simulation;
 use crate::run::{Inputs, RunSpec};
-use crate::telemetry::{Noise, Recording, write_joined_csv};
+use crate::telemetry::{Noise, write_joined_csv};
 use crate::usd::{Overrides, Scene};
 use crate::writeback;
 
@@ -63,7 +63,7 @@ impl Simulate {
     fn announce(&self, robot: &Articulation, console: &Console) {
         let runtime = self.stage_options.options().actuator_runtime;
         let simulation = Simulation::of(&self.stage, robot, runtime);
-        console.tell([&Diagnostic::note("simulation", simulation.to_string())]);
+        console.tell([&Diagnostic::note(Code::Simulation, simulation.to_string())]);
     }
 
     fn scene(&self, seconds: f64, console: &Console) -> Result<Recording> {

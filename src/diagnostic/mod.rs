@@ -1,5 +1,6 @@
 //! Findings as data, the error that carries one, and progress and cancellation.
 
+mod code;
 mod progress;
 mod table;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use code::Code;
 pub use progress::{Progress, Stage, Step};
 pub use table::table;
 
@@ -41,7 +43,8 @@ impl fmt::Display for Severity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnostic {
     /// A stable name for this kind of finding, in kebab-case.
-    pub code: String,
+    #[schemars(with = "String")]
+    pub code: Code,
     pub severity: Severity,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -59,9 +62,9 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         Self {
-            code: code.to_owned(),
+            code,
             severity,
             message: message.into(),
             file: None,
@@ -72,15 +75,15 @@ impl Diagnostic {
         }
     }
 
-    pub fn error(code: &str, message: impl Into<String>) -> Self {
+    pub fn error(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, message)
     }
 
-    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+    pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message)
     }
 
-    pub fn note(code: &str, message: impl Into<String>) -> Self {
+    pub fn note(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Note, code, message)
     }
 
@@ -150,7 +153,7 @@ impl Error {
             io::ErrorKind::IsADirectory => "name a file, not a folder",
             _ => "check the path and its permissions",
         };
-        Diagnostic::error("io", format!("cannot {action}: {cause}"))
+        Diagnostic::error(Code::Io, format!("cannot {action}: {cause}"))
             .file(path)
             .remedy(remedy)
             .into()

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnostic, Result};
+use super::{Code, Diagnostic, Result};
 
 /// Where a run is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ impl Progress {
     /// Fails once the run has been cancelled.
     pub fn checkpoint(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) {
-            return Diagnostic::error("cancelled", "cancelled; nothing was written").fail();
+            return Diagnostic::error(Code::Cancelled, "cancelled; nothing was written").fail();
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub use text::{read_text, utf16_encoding};
 pub use typed::closest;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -20,17 +20,17 @@ pub struct Document {
     pub value: Value,
     path: PathBuf,
     text: String,
-    kind: &'static str,
+    kind: Code,
 }
 
 impl Document {
-    /// `kind` names the file in messages, as in "mapping". The content decides between JSON and
-    /// YAML. JSON may have comments and trailing commas.
-    pub fn read(path: &Path, kind: &'static str) -> Result<Self> {
-        Self::parse(read_text(path, kind, MAX_BYTES)?, path, kind)
+    /// `kind` is the code of its faults, and names it in messages. The content decides between
+    /// JSON and YAML. JSON may have comments and trailing commas.
+    pub fn read(path: &Path, kind: Code) -> Result<Self> {
+        Self::parse(read_text(path, &kind.words(), MAX_BYTES)?, path, kind)
     }
 
-    pub fn parse(text: String, path: &Path, kind: &'static str) -> Result<Self> {
+    pub fn parse(text: String, path: &Path, kind: Code) -> Result<Self> {
         let mut document = Self {
             value: Value::Null,
             path: path.to_owned(),
@@ -107,8 +107,8 @@ impl Document {
 
     fn fault(&self, cause: &str) -> Diagnostic {
         Diagnostic::error(
-            &self.kind.replace(' ', "-"),
-            format!("cannot read the {}: {cause}", self.kind),
+            self.kind,
+            format!("cannot read the {}: {cause}", self.kind.words()),
         )
         .file(&self.path)
     }
@@ -143,7 +143,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Document> {
-        Document::parse(text.to_owned(), Path::new("settings"), "mapping")
+        Document::parse(text.to_owned(), Path::new("settings"), Code::Mapping)
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 
 /// The encoding that a file starting with `start` is in, where that is a form of UTF-16.
@@ -34,7 +34,7 @@ pub fn read_text(path: &Path, kind: &str, max_bytes: u64) -> Result<String> {
         .map_err(|error| Error::io(&format!("read the {kind}"), path, &error))?;
     if bytes.len() as u64 > max_bytes {
         return Diagnostic::error(
-            "too-large",
+            Code::TooLarge,
             format!("a {kind} may have at most {} MiB", max_bytes >> 20),
         )
         .file(path)

@@ -4,8 +4,7 @@ use rayon::prelude::*;
 
 use super::{Coefficients, Efforts, Firmware, Schedule, Window};
 use crate::diagnostic::Result;
-use crate::model::Articulation;
-use crate::telemetry::{Channels, Recording};
+use crate::model::{Articulation, Channels, Recording};
 
 /// Replays the recording's commands from its first state. Gives the motion of each joint that
 /// moved, in the robot's order and at the recording's times, or `None` if the replay diverged.

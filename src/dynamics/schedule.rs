@@ -2,9 +2,8 @@
 
 use super::mechanism::{Firmware, Mechanism};
 use super::{Coefficients, Efforts, inverse};
-use crate::diagnostic::{Diagnostic, Result, rounded};
-use crate::model::{Articulation, Feedforward};
-use crate::telemetry::Recording;
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
+use crate::model::{Articulation, Feedforward, Recording};
 
 /// Steps in one replay: over a day at 1 kHz.
 const MOST_STEPS: f64 = 1e8;
@@ -80,7 +79,7 @@ fn check_length(robot: &Articulation, recording: &Recording) -> Result<()> {
             rounded(recording.duration(), 4),
             rounded(timestep, 4),
         );
-        return Diagnostic::error("too-many-steps", message)
+        return Diagnostic::error(Code::TooManySteps, message)
             .file(&recording.source)
             .remedy("check that time is in seconds (a mapping can give its unit), and --timestep")
             .fail();

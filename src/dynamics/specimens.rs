@@ -6,10 +6,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::{Efforts, Firmware, replay};
 use crate::model::{
-    Actuator, Articulation, BaseState, Collider, Engine, Grip, Inertia, Joint, JointKind, Link,
-    Mover, Owner, PhysxSolver, Shape, Stepping,
+    Actuator, Articulation, BaseState, Channels, Collider, Engine, Grip, Inertia, Joint, JointKind,
+    Link, Mover, Owner, PhysxSolver, Recording, Shape, Stepping,
 };
-use crate::telemetry::{Channels, Recording};
 
 fn robot(links: Vec<Link>, joints: Vec<Joint>) -> Articulation {
     Articulation {

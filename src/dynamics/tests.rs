@@ -6,9 +6,8 @@ use nalgebra::{DMatrix, DVector, Vector3};
 use super::specimens::{commands, multisine, recorded, rotor, tree};
 use super::*;
 use crate::model::{
-    Actuator, Articulation, Bounds, Clamp, Engine, Feedforward, Mimic, Owner, Softness,
+    Actuator, Articulation, Bounds, Clamp, Engine, Feedforward, Mimic, Owner, Recording, Softness,
 };
-use crate::telemetry::Recording;
 
 const BRANCHES: [Option<usize>; 7] = [None, Some(0), Some(1), Some(0), Some(3), Some(1), None];
 

@@ -12,7 +12,7 @@ use super::restraint::{masses_and_centres, viscous_instead};
 use super::selection::Group;
 use super::space::Variable;
 use super::study::Study;
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::dynamics::held_positions;
 use crate::model::{Articulation, Cone, Domain, Parameter, ParameterType};
 
@@ -150,7 +150,7 @@ pub fn cone_warning(problem: &Problem) -> Option<Diagnostic> {
         "{} slides {degrees:.0}° off the axes of the pyramidal friction cone, so a fitted friction holds for that heading only",
         collider.name
     );
-    let warning = Diagnostic::warning("friction-cone", message).prim(&collider.path);
+    let warning = Diagnostic::warning(Code::FrictionCone, message).prim(&collider.path);
     Some(warning.remedy(remedy_in(CONE_ADVICE)))
 }
 
@@ -404,6 +404,6 @@ pub fn omitted_term(study: &Study, problem: &Problem, point: &[f64]) -> Result<O
         parameters,
         advice: omission.advice,
         alternative: Some(wider.robot(&found.point)),
-        finding: Some(Diagnostic::warning("omitted-term", message).remedy(remedy)),
+        finding: Some(Diagnostic::warning(Code::OmittedTerm, message).remedy(remedy)),
     }))
 }

@@ -7,7 +7,7 @@ use nalgebra::{Isometry3, Point3, Vector2};
 use super::stability::pose;
 use super::statistics::{deviation, mean};
 use super::trial::Trial;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::contact::{Face, unsupported_touch};
 use crate::model::{Articulation, Cone};
 
@@ -157,7 +157,7 @@ impl Encounters {
                     length(depth),
                     surface.path
                 );
-                let sunk = Diagnostic::warning("inside-surface", message);
+                let sunk = Diagnostic::warning(Code::InsideSurface, message);
                 sunk.prim(&own.path).remedy(MISPLACED)
             })
         };
@@ -209,7 +209,7 @@ impl Trial {
                         length(gap),
                         colliders[surface].path
                     );
-                    let apart = Diagnostic::warning("force-without-touch", message);
+                    let apart = Diagnostic::warning(Code::ForceWithoutTouch, message);
                     apart.file(&recording.source).remedy(MISPLACED)
                 }));
                 continue;
@@ -221,7 +221,7 @@ impl Trial {
                     "the force on `{name}` stays at {} N while it is on a surface, and is taken as not recorded",
                     rounded(usual, 3)
                 );
-                let dead = Diagnostic::warning("dead-channel", message).file(&recording.source);
+                let dead = Diagnostic::warning(Code::DeadChannel, message).file(&recording.source);
                 findings.push(dead.remedy("check that the sensor was on, and record again"));
                 body.force = None;
                 continue;
@@ -234,7 +234,7 @@ impl Trial {
                     "the force on `{name}` pulls it into the surface, by {} N on average, and a surface can only push",
                     rounded(-usual, 3)
                 );
-                return Diagnostic::error("likely-sign", message)
+                return Diagnostic::error(Code::LikelySign, message)
                     .file(&recording.source)
                     .remedy("give what the surface applies to the link, in the world frame and without bias; if the sensor reports what the robot applies, negate fx, fy and fz")
                     .fail();

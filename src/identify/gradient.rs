@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::part::Signal;
 use super::problem::Problem;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// Variables reach the kernel's coefficients by a few smooth formulas, which a central difference
 /// of this size follows to rounding.
@@ -34,7 +34,7 @@ pub fn check_differentiable(problem: &Problem) -> Result<()> {
         return Ok(());
     };
     Diagnostic::error(
-        "optimizer",
+        Code::Optimizer,
         format!("gradients are not taken through {obstacle}"),
     )
     .remedy("use --optimizer auto")

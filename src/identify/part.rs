@@ -14,8 +14,9 @@ use crate::dynamics::{
     Block, Coefficients, Efforts, Mechanism, Motion, Schedule, Slope, Window, differentiate,
     map_columns,
 };
-use crate::model::{Articulation, Domain, Engine, Parameter, ParameterType};
-use crate::telemetry::{BodyChannels, Recording};
+use crate::model::{
+    Articulation, BodyChannels, Domain, Engine, Parameter, ParameterType, Recording,
+};
 
 /// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
 const REVERSAL_SPEED: f64 = 0.01;

@@ -2,7 +2,7 @@
 
 use super::stability::explicit_limit;
 use super::trial::Trial;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{Actuator, Articulation, Clamp, Owner, Parameter, ParameterType, Support};
 
 /// Makes the actuators that `parameters` need explicit, so that they are fitted as they would run.
@@ -75,7 +75,7 @@ fn check_stable(robot: &Articulation, joint: usize, trials: &[Trial]) -> Result<
         robot.joints[joint].name,
         rounded(robot.stepping.timestep, 3),
     );
-    Diagnostic::error("unstable-actuator", message)
+    Diagnostic::error(Code::UnstableActuator, message)
         .prim(&robot.joints[joint].path)
         .remedy(format!(
             "tune for a --timestep below {} s, or leave this joint's delay, integral gain and motor out of --select",

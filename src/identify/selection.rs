@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::encounters::{MISPLACED, length};
 use super::part::Part;
-use crate::diagnostic::{Diagnostic, Result, Severity, name_list};
-use crate::model::{Articulation, Engine, Parameter, ParameterType, Support};
-use crate::telemetry::glob_matches;
+use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
+use crate::model::{Articulation, Engine, Parameter, ParameterType, Support, glob_matches};
 
 /// Parameters of one type to fit. Numbers are in the parameter's SI unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -105,8 +104,11 @@ impl Selection {
             .prims
             .as_ref()
             .map_or(String::new(), |p| format!(":{p}"));
-        Diagnostic::error("selection", format!("{}{prims} {problem}", self.param_type))
-            .remedy(remedy)
+        Diagnostic::error(
+            Code::Selection,
+            format!("{}{prims} {problem}", self.param_type),
+        )
+        .remedy(remedy)
     }
 
     /// Every parameter that it names.
@@ -327,7 +329,7 @@ pub fn resolve(
             let mut finding = selection
                 .error(&problem, remedy)
                 .prim(parameters[0].owner(robot).1);
-            finding.code = "no-effect".to_owned();
+            finding.code = Code::NoEffect;
             if demanded && !any {
                 return finding.fail();
             }
@@ -361,7 +363,7 @@ pub fn resolve(
     }
     if groups.is_empty() {
         return Diagnostic::error(
-            "no-effect",
+            Code::NoEffect,
             "none of the selected parameters can be fitted from these recordings",
         )
         .remedy(match robot.joints.len() {

@@ -16,7 +16,7 @@ use super::space::AUTHORED;
 use super::statistics::rms;
 use super::study::Study;
 use super::{common_factor, promotion, roughness, stability, starts};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
 /// A position error above this share of the motion sets off a global search.
@@ -269,7 +269,7 @@ impl Solver<'_> {
         );
         self.solution
             .findings
-            .push(Diagnostic::warning("gains-not-forced", message).remedy(GAINS_ADVICE));
+            .push(Diagnostic::warning(Code::GainsNotForced, message).remedy(GAINS_ADVICE));
         if !holds {
             self.doubts.push(Doubt {
                 parameters: moved,
@@ -554,7 +554,7 @@ impl Solver<'_> {
             100.0 * share
         );
         self.solution.findings.push(
-            Diagnostic::warning("model-lacks-something", message)
+            Diagnostic::warning(Code::ModelLacksSomething, message)
                 .prim(&joint.path)
                 .remedy(MODEL_ADVICE),
         );

@@ -2,10 +2,9 @@
 
 use nalgebra::DMatrix;
 
-use crate::diagnostic::{Diagnostic, rounded};
+use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::dynamics::{DIVERGED_SPEED, mass_matrix};
-use crate::model::{Actuator, Articulation};
-use crate::telemetry::Recording;
+use crate::model::{Actuator, Articulation, Recording};
 
 /// The robot's positions at one sample of a recording.
 pub fn pose(robot: &Articulation, recording: &Recording, sample: usize) -> Vec<f64> {
@@ -65,9 +64,12 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
     );
     if let Some((joint, _)) = inertias.iter().find(|(_, inertia)| *inertia < 1e-15) {
         let joint = &robot.joints[*joint];
-        return Diagnostic::error("diverged", format!("{lead}: {} moves no mass", joint.name))
-            .prim(&joint.path)
-            .remedy("give its links mass and inertia, or the joint an armature");
+        return Diagnostic::error(
+            Code::Diverged,
+            format!("{lead}: {} moves no mass", joint.name),
+        )
+        .prim(&joint.path)
+        .remedy("give its links mass and inertia, or the joint an armature");
     }
     let drives = inertias.iter().filter_map(|&(joint, inertia)| {
         let joint = &robot.joints[joint];
@@ -80,7 +82,7 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
         ))
     });
     let Some((joint, actuator, inertia, rate)) = drives.max_by(|a, b| a.3.total_cmp(&b.3)) else {
-        return Diagnostic::error("diverged", lead)
+        return Diagnostic::error(Code::Diverged, lead)
             .file(&recording.source)
             .remedy("check the recording's units, or try a shorter --timestep");
     };
@@ -98,7 +100,7 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
         rounded(step * rate, 3),
         rounded(step, 3),
     );
-    Diagnostic::error("diverged", message)
+    Diagnostic::error(Code::Diverged, message)
         .prim(&actuator.path)
         .remedy(format!(
             "a --timestep below {} s would be stable. Check the gains first: USD drives are per \

@@ -21,7 +21,7 @@ use super::solver::{Search, find_starts, solve};
 use super::space::{Variable, is_sound, made_sound};
 use super::statistics::deviation;
 use super::trial::Trial;
-use crate::diagnostic::{Diagnostic, Progress, Result, Stage};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result, Stage};
 use crate::dynamics::connected;
 use crate::model::{Articulation, Domain, Parameter, ParameterType};
 
@@ -343,7 +343,7 @@ impl<'a> Study<'a> {
                 link.name
             );
             fit.findings
-                .push(Diagnostic::note("inertia-repaired", message).prim(&link.path));
+                .push(Diagnostic::note(Code::InertiaRepaired, message).prim(&link.path));
         }
         // A link's tensor moves with its mass, and the values that were held are final too.
         for (parameter, estimate) in &mut fit.estimates {
@@ -364,7 +364,7 @@ impl<'a> Study<'a> {
                     presolves.push(presolve);
                     estimates.extend(self.foresee(&mut problem, starts.swap_remove(0))?);
                 }
-                Err(error) if error.diagnostic().code == "diverged" => {
+                Err(error) if error.diagnostic().code == Code::Diverged => {
                     findings.push(error.diagnostic().clone());
                     let members = problem
                         .variables

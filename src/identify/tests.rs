@@ -9,10 +9,12 @@ use rand::{RngExt, SeedableRng};
 use super::coverage::Coverage;
 use super::optimizer::{Scored, search};
 use super::*;
-use crate::diagnostic::{Progress, Result};
+use crate::diagnostic::{Code, Progress, Result};
 use crate::dynamics::specimens::{commands, multisine, recorded, tree};
-use crate::model::{Articulation, Bounds, Engine, Owner, Parameter, ParameterType};
-use crate::telemetry::{BodyChannels, Recording, TorqueSemantics};
+use crate::model::{
+    Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
+    TorqueSemantics,
+};
 
 use ParameterType::*;
 
@@ -286,7 +288,7 @@ fn a_promotion_that_would_be_unstable_is_refused() {
     let refusal = bench.with_study("actuator_command_delay_seconds", |study| study.fit(None));
     assert_eq!(
         refusal.err().unwrap().diagnostic().code,
-        "unstable-actuator"
+        Code::UnstableActuator
     );
 }
 

@@ -6,11 +6,11 @@ use super::encounters::Encounters;
 use super::launch::launch;
 use super::stability::divergence;
 use super::trial::{Purpose, Trial};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::contact::{Stepper, unsupported_touch};
 use crate::dynamics::{Efforts, Schedule};
-use crate::model::{Articulation, BaseState, Domain};
-use crate::telemetry::{BodyChannels, Channels, Recording, check_orientations};
+use crate::model::{Articulation, BaseState, BodyChannels, Channels, Domain, Recording};
+use crate::telemetry::check_orientations;
 
 #[derive(Clone, Debug, Default)]
 pub struct Touching {
@@ -33,7 +33,7 @@ impl Trial {
         check_orientations(&self.recording)?;
         let (recording, first) = (&self.recording, &robot.links[0]);
         let refuse = |message: String, remedy: &str| {
-            let refusal = Diagnostic::error("contact", message).file(&recording.source);
+            let refusal = Diagnostic::error(Code::Contact, message).file(&recording.source);
             refusal.remedy(remedy).fail()
         };
         if self.domain != Domain::Motion {
@@ -60,7 +60,7 @@ impl Trial {
         }
         if !others.is_empty() {
             let names = name_list(others.iter().map(|body| &body.name));
-            let unused = Diagnostic::warning("unknown-body", format!("not compared: {names}"));
+            let unused = Diagnostic::warning(Code::UnknownBody, format!("not compared: {names}"));
             findings.push(unused.file(&recording.source).remedy(renaming));
         }
 
@@ -81,18 +81,18 @@ impl Trial {
                 "the pose of {} is not recorded, so it is held fixed",
                 first.name
             );
-            let held = Diagnostic::warning("base-held", message).file(&recording.source);
+            let held = Diagnostic::warning(Code::BaseHeld, message).file(&recording.source);
             findings.push(held.remedy("if it was not mounted, record its pose too"));
         }
         if !robot.contact.colliders.iter().any(|c| c.is_surface()) {
             let message =
                 "contact is asked for, but the stage has no static Plane or Cube collider";
-            let bare = Diagnostic::warning("no-surface", message).prim(&robot.path);
+            let bare = Diagnostic::warning(Code::NoSurface, message).prim(&robot.path);
             findings.push(bare.remedy("add the floor or the table to the stage"));
         }
         if self.efforts == Efforts::LinkSide {
             let message = "efforts on the links' side are not compared under contact";
-            findings.push(Diagnostic::note("efforts-unused", message).file(&recording.source));
+            findings.push(Diagnostic::note(Code::EffortsUnused, message).file(&recording.source));
             self.efforts = Efforts::None;
         }
         self.contact = Some(Touching {
@@ -118,7 +118,7 @@ impl Trial {
     pub fn ignored_forces(&self) -> Option<Diagnostic> {
         let message = "the recording has contact forces, but is replayed without contact";
         self.recording.has_forces().then(|| {
-            Diagnostic::warning("forces-unused", message)
+            Diagnostic::warning(Code::ForcesUnused, message)
                 .file(&self.recording.source)
                 .remedy("pass --contact, or --no-contact if nothing was touched")
         })

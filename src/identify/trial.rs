@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::stability::divergence;
 use super::statistics::rms;
 use super::touching::Touching;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Firmware, held_positions, replay};
-use crate::model::{Actuator, Articulation, Domain, Feedforward, Inertia, Owner};
-use crate::telemetry::{Channels, DeclaredGains, Recording, TorqueSemantics};
+use crate::model::{
+    Actuator, Articulation, Channels, DeclaredGains, Domain, Feedforward, Inertia, Owner,
+    Recording, TorqueSemantics,
+};
 
 /// What belongs to a recording and not to the asset. It applies to the untuned and the tuned
 /// robot alike.
@@ -121,7 +123,7 @@ impl Trial {
         let efforts = match semantics {
             Some(_) if !has_efforts && purpose != Purpose::Simulate => {
                 return Diagnostic::error(
-                    "no-efforts",
+                    Code::NoEfforts,
                     "torque semantics are declared, but the recording has no efforts",
                 )
                 .file(source)
@@ -137,12 +139,12 @@ impl Trial {
         if has_efforts && efforts == Efforts::None && purpose != Purpose::Simulate {
             let unused = match semantics {
                 None => Diagnostic::note(
-                    "efforts-unused",
+                    Code::EffortsUnused,
                     "the recorded efforts are not used, because their meaning is not declared",
                 )
                 .remedy("pass --torque-semantics actuator or link_side"),
                 _ => Diagnostic::note(
-                    "efforts-unused",
+                    Code::EffortsUnused,
                     "external efforts are not used: they hold the controller's model, not the robot's",
                 ),
             };
@@ -249,13 +251,13 @@ impl Payload {
         let names = |link: &crate::model::Link| link.name == self.link || link.path == self.link;
         let Some(link) = robot.links.iter().position(names) else {
             let names = name_list(robot.links.iter().map(|link| &link.name));
-            return Diagnostic::error("payload", format!("no link is named `{}`", self.link))
+            return Diagnostic::error(Code::Payload, format!("no link is named `{}`", self.link))
                 .remedy(format!("put the payload on one of: {names}"))
                 .fail();
         };
         if !(self.mass >= 0.0 && self.position.iter().sum::<f64>().is_finite()) {
             return Diagnostic::error(
-                "payload",
+                Code::Payload,
                 format!("the payload on `{}` is impossible", self.link),
             )
             .remedy("give a mass of zero or more in kg, and a position in m")
@@ -273,7 +275,7 @@ impl Payload {
 fn gravity(robot: &Articulation, conditions: &Conditions) -> Result<Option<Vector3<f64>>> {
     match conditions.gravity.map(Vector3::from) {
         Some(gravity) if !gravity.norm().is_finite() => {
-            Diagnostic::error("gravity", "gravity is not finite")
+            Diagnostic::error(Code::Gravity, "gravity is not finite")
                 .remedy("give three numbers in m/s², as in --gravity 0,0,-9.81")
                 .fail()
         }
@@ -308,7 +310,7 @@ fn adopt_gains(
             Ok(()) => format!("the gains for `{}` match no joint", gains.joints),
         };
         let names = name_list(robot.joints.iter().map(|joint| &joint.name));
-        return Diagnostic::error("gains", problem)
+        return Diagnostic::error(Code::Gains, problem)
             .remedy(format!(
                 "give [GLOB=]KP,KD in SI units; the joints are {names}"
             ))
@@ -387,7 +389,7 @@ fn choose_domain(
         if has_efforts {
             remedy += "; or fit the recorded efforts with --torque-semantics";
         }
-        let mut finding = Diagnostic::error("no-gains", message)
+        let mut finding = Diagnostic::error(Code::NoGains, message)
             .prim(&robot.joints[first].path)
             .remedy(remedy);
         let is_driven = |joint: &usize| !deaf.contains(joint) && robot.mimic_of(*joint).is_none();
@@ -403,7 +405,7 @@ fn choose_domain(
     {
         if has_efforts && purpose != Purpose::Simulate {
             return Diagnostic::error(
-                "no-commands",
+                Code::NoCommands,
                 "the recording has efforts and no commands, so only its efforts can be fitted",
             )
             .remedy("say what they are: --torque-semantics actuator or link_side")
@@ -411,7 +413,7 @@ fn choose_domain(
         }
         let message =
             "the recording has no commands and the asset no gains, so the robot swings freely";
-        let free = Diagnostic::warning("free-swing", message).file(&recording.source);
+        let free = Diagnostic::warning(Code::FreeSwing, message).file(&recording.source);
         findings.push(free.remedy("if it was driven, record the commands and pass --gains"));
     }
     Ok(Domain::Motion)
@@ -441,13 +443,13 @@ fn check_motor_commands(
         let message = format!(
             "{names} have motors, which take efforts, but their commands look like positions"
         );
-        return Diagnostic::error("no-gains", message)
+        return Diagnostic::error(Code::NoGains, message)
             .file(&recording.source)
             .remedy("declare the gains that the robot ran with: --gains [GLOB=]KP,KD; if the commands are efforts, pass --effort-commands")
             .fail();
     }
     let message = format!("{names} have motors, so their commands are taken as efforts");
-    findings.push(Diagnostic::note("effort-commands", message).file(&recording.source));
+    findings.push(Diagnostic::note(Code::EffortCommands, message).file(&recording.source));
     Ok(())
 }
 
@@ -460,5 +462,6 @@ fn held_joints(robot: &Articulation, recording: &Recording) -> Option<Diagnostic
         "not in the recording, and so held still at zero or the nearest limit: {}",
         name_list(&names)
     );
-    (!names.is_empty()).then(|| Diagnostic::warning("joints-held", message).file(&recording.source))
+    (!names.is_empty())
+        .then(|| Diagnostic::warning(Code::JointsHeld, message).file(&recording.source))
 }

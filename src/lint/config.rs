@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use clap::ValueEnum;
 use serde::Deserialize;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::Rule;
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use super::rules::RULES;
+use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::document::Document;
 use crate::model::Engine;
 use crate::usd;
@@ -32,8 +33,21 @@ pub struct Config {
     folder: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Level {
     Off,
     Note,
@@ -128,7 +142,7 @@ impl Config {
             return Ok(Self::default());
         };
 
-        let document = Document::read(&path, "lint settings")?;
+        let document = Document::read(&path, Code::LintSettings)?;
         let mut config: Self = document.interpret()?;
         config.folder = usd::absolute(&path).with_file_name("");
         let GainScale {
@@ -145,7 +159,7 @@ impl Config {
         } else {
             return Ok(config);
         };
-        Diagnostic::error("invalid-value", problem)
+        Diagnostic::error(Code::InvalidValue, problem)
             .file(path)
             .remedy(remedy)
             .fail()
@@ -163,7 +177,7 @@ impl Config {
 
     /// `None` when the finding's rule is off.
     pub(super) fn severity(&self, finding: &Diagnostic) -> Option<Severity> {
-        let Ok(rule) = Rule::named(&finding.code) else {
+        let Some(rule) = RULES.iter().find(|rule| rule.code == finding.code) else {
             return Some(finding.severity);
         };
         match self.rules.get(rule) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::Config;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::usd;
 
 pub struct Candidate {
@@ -62,7 +62,7 @@ pub fn candidates(paths: &[PathBuf], config: &Config) -> Result<Vec<Candidate>> 
             } else {
                 "names no USD file"
             };
-            return Diagnostic::error("no-input", format!("this path {problem}"))
+            return Diagnostic::error(Code::NoInput, format!("this path {problem}"))
                 .file(given)
                 .remedy("name .usd, .usda, .usdc or .usdz files, or a folder that has some")
                 .fail();

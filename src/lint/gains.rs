@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use nalgebra::{DMatrix, DVector};
 
 use super::config::GainScale;
-use crate::diagnostic::{Diagnostic, rounded};
+use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::dynamics::mass_matrix;
 use crate::model::{Actuator, Articulation, Engine, Joint, JointKind, Owner};
 use crate::usd::{Asset, stiffness_attribute};
@@ -87,7 +87,7 @@ fn gain_scale(actuator: &Actuator, inertia: f64, plausible: &GainScale) -> Optio
         rounded(frequency, 3),
         rounded(meant, 4),
     );
-    Some(Diagnostic::warning("gain-scale", message).remedy(remedy))
+    Some(Diagnostic::warning(Code::GainScale, message).remedy(remedy))
 }
 
 /// Whether one joint's controller alone makes the linearised step grow. The step is stable while
@@ -152,5 +152,5 @@ fn instability(
         "lower the gains, add armature, or step at {} s; drives are per degree",
         rounded(stable, 3)
     );
-    Some(Diagnostic::error("unstable-drive", message).remedy(remedy))
+    Some(Diagnostic::error(Code::UnstableDrive, message).remedy(remedy))
 }

@@ -3,7 +3,7 @@
 mod config;
 mod discover;
 mod gains;
-mod output;
+pub mod output;
 mod rules;
 
 use std::collections::{BTreeMap, HashMap};
@@ -15,9 +15,8 @@ use serde::Serialize;
 
 pub use self::config::{Config, Level, Suppression};
 use self::discover::Candidate;
-pub use self::output::Output;
 pub use self::rules::{Rule, reference};
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::Engine;
 use crate::roots;
 use crate::usd::{self, LayerFormat, Overrides, Stage, StageOptions};
@@ -145,7 +144,8 @@ impl Report {
             .findings
             .iter()
             .find(|finding| finding.stage == stage.path);
-        let unread = || Diagnostic::error("usd-damaged", "cannot read the stage").file(&stage.path);
+        let unread =
+            || Diagnostic::error(Code::UsdDamaged, "cannot read the stage").file(&stage.path);
         cause
             .map_or_else(unread, |finding| finding.diagnostic.clone())
             .fail()
@@ -182,7 +182,7 @@ fn open(candidate: &Candidate, options: &StageOptions) -> Result<Stage> {
     let opened = Stage::open(&candidate.path, &options.variants, Overrides::new());
     match opened {
         // Not every stage of a folder has the variants that were asked for.
-        Err(error) if !candidate.named && error.diagnostic().code == "unknown-variant" => {
+        Err(error) if !candidate.named && error.diagnostic().code == Code::UnknownVariant => {
             Stage::open(&candidate.path, &BTreeMap::new(), Overrides::new())
         }
         _ => opened,

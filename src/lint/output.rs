@@ -2,46 +2,17 @@
 
 use std::path::Path;
 
-use clap::ValueEnum;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 
 use super::rules::RULES;
 use super::{Finding, Report, Rule};
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::usd::sha256;
 
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-pub enum Output {
-    #[default]
-    Text,
-    Json,
-    /// SARIF 2.1.0, for code scanning
-    Sarif,
-    /// JUnit XML, with a test suite for each stage
-    Junit,
-    /// Annotations for GitHub Actions
-    Github,
-}
-
-impl Output {
-    pub fn render(self, report: &Report) -> Result<String> {
-        let rendered = match self {
-            Self::Text => Ok(text(report)),
-            Self::Json => serde_json::to_string_pretty(report).map_err(|e| e.to_string()),
-            Self::Sarif => Ok(format!("{:#}", sarif(report))),
-            Self::Junit => junit(report).to_string().map_err(|e| e.to_string()),
-            Self::Github => {
-                Ok(report.findings.iter().map(annotation).collect::<String>() + &summary(report))
-            }
-        };
-        match rendered {
-            Ok(text) => Ok(format!("{}\n", text.trim_end())),
-            Err(cause) => Diagnostic::error("io", format!("cannot print the report: {cause}"))
-                .remedy("use --format text")
-                .fail(),
-        }
-    }
+/// Annotations for GitHub Actions.
+pub fn github(report: &Report) -> String {
+    report.findings.iter().map(annotation).collect::<String>() + &summary(report)
 }
 
 fn counted(count: usize, noun: &str) -> String {
@@ -85,7 +56,7 @@ fn summary(report: &Report) -> String {
     )
 }
 
-fn text(report: &Report) -> String {
+pub fn text(report: &Report) -> String {
     let findings = report
         .findings
         .iter()
@@ -162,7 +133,7 @@ fn uri(path: &Path) -> String {
     }
 }
 
-fn sarif(report: &Report) -> Value {
+pub fn sarif(report: &Report) -> Value {
     let rule = |rule: &Rule| {
         json!({
             "id": rule.code,
@@ -219,7 +190,7 @@ fn sarif(report: &Report) -> Value {
 }
 
 /// Each finding is a test, which fails if the finding makes the command fail.
-fn junit(report: &Report) -> quick_junit::Report {
+pub fn junit(report: &Report) -> quick_junit::Report {
     let mut xml = quick_junit::Report::new("usdtune lint");
     for stage in &report.stages {
         let name = slashed(&stage.path);

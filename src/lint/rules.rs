@@ -5,12 +5,12 @@
 use serde::de::{self, Deserialize, Deserializer};
 
 use super::Level;
-use crate::diagnostic::name_list;
+use crate::diagnostic::{Code, name_list};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rule {
     /// Stable: settings files and CI history refer to it.
-    pub code: &'static str,
+    pub code: Code,
     /// The least that its findings get. One that stops a simulation is always an error.
     pub level: Level,
     pub summary: &'static str,
@@ -23,9 +23,9 @@ impl Rule {
         let wanted = code.trim().to_lowercase().replace('_', "-");
         RULES
             .iter()
-            .find(|rule| rule.code == wanted)
+            .find(|rule| rule.code.as_str() == wanted)
             .ok_or_else(|| {
-                let mut codes: Vec<&str> = RULES.iter().map(|rule| rule.code).collect();
+                let mut codes: Vec<&str> = RULES.iter().map(|rule| rule.code.as_str()).collect();
                 codes.sort_by_key(|code| strsim::levenshtein(code, &wanted));
                 let closest = name_list(&codes[..3]);
                 format!(
@@ -79,7 +79,7 @@ pub fn reference() -> String {
 
 pub const RULES: &[Rule] = &[
     Rule {
-        code: "articulation-root",
+        code: Code::ArticulationRoot,
         level: Level::Warning,
         summary: "A robot has no articulation root marker, or more than one.",
         why: "Without `PhysicsArticulationRootAPI`, PhysX solves each joint as a separate \
@@ -88,7 +88,7 @@ pub const RULES: &[Rule] = &[
         fix: "Apply the schema once, to the base link.",
     },
     Rule {
-        code: "assumption",
+        code: Code::Assumption,
         level: Level::Off,
         summary: "Something was left to a default or computed.",
         why: "Examples are a floating base that is held fixed, and a mass computed from \
@@ -96,7 +96,7 @@ pub const RULES: &[Rule] = &[
         fix: "Author the value, if the default is not what you mean.",
     },
     Rule {
-        code: "bad-actuator-target",
+        code: Code::BadActuatorTarget,
         level: Level::Warning,
         summary: "An actuator prim does not name exactly one revolute or prismatic joint.",
         why: "A target that is missing, or is a link or a fixed joint, leaves the joint without \
@@ -105,7 +105,7 @@ pub const RULES: &[Rule] = &[
         fix: "Correct `newton:targets` or `mjc:target`, and give each joint its own actuator.",
     },
     Rule {
-        code: "bad-drive-axis",
+        code: Code::BadDriveAxis,
         level: Level::Warning,
         summary: "A drive is named for an axis that its joint does not have.",
         why: "`PhysicsDriveAPI:X` on a revolute joint is valid USD, and no engine reads it.",
@@ -113,7 +113,7 @@ pub const RULES: &[Rule] = &[
               `transZ` on a generic one, in the schema and in the `drive:` attributes.",
     },
     Rule {
-        code: "bad-joint-body",
+        code: Code::BadJointBody,
         level: Level::Warning,
         summary: "A joint names a prim that does not exist, or does not connect two bodies.",
         why: "Engines drop such a joint, and the links beyond it fall off. Renaming or \
@@ -121,14 +121,14 @@ pub const RULES: &[Rule] = &[
         fix: "Correct `physics:body0` and `physics:body1`, or deactivate the joint.",
     },
     Rule {
-        code: "bad-mimic",
+        code: Code::BadMimic,
         level: Level::Error,
         summary: "A mimic follows no joint of its robot, or follows itself.",
         why: "The follower's position is then undefined.",
         fix: "Correct `newton:mimicJoint` or `physxMimicJoint:<axis>:referenceJoint`.",
     },
     Rule {
-        code: "closed-loop",
+        code: Code::ClosedLoop,
         level: Level::Error,
         summary: "Joints form a loop, through links or through the world.",
         why: "An articulation is a tree. Engines refuse an unmarked loop, and hold one that is \
@@ -138,14 +138,14 @@ pub const RULES: &[Rule] = &[
               meant and the robot is not to be tuned, suppress the rule on that joint.",
     },
     Rule {
-        code: "detached-body",
+        code: Code::DetachedBody,
         level: Level::Warning,
         summary: "A rigid body is nested in a link, and no joint ties the two.",
         why: "Nesting connects nothing: the body falls away, and its mass is not the link's.",
         fix: "Add a fixed joint, or remove `PhysicsRigidBodyAPI` from the inner prim.",
     },
     Rule {
-        code: "forms-disagree",
+        code: Code::FormsDisagree,
         level: Level::Warning,
         summary: "Two spellings of one value differ by more than 0.1%.",
         why: "Armature, friction, damping, inertia and mimics can each be authored for Newton, \
@@ -154,7 +154,7 @@ pub const RULES: &[Rule] = &[
         fix: "Make them agree, or remove the stale one. `fit` keeps all authored forms in step.",
     },
     Rule {
-        code: "frames-disagree",
+        code: Code::FramesDisagree,
         level: Level::Warning,
         summary: "A joint's two frames do not meet with the bodies posed as authored.",
         why: "Newton and PhysX build the robot from joint frames, MuJoCo from body transforms, so \
@@ -163,7 +163,7 @@ pub const RULES: &[Rule] = &[
         fix: "Correct `physics:localPos0/1` and `physics:localRot0/1`, or the child's transform.",
     },
     Rule {
-        code: "gain-scale",
+        code: Code::GainScale,
         level: Level::Warning,
         summary: "A stiffness looks 57.3 times too high or too low.",
         why: "Angular drives are per degree; actuator prims and most controllers are per radian. \
@@ -173,7 +173,7 @@ pub const RULES: &[Rule] = &[
         fix: "Write kp·π/180 and kd·π/180 in a drive, and kp and kd in an actuator prim.",
     },
     Rule {
-        code: "ignored-by-engine",
+        code: Code::IgnoredByEngine,
         level: Level::Warning,
         summary: "The chosen engine does not read an authored value.",
         why: "Newton reads no `physxJoint:` attribute and no `mjc:frictionloss`, MuJoCo no drive, \
@@ -182,7 +182,7 @@ pub const RULES: &[Rule] = &[
         fix: "Author the form that the finding names, or pass the `--engine` that you use.",
     },
     Rule {
-        code: "impossible-inertia",
+        code: Code::ImpossibleInertia,
         level: Level::Error,
         summary: "No distribution of mass has a link's principal moments.",
         why: "No moment can be negative or exceed the sum of the other two. MuJoCo refuses such a \
@@ -191,7 +191,7 @@ pub const RULES: &[Rule] = &[
         fix: "Export the inertia again, about the centre of mass, and check its units.",
     },
     Rule {
-        code: "invalid-value",
+        code: Code::InvalidValue,
         level: Level::Error,
         summary: "A value is outside what its attribute can mean.",
         why: "Examples are a negative mass or gain, a NaN, a lower limit above the upper, a zero \
@@ -199,7 +199,7 @@ pub const RULES: &[Rule] = &[
         fix: "Correct the value that the finding names.",
     },
     Rule {
-        code: "legacy-friction",
+        code: Code::LegacyFriction,
         level: Level::Warning,
         summary: "A joint has `physxJoint:jointFriction`.",
         why: "It is a ratio to the load that the joint carries, and is often mistaken for a \
@@ -208,7 +208,7 @@ pub const RULES: &[Rule] = &[
         fix: "Set it to 0 and state efforts in `PhysxJointAxisAPI` or `newton:friction`.",
     },
     Rule {
-        code: "lfs-pointer",
+        code: Code::LfsPointer,
         level: Level::Warning,
         summary: "A layer is a Git LFS pointer.",
         why: "The repository was checked out without its large files. It is an error unless the \
@@ -216,7 +216,7 @@ pub const RULES: &[Rule] = &[
         fix: "Run `git lfs pull`. In GitHub Actions, set `lfs: true` on the checkout step.",
     },
     Rule {
-        code: "missing-inertia",
+        code: Code::MissingInertia,
         level: Level::Warning,
         summary: "A link has no inertia, and no collider to compute one from.",
         why: "Engines put a ball in its place, of radius 0.1 m or of water, whatever the link's size.",
@@ -224,7 +224,7 @@ pub const RULES: &[Rule] = &[
               `physics:centerOfMass`.",
     },
     Rule {
-        code: "missing-layer",
+        code: Code::MissingLayer,
         level: Level::Warning,
         summary: "A sublayer, reference or payload names a file or prim that does not exist.",
         why: "USD opens the stage without it. It is an error unless what is missing lies outside \
@@ -232,7 +232,7 @@ pub const RULES: &[Rule] = &[
         fix: "Restore the file or correct the path. Names are case-sensitive on Linux.",
     },
     Rule {
-        code: "missing-mass",
+        code: Code::MissingMass,
         level: Level::Warning,
         summary: "A link has no mass where one is needed.",
         why: "A joint that moves no mass has no defined acceleration, which is an error. PhysX \
@@ -240,7 +240,7 @@ pub const RULES: &[Rule] = &[
         fix: "Author `physics:mass`, or give the link a collider and a density.",
     },
     Rule {
-        code: "missing-schema",
+        code: Code::MissingSchema,
         level: Level::Warning,
         summary: "An attribute is authored without the API schema that declares it.",
         why: "Engines look for the schema first. A drive's gains without `PhysicsDriveAPI` do \
@@ -248,7 +248,7 @@ pub const RULES: &[Rule] = &[
         fix: "Add the schema to the prim's `apiSchemas`.",
     },
     Rule {
-        code: "missing-units",
+        code: Code::MissingUnits,
         level: Level::Warning,
         summary: "The root layer states no `metersPerUnit`, or no `upAxis`.",
         why: "The defaults are centimetres and Y, and only the root layer counts. A robot in \
@@ -256,14 +256,14 @@ pub const RULES: &[Rule] = &[
         fix: "State both in the root layer's metadata.",
     },
     Rule {
-        code: "neural-controller",
+        code: Code::NeuralController,
         level: Level::Error,
         summary: "A neural controller's checkpoint cannot be run.",
         why: "Only ONNX MLP and LSTM networks with Newton's metadata are read.",
         fix: "Export the network to ONNX, with its metadata.",
     },
     Rule {
-        code: "no-robot",
+        code: Code::NoRobot,
         level: Level::Error,
         summary: "A stage has no rigid bodies.",
         why: "It is reported for a file that is given by name, and for any stage with a variant \
@@ -271,7 +271,7 @@ pub const RULES: &[Rule] = &[
         fix: "Select the variant, or name the asset's root layer.",
     },
     Rule {
-        code: "not-simulated",
+        code: Code::NotSimulated,
         level: Level::Warning,
         summary: "The engine does something here that usdtune leaves out.",
         why: "Examples are another MuJoCo integrator, a cone limit, a target velocity and fluid \
@@ -279,14 +279,14 @@ pub const RULES: &[Rule] = &[
         fix: "Remove the feature, or record motion in which it plays no part.",
     },
     Rule {
-        code: "override-in-instance",
+        code: Code::OverrideInInstance,
         level: Level::Warning,
         summary: "A layer overrides physics below an instanceable prim.",
         why: "USD ignores the override, and reports nothing.",
         fix: "Set `instanceable = false` on the instance, or edit the layer that it refers to.",
     },
     Rule {
-        code: "remote-layer",
+        code: Code::RemoteLayer,
         level: Level::Warning,
         summary: "A layer is named by a URL.",
         why: "usdtune fetches nothing, and a remote layer cannot be pinned. It is an error unless \
@@ -294,7 +294,7 @@ pub const RULES: &[Rule] = &[
         fix: "Collect the asset into a local folder.",
     },
     Rule {
-        code: "reversed-joint",
+        code: Code::ReversedJoint,
         level: Level::Warning,
         summary: "A joint's `body0` is the child.",
         why: "PhysX and usdtune accept it. Newton and MuJoCo refuse the asset.",
@@ -302,7 +302,7 @@ pub const RULES: &[Rule] = &[
               frames by 180° about an axis across the joint's.",
     },
     Rule {
-        code: "stale-pin",
+        code: Code::StalePin,
         level: Level::Error,
         summary: "A file has changed since the asset was tuned.",
         why: "A tuning records the SHA-256 of the layers that it was fitted on. Its values may \
@@ -310,7 +310,7 @@ pub const RULES: &[Rule] = &[
         fix: "Fit again, or check the asset with `usdtune verify --stage`.",
     },
     Rule {
-        code: "two-owners",
+        code: Code::TwoOwners,
         level: Level::Error,
         summary: "Two controllers act on one joint.",
         why: "Newton adds a `NewtonActuator` to the joint's drive, where Isaac Sim zeroes the \
@@ -319,7 +319,7 @@ pub const RULES: &[Rule] = &[
         fix: "Zero the gains of one, or deactivate it.",
     },
     Rule {
-        code: "unreadable-layer",
+        code: Code::UnreadableLayer,
         level: Level::Warning,
         summary: "A layer is in a format other than USD.",
         why: "Formats such as glTF and MaterialX need plug-ins. It is an error unless the layer \
@@ -327,7 +327,7 @@ pub const RULES: &[Rule] = &[
         fix: "Convert the file to USD.",
     },
     Rule {
-        code: "unstable-drive",
+        code: Code::UnstableDrive,
         level: Level::Error,
         summary: "A controller is unstable at the scene's time step.",
         why: "Newton and MuJoCo integrate a drive's stiffness explicitly, and a `NewtonActuator` \
@@ -336,7 +336,7 @@ pub const RULES: &[Rule] = &[
         fix: "Check the gains' units. Then add damping or armature, or shorten the step.",
     },
     Rule {
-        code: "unsupported",
+        code: Code::Unsupported,
         level: Level::Error,
         summary: "usdtune cannot simulate a feature of the robot.",
         why: "Examples are muscles and filtered actuators, spatial tendons, gear and distance \
@@ -344,14 +344,14 @@ pub const RULES: &[Rule] = &[
         fix: "Deactivate the feature in a layer for tuning, or suppress the rule.",
     },
     Rule {
-        code: "variant-selection",
+        code: Code::VariantSelection,
         level: Level::Warning,
         summary: "A physics variant set has no selection, or selects another engine's variant.",
         why: "The engine's own gains and joint attributes are then not on the stage.",
         fix: "Select the variant in the asset, or pass `--variant SET=NAME`.",
     },
     Rule {
-        code: "zero-gains",
+        code: Code::ZeroGains,
         level: Level::Note,
         summary: "A joint's drive has neither stiffness nor damping.",
         why: "That is usual when a training configuration supplies the gains. The asset alone \

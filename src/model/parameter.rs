@@ -20,6 +20,8 @@ use super::{Actuator, Articulation, Bounds, Clamp, JointKind, Owner};
     Deserialize,
     JsonSchema,
     ValueEnum,
+    strum::EnumMessage,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]

@@ -9,11 +9,10 @@ use serde_json::json;
 
 use super::Simulation;
 use super::page::{Cell, Page, Part, Plot, Replay, Rig, Role, Table, Tone, Track};
-use crate::diagnostic::{Diagnostic, rounded, table};
+use crate::diagnostic::{Code, Diagnostic, rounded, table};
 use crate::identify::Signal;
 use crate::identify::ensemble::{Ensemble, Envelope, Origin};
-use crate::model::{Articulation, ParameterType};
-use crate::telemetry::Recording;
+use crate::model::{Articulation, ParameterType, Recording};
 use crate::writeback::paths;
 
 const VERSION: u32 = 1;
@@ -112,11 +111,11 @@ impl EnsembleReport {
             let message = format!(
                 "{redrawn} draws were impossible or unstable and were made again; the exported ranges still allow them"
             );
-            findings.push(Diagnostic::warning("redrawn", message).remedy("narrow the ranges"));
+            findings.push(Diagnostic::warning(Code::Redrawn, message).remedy("narrow the ranges"));
         }
         if (ensemble.parameters.keys()).any(|own| own.kind == ParameterType::EncoderOffset) {
             let message = "no asset holds an encoder offset, so those are only in samples.csv";
-            findings.push(Diagnostic::note("not-written", message));
+            findings.push(Diagnostic::note(Code::NotWritten, message));
         }
         let mut report = Self {
             schema_version: VERSION,
@@ -136,7 +135,7 @@ impl EnsembleReport {
             );
             report
                 .findings
-                .push(Diagnostic::warning("too-wide", message).remedy("give a smaller --widen"));
+                .push(Diagnostic::warning(Code::TooWide, message).remedy("give a smaller --widen"));
         }
         report
     }
@@ -148,7 +147,7 @@ impl EnsembleReport {
                 "a member's replay of {} diverges, so it has no band",
                 band.recording
             );
-            let finding = Diagnostic::warning("diverged", message);
+            let finding = Diagnostic::warning(Code::Diverged, message);
             return self
                 .findings
                 .push(finding.remedy("narrow the ranges, or give a shorter --timestep"));
@@ -165,7 +164,7 @@ impl EnsembleReport {
             let message = "the holdout has no joint's position or effort, so there is no band";
             return self
                 .findings
-                .push(Diagnostic::warning("no-holdout", message));
+                .push(Diagnostic::warning(Code::NoHoldout, message));
         }
         let rank = (WANTED * all.len() as f64) as usize;
         let width = *all.select_nth_unstable_by(rank, f64::total_cmp).1;

@@ -8,11 +8,10 @@ use serde_json::json;
 
 use super::Simulation;
 use super::page::{self, Plot, Role};
-use crate::diagnostic::{Diagnostic, rounded, table};
+use crate::diagnostic::{Code, Diagnostic, rounded, table};
 use crate::identify::excitation::{CLEARANCE, Excitation, JointRecord, Pattern, VERSIONS, Wishes};
 use crate::identify::{Estimate, Verdict};
-use crate::model::ParameterType;
-use crate::telemetry::Recording;
+use crate::model::{ParameterType, Recording};
 use crate::writeback::paths;
 
 const VERSION: u32 = 1;
@@ -139,7 +138,7 @@ impl ExcitationReport {
             .iter()
             .map(|own| format!("\n  - {own}"))
             .collect();
-        Diagnostic::warning("not-checked", format!("the trajectory is NOT checked for{items}"))
+        Diagnostic::warning(Code::NotChecked, format!("the trajectory is NOT checked for{items}"))
             .remedy("watch it in a simulator with collisions first; play the `.command` columns, with a hand on the stop button")
     }
 

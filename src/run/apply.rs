@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::batch;
 use super::stored::StoredRun;
-use crate::diagnostic::{Diagnostic, Progress, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list};
 use crate::identify::NOT_A_HOLDOUT;
 use crate::roots;
 use crate::usd::Asset;
@@ -41,14 +41,14 @@ pub fn runs_in(folder: &Path) -> Result<(Vec<StoredRun>, Vec<Diagnostic>)> {
         name_list(left_out)
     );
     if runs.is_empty() {
-        return Diagnostic::error("not-accepted", message)
+        return Diagnostic::error(Code::NotAccepted, message)
             .file(folder)
             .remedy("see the batch's summary")
             .fail();
     }
     Ok((
         runs,
-        vec![Diagnostic::warning("not-accepted", message).file(folder)],
+        vec![Diagnostic::warning(Code::NotAccepted, message).file(folder)],
     ))
 }
 
@@ -57,7 +57,7 @@ pub fn apply(folder: &Path, options: &ApplyOptions, progress: &Progress) -> Resu
     for StoredRun { folder, report, .. } in &runs {
         if !report.accepted {
             return Diagnostic::error(
-                "not-accepted",
+                Code::NotAccepted,
                 format!("the run was not accepted: {}", report.objections.join("; ")),
             )
             .file(folder)
@@ -66,7 +66,7 @@ pub fn apply(folder: &Path, options: &ApplyOptions, progress: &Progress) -> Resu
         }
         if !report.validation_comparison.holdout && !options.allow_no_holdout {
             return Diagnostic::error(
-                "no-holdout",
+                Code::NoHoldout,
                 format!("the run was judged by a {NOT_A_HOLDOUT}"),
             )
             .file(folder)

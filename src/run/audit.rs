@@ -9,7 +9,7 @@ use super::engines;
 use super::fit::{REPORT, with_offsets};
 use super::inputs::Inputs;
 use super::stored::StoredRun;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::identify::{Change, Comparison, Estimate, Score};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::usd::{self, Asset};
@@ -196,7 +196,7 @@ impl StoredRun {
         ];
         let faults = faults.iter().filter(|(_, names)| !names.is_empty());
         let findings = faults.map(|(what, names)| {
-            Diagnostic::error("report-drift", format!("these {what}: {}", name_list(names)))
+            Diagnostic::error(Code::ReportDrift, format!("these {what}: {}", name_list(names)))
                 .file(self.folder.join(REPORT))
                 .remedy("restore the run's files or fit again; on another kind of processor, raise --tolerance")
         });

@@ -2,7 +2,7 @@
 
 use super::inputs::Inputs;
 use super::spec::RunSpec;
-use crate::diagnostic::{Progress, Result, Severity};
+use crate::diagnostic::{Code, Progress, Result, Severity};
 use crate::identify::{Study, Verdict};
 use crate::report::{CHECK_VERSION, CheckReport, Simulation};
 
@@ -12,7 +12,7 @@ pub fn check(spec: &RunSpec, progress: &Progress) -> Result<CheckReport> {
         Ok(study) => study.check()?,
         // That a selection cannot be honoured is an answer to the question, not a failure to ask it.
         Err(error)
-            if ["no-effect", "unstable-actuator"].contains(&error.diagnostic().code.as_str()) =>
+            if [Code::NoEffect, Code::UnstableActuator].contains(&error.diagnostic().code) =>
         {
             (Vec::new(), Vec::new(), vec![error.diagnostic().clone()])
         }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::inputs::Inputs;
 use super::spec::RunSpec;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::identify::{Checkpoint, Fit, Pages, Study};
 use crate::roots;
 use crate::writeback::paths;
@@ -73,7 +73,7 @@ pub fn fit_resumably(study: &Study, spec: &RunSpec, inputs: &Inputs) -> Result<F
     let checkpoint = Checkpoint::new(pages, &now_and_then);
     let fit = study.fit(Some(&checkpoint));
     match &fit {
-        Err(error) if error.diagnostic().code == "cancelled" => store(&checkpoint.pages())?,
+        Err(error) if error.diagnostic().code == Code::Cancelled => store(&checkpoint.pages())?,
         _ => fs::remove_file(path)
             .map_err(|cause| Error::io("remove the checkpoint", path, &cause))?,
     }
@@ -91,7 +91,7 @@ fn read(path: &Path, run: &str) -> Result<Pages> {
         Some(Ok(stored)) if stored.digest == digest(&stored.pages) => return Ok(stored.pages),
         Some(_) => "the file is not a checkpoint, or is damaged",
     };
-    Diagnostic::error("checkpoint", problem)
+    Diagnostic::error(Code::Checkpoint, problem)
         .file(path)
         .remedy("name another file with --checkpoint, or delete this one to start afresh")
         .fail()

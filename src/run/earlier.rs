@@ -7,7 +7,7 @@ use super::fit::with_offsets;
 use super::inputs::Inputs;
 use super::spec::RunSpec;
 use super::stored::StoredRun;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::Articulation;
 use crate::usd::{self, Asset};
 use crate::writeback::{self, Standing};
@@ -35,7 +35,7 @@ impl Earlier {
         let mut run = StoredRun::read(folder)?;
         if !run.report.accepted {
             return Diagnostic::error(
-                "not-accepted",
+                Code::NotAccepted,
                 "the run was not accepted, so its values are not trusted",
             )
             .file(folder)
@@ -59,7 +59,7 @@ impl Earlier {
         if ![&own.robot, &tuned].contains(&&asset.robot) {
             let message =
                 "this is not the robot that the run fitted, or it is read with other options";
-            return Diagnostic::error("other-stage", message)
+            return Diagnostic::error(Code::OtherStage, message)
                 .file(&now.stage)
                 .remedy("leave out --stage and the stage's options: the run has them")
                 .fail();

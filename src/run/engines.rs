@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::inputs::Inputs;
 use super::spec::RunSpec;
-use crate::diagnostic::{Diagnostic, Error, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, rounded};
 use crate::identify::{Comparison, Score, Signal};
 use crate::model::{Articulation, Engine};
 use crate::report::EngineReplay;
@@ -54,7 +54,7 @@ pub fn replay(
                 .collect()
         };
         if names(robot) != names(offsets) {
-            return Diagnostic::error("also", "it finds other joints in the asset").fail();
+            return Diagnostic::error(Code::Also, "it finds other joints in the asset").fail();
         }
         Score::of(
             &super::fit::with_offsets(robot, offsets),
@@ -93,5 +93,5 @@ pub fn poor_transfer(replay: &EngineReplay, comparison: &Comparison) -> Option<D
         }
     };
     let remedy = format!("fit with --engine {engine} for values that suit its step");
-    Some(Diagnostic::warning("poor-transfer", message).remedy(remedy))
+    Some(Diagnostic::warning(Code::PoorTransfer, message).remedy(remedy))
 }

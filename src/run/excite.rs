@@ -11,9 +11,9 @@ use super::recipe::{DEFAULT_RECIPE, Recipe};
 use super::spec::RunSpec;
 use crate::diagnostic::{Error, Progress, Result};
 use crate::identify::excitation::{self, Brief, Excitation, Wishes};
-use crate::model::{Articulation, Engine};
+use crate::model::{Articulation, Engine, Recording};
 use crate::report::{ExcitationReport, Simulation};
-use crate::telemetry::{Recording, write_csv};
+use crate::telemetry::write_csv;
 use crate::usd::{self, Asset, StageOptions};
 use crate::writeback;
 

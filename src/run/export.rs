@@ -2,27 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use serde_json::json;
 
 use super::{Folder, RunSpec, TUNED};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::report::Report;
 use crate::usd::{self, Edits};
 use crate::writeback::paths;
 
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "As in Isaac Sim")]
+#[derive(Clone, Debug, Default)]
 pub struct Exports {
-    /// Also write the run spec here
-    #[arg(long, value_name = "FILE")]
-    save_run_spec: Option<PathBuf>,
-    /// Also write the report here
-    #[arg(long, value_name = "FILE")]
-    result_json: Option<PathBuf>,
-    /// Also write, if the fit is accepted, a .usda or .usd layer that opens as the tuned stage
-    #[arg(long, value_name = "FILE")]
-    save_stage: Option<PathBuf>,
+    pub save_run_spec: Option<PathBuf>,
+    /// The report.
+    pub result_json: Option<PathBuf>,
+    /// A layer that opens as the tuned stage, if the fit is accepted.
+    pub save_stage: Option<PathBuf>,
 }
 
 impl Exports {
@@ -71,7 +65,7 @@ impl Exports {
             } else {
                 continue;
             };
-            return Diagnostic::error("output-exists", problem)
+            return Diagnostic::error(Code::OutputExists, problem)
                 .file(file)
                 .remedy(remedy)
                 .fail();

@@ -12,7 +12,7 @@ use super::pinning::pins_of;
 use super::presentation::present;
 use super::recipe::DEFAULT_RECIPE;
 use super::spec::RunSpec;
-use crate::diagnostic::{Diagnostic, Progress, Result, Stage, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result, Stage, name_list, rounded};
 use crate::identify::{Comparison, Estimate, Fit, Score, Signal, Study, Trial, divergence};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation, VIEW_FILES};
@@ -253,7 +253,7 @@ fn overfitting(comparison: &Comparison, training_rmse: Option<f64>) -> Option<Di
             rounded(held_out, 3),
             rounded(trained, 3),
         );
-        Diagnostic::warning("overfitting", message)
+        Diagnostic::warning(Code::Overfitting, message)
             .remedy("train on more varied motion, or select fewer parameters")
     })
 }
@@ -279,7 +279,7 @@ fn collapsed(comparison: &Comparison, estimates: &[(Parameter, Estimate)]) -> Op
     (change.tuned? > 0.25 * change.untuned?).then(|| {
         let band = worst.high.map_or(format!("above {} Hz", worst.low), |high| format!("from {} to {high} Hz", worst.low));
         let message = format!("dry and viscous friction both end at zero while much error remains, most of it {band}");
-        Diagnostic::warning("model-lacks-something", message)
+        Diagnostic::warning(Code::ModelLacksSomething, message)
             .prim(&estimate.prim)
             .remedy("look for what the asset does not model: a compliant gearbox, a delay, or feedforward")
     })

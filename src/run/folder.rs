@@ -1,15 +1,14 @@
 //! An output folder that gets all of its files, or none.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use tempfile::TempPath;
 
-use crate::diagnostic::{Diagnostic, Error, Progress, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
 use crate::roots;
 use crate::writeback::paths;
 
@@ -40,7 +39,7 @@ impl Folder {
         let unusable = |cause: io::Error| Error::io("use the output folder", path, &cause);
         let entries = paths::if_present(roots::read_dir(path)).map_err(unusable)?;
         if !force && entries.is_some_and(|mut entries| entries.next().is_some()) {
-            return Diagnostic::error("output-exists", "the output folder is not empty")
+            return Diagnostic::error(Code::OutputExists, "the output folder is not empty")
                 .file(path)
                 .remedy("name a new folder, or pass --force to replace the files of an earlier run")
                 .fail();
@@ -97,7 +96,7 @@ impl Folder {
             .find(|input| outputs.contains(&paths::real(input)))
         {
             Some(input) => Diagnostic::error(
-                "output-is-input",
+                Code::OutputIsInput,
                 "the run would replace one of its own inputs",
             )
             .file(paths::shown(input))

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::inputs::Inputs;
 use super::spec::RunSpec;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::identify::{Purpose, Score, Signal};
 use crate::report::Simulation;
 
@@ -50,7 +50,7 @@ pub fn gate(spec: &RunSpec, limits: &BTreeMap<Signal, f64>) -> Result<Gate> {
                     .iter()
                     .filter(|&&other| score.rmse(other).is_some());
                 return Diagnostic::error(
-                    "no-signal",
+                    Code::NoSignal,
                     format!("the replay has no {signal} to compare"),
                 )
                 .file(&source.path)
@@ -84,7 +84,7 @@ pub fn gate(spec: &RunSpec, limits: &BTreeMap<Signal, f64>) -> Result<Gate> {
         schema_version: VERSION,
         passed: checks.iter().all(|check| check.passed),
         simulation: simulation.ok_or_else(|| {
-            Diagnostic::error("usage", "no recording is named").remedy("pass --holdout")
+            Diagnostic::error(Code::Usage, "no recording is named").remedy("pass --holdout")
         })?,
         checks,
         findings,

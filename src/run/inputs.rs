@@ -5,13 +5,11 @@ use std::path::PathBuf;
 use super::pinning::check_demanded;
 use super::recipe::{ContactUse, DEFAULT_RECIPE, Recipe};
 use super::spec::{RunSpec, Source};
-use crate::diagnostic::{Diagnostic, Progress, Result, Severity, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list, rounded};
 use crate::identify::{Conditions, NOT_A_HOLDOUT, Purpose, Selection, Task, Trial, Weights};
-use crate::model::{Articulation, ParameterType};
+use crate::model::{Articulation, ParameterType, Recording};
 use crate::report::SourceRecord;
-use crate::telemetry::{
-    self, Chunking, LoadOptions, Piece, Recording, Role, Telemetry, hold_out_end,
-};
+use crate::telemetry::{self, Chunking, LoadOptions, Piece, Role, Telemetry, hold_out_end};
 use crate::usd::{Asset, BASE_HELD};
 use crate::writeback;
 
@@ -68,7 +66,7 @@ impl Inputs {
         }
         let is_held_out = |piece: &Piece| piece.chunk.role == Role::Validation;
         if pieces.iter().all(is_held_out) {
-            return Diagnostic::error("chunks", "every chunk is for validation")
+            return Diagnostic::error(Code::Chunks, "every chunk is for validation")
                 .file(&spec.telemetry[0].path)
                 .remedy("give at least one the role `train`")
                 .fail();
@@ -196,7 +194,7 @@ impl Inputs {
             self.robot.contact.enabled = true;
         } else if trial.recording.joints.is_empty() {
             return Diagnostic::error(
-                "no-positions",
+                Code::NoPositions,
                 "the recording has poses, and no joint's position",
             )
             .file(&trial.recording.source)
@@ -232,7 +230,7 @@ impl Inputs {
             let message =
                 format!("{names} repeats the training data, and is not used as a holdout");
             self.findings.push(
-                Diagnostic::warning("holdout-is-training", message).remedy("record other motion"),
+                Diagnostic::warning(Code::HoldoutIsTraining, message).remedy("record other motion"),
             );
         }
         if self.holdout.is_empty() {
@@ -248,7 +246,7 @@ impl Inputs {
             let remedy =
                 "pass --holdout, or record at least 5 s so that the last fifth can be held out";
             self.findings
-                .push(Diagnostic::warning("no-holdout", message).remedy(remedy));
+                .push(Diagnostic::warning(Code::NoHoldout, message).remedy(remedy));
         }
     }
 
@@ -279,7 +277,7 @@ impl Inputs {
             weights: self.weights,
             repaired: (self.asset.findings.iter())
                 .filter(|finding| {
-                    ["impossible-inertia", "missing-inertia"].contains(&finding.code.as_str())
+                    [Code::ImpossibleInertia, Code::MissingInertia].contains(&finding.code)
                 })
                 .filter_map(|finding| finding.prim.as_deref())
                 .collect(),

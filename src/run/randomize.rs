@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -12,7 +11,7 @@ use super::folder::Folder;
 use super::inputs::Inputs;
 use super::spec::RunSpec;
 use super::{engines, training};
-use crate::diagnostic::{Diagnostic, Error, Progress, Result, Severity, name_list};
+use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Severity, name_list};
 use crate::identify::ensemble::{Ensemble, Fitted, Posterior, Variation, envelopes};
 use crate::identify::{Purpose, Trial};
 use crate::model::{Articulation, Domain, ParameterType};
@@ -27,7 +26,6 @@ const TABLE: &str = "samples.csv";
 const ISAAC_LAB: &str = "isaac_lab.json";
 const MUJOCO: &str = "mujoco.json";
 const LAYER_PREFIX: &str = "sample_";
-const MOST_LAYERS: i64 = 100_000;
 /// Members that the holdout is replayed on, and that the report's 3D replay shows.
 const REPLAYED: usize = 200;
 const SHOWN: usize = 8;
@@ -35,32 +33,17 @@ const SHOWN: usize = 8;
 const AT_ONCE: usize = 256;
 
 /// What to draw.
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Ensemble")]
+#[derive(Clone, Debug)]
 pub struct Draws {
-    /// How many stages to write
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_LAYERS))]
     pub count: u32,
-    /// Draw from what this accepted run found, with its correlations
-    #[arg(long, value_name = "DIR")]
+    /// An accepted run to draw from, with its correlations.
     pub from: Option<PathBuf>,
-    /// Multiply the run's deviations by this [default: 1]
-    #[arg(long, value_name = "FACTOR", requires = "from", value_parser = widening)]
+    /// Multiplies that run's deviations.
     pub widen: Option<f64>,
-    /// Multiply each joint's or link's value by its own factor from this range; repeatable
-    #[arg(long, value_name = "TYPE[:GLOB]=LOW:HIGH", value_delimiter = ',')]
     pub scale: Vec<Variation>,
-    /// Add an amount from this range, in SI units; repeatable
-    #[arg(long, value_name = "TYPE[:GLOB]=LOW:HIGH", value_delimiter = ',')]
     pub add: Vec<Variation>,
-    /// Add a NewtonActuator, in each layer, where a delay or an integral gain needs one
-    #[arg(long)]
+    /// Whether to add a NewtonActuator where a delay or an integral gain needs one.
     pub promote: bool,
-}
-
-fn widening(text: &str) -> Result<f64, &'static str> {
-    let factor = text.parse().ok().filter(|own| (0.0..=1e3).contains(own));
-    factor.ok_or("expected a factor from 0 to 1000")
 }
 
 /// What an ensemble is made from and judged on.
@@ -299,7 +282,7 @@ impl Layers<'_> {
         match name_list(lost.map(|own| own.label(member))) {
             names if names.is_empty() => Ok(()),
             names => Diagnostic::error(
-                "cannot-write",
+                Code::CannotWrite,
                 format!("a reopened layer does not hold {names}"),
             )
             .file(&self.spec.stage)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::spec::{check_version, check_weights};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::Document;
 use crate::identify::{Selection, Weights};
 use crate::roots;
@@ -57,11 +57,13 @@ impl Recipe {
     pub fn load(name: &str) -> Result<Self> {
         let path = Path::new(name);
         let document = match BUILT_IN.iter().find(|(known, _)| *known == name) {
-            Some((_, text)) => Document::parse((*text).to_owned(), path, "recipe")?,
-            None if !roots::may_search(path) || path.exists() => Document::read(path, "recipe")?,
+            Some((_, text)) => Document::parse((*text).to_owned(), path, Code::Recipe)?,
+            None if !roots::may_search(path) || path.exists() => {
+                Document::read(path, Code::Recipe)?
+            }
             None => {
                 return Diagnostic::error(
-                    "recipe",
+                    Code::Recipe,
                     format!("`{name}` is neither a built-in recipe nor a file"),
                 )
                 .remedy(format!(

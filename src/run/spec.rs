@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Recipe, isaac};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::Document;
 use crate::identify::{Conditions, Margins, Selection, Settings, Signal, Weights};
 use crate::model::Engine;
@@ -142,7 +142,7 @@ impl RunSpec {
 
     /// The same, for a `stage` that replaces the spec's own.
     pub fn read_for(path: &Path, stage: Option<&Path>) -> Result<Self> {
-        Self::from_document(Document::read(path, "run spec")?, path, stage)
+        Self::from_document(Document::read(path, Code::RunSpec)?, path, stage)
     }
 
     /// The same, for a document that is at `path`, or is taken to be.
@@ -264,7 +264,9 @@ impl RunSpec {
         } else {
             return self.residuals.as_ref().map_or(Ok(()), check_weights);
         };
-        Diagnostic::error("run-spec", problem).remedy(remedy).fail()
+        Diagnostic::error(Code::RunSpec, problem)
+            .remedy(remedy)
+            .fail()
     }
 }
 
@@ -295,7 +297,7 @@ pub(super) fn check_weights(weights: &Weights) -> Result<()> {
         return Ok(());
     }
     Diagnostic::error(
-        "residuals",
+        Code::Residuals,
         "a weight of `residuals` is out of range, or all are zero",
     )
     .remedy("give weights from 0 to 1e12, at least one of them above zero")

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::fit::{REPORT, RUN_SPEC};
 use super::spec::RunSpec;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::report::{REPORT_VERSION, Report};
 use crate::roots;
 use crate::writeback::Tuning;
@@ -26,13 +26,13 @@ impl StoredRun {
         }));
         let Some(bytes) = bytes.map_err(|cause| Error::io("read the report", &path, &cause))?
         else {
-            return Diagnostic::error("not-a-run", format!("this is no folder with a {REPORT}"))
+            return Diagnostic::error(Code::NotARun, format!("this is no folder with a {REPORT}"))
                 .file(folder)
                 .remedy("name the folder that `fit --out` or a finished `batch --out` wrote")
                 .fail();
         };
         let damaged = |cause: serde_json::Error| {
-            Diagnostic::error("report", format!("the report cannot be read: {cause}"))
+            Diagnostic::error(Code::Report, format!("the report cannot be read: {cause}"))
                 .file(&path)
                 .remedy("restore it, or fit again")
         };
@@ -42,7 +42,7 @@ impl StoredRun {
                 "the report has version {}; this usdtune reads {REPORT_VERSION}",
                 json["schema_version"]
             );
-            return Diagnostic::error("report", message)
+            return Diagnostic::error(Code::Report, message)
                 .file(&path)
                 .remedy("use the usdtune that wrote it")
                 .fail();

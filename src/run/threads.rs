@@ -1,6 +1,6 @@
 //! The threads that runs take place on.
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 const STACK_BYTES: usize = 16 << 20;
 
@@ -9,7 +9,7 @@ pub fn on_threads<T: Send>(count: usize, work: impl FnOnce() -> Result<T> + Send
     let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
     match builder.stack_size(STACK_BYTES).build() {
         Ok(pool) => pool.install(work),
-        Err(cause) => Diagnostic::error("threads", format!("cannot start threads: {cause}"))
+        Err(cause) => Diagnostic::error(Code::Threads, format!("cannot start threads: {cause}"))
             .remedy("ask for fewer with --threads")
             .fail(),
     }

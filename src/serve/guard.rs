@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::reply::Refusal;
 use super::{Service, TOKEN_VARIABLE};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::writeback::paths::sha256;
 
 const SHORTEST_TOKEN: usize = 16;
@@ -21,7 +21,7 @@ pub fn random_hex(bytes: usize) -> Result<String> {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).map_err(|cause| {
         Diagnostic::error(
-            "serve",
+            Code::Serve,
             format!("the system gives no random bytes: {cause}"),
         )
     })?;
@@ -43,7 +43,7 @@ impl Token {
             Some(text) if text.len() >= SHORTEST_TOKEN && text.chars().all(suits) => {
                 Ok(Self(text.to_owned()))
             }
-            _ => Diagnostic::error("token", format!("{TOKEN_VARIABLE} is no usable token"))
+            _ => Diagnostic::error(Code::Token, format!("{TOKEN_VARIABLE} is no usable token"))
                 .remedy(format!(
                     "give it at least {SHORTEST_TOKEN} letters, digits or any of -._~+/=, or unset it"
                 ))
@@ -80,15 +80,18 @@ fn is_loopback(host: &str) -> bool {
 fn why_foreign(headers: &HeaderMap) -> Option<Diagnostic> {
     let Some(host) = only(headers, header::HOST).filter(|host| is_loopback(host)) else {
         return Some(
-            Diagnostic::error("foreign-host", "the request is not addressed to loopback")
-                .remedy("use 127.0.0.1 or localhost; from another machine, through an SSH tunnel"),
+            Diagnostic::error(
+                Code::ForeignHost,
+                "the request is not addressed to loopback",
+            )
+            .remedy("use 127.0.0.1 or localhost; from another machine, through an SSH tunnel"),
         );
     };
     let origin = only(headers, header::ORIGIN).and_then(|origin| origin.strip_prefix("http://"));
     let is_own = origin.is_some_and(|origin| origin.eq_ignore_ascii_case(host));
     (headers.contains_key(header::ORIGIN) && !is_own).then(|| {
         Diagnostic::error(
-            "foreign-origin",
+            Code::ForeignOrigin,
             "the request comes from another site's page",
         )
         .remedy("use the server's own page, or a program that sends no Origin")
@@ -123,7 +126,7 @@ pub async fn demand_token(
     if is_right {
         return next.run(request).await;
     }
-    let finding = Diagnostic::error("token", "the token is missing or wrong")
+    let finding = Diagnostic::error(Code::Token, "the token is missing or wrong")
         .remedy("send `Authorization: Bearer TOKEN`, with the token that the server printed");
     Refusal::new(StatusCode::UNAUTHORIZED, finding).into_response()
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::guard::random_hex;
-use crate::diagnostic::{Diagnostic, Result, Stage, Step};
+use crate::diagnostic::{Code, Diagnostic, Result, Stage, Step};
 use crate::run::RunSpec;
 
 pub const JOB_VERSION: u32 = 1;
@@ -154,18 +154,18 @@ impl Job {
         self.error = outcome.err().map(|error| error.diagnostic().clone());
         self.state = match &self.error {
             None => JobState::Done,
-            Some(error) if error.code == "cancelled" => JobState::Cancelled,
+            Some(error) if error.code == Code::Cancelled => JobState::Cancelled,
             Some(_) => JobState::Failed,
         };
     }
 }
 
 pub fn cancelled() -> Diagnostic {
-    Diagnostic::error("cancelled", "cancelled; nothing was written")
+    Diagnostic::error(Code::Cancelled, "cancelled; nothing was written")
 }
 
 pub fn interrupted() -> Diagnostic {
-    Diagnostic::error("interrupted", "the server stopped before the job ended")
+    Diagnostic::error(Code::Interrupted, "the server stopped before the job ended")
         .remedy("submit it again")
 }
 

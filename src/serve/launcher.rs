@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::TOKEN_VARIABLE;
 use super::job::cancelled;
 use super::worker::{Finished, Message, Order, Task};
-use crate::diagnostic::{Diagnostic, Error, Result, Stage};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, Stage};
 use crate::roots::Roots;
 
 pub struct Launcher {
@@ -48,7 +48,7 @@ impl Leash {
 }
 
 fn trouble(cause: impl std::fmt::Display) -> Error {
-    Diagnostic::error("serve", format!("the worker process failed: {cause}"))
+    Diagnostic::error(Code::Serve, format!("the worker process failed: {cause}"))
         .remedy("see the server's standard error; if memory ran out, use less data at once")
         .into()
 }

@@ -34,7 +34,7 @@ use self::launcher::Launcher;
 use self::queue::Queue;
 use self::reply::Refusal;
 use self::store::Store;
-use crate::diagnostic::{Diagnostic, Error, Progress, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
 use crate::roots::Roots;
 
 pub const TOKEN_VARIABLE: &str = "USDTUNE_TOKEN";
@@ -70,8 +70,11 @@ impl Service {
 }
 
 fn no_roots() -> Diagnostic {
-    Diagnostic::error("no-roots", "the server has no root, so it touches no file")
-        .remedy("start it again with --root DIR")
+    Diagnostic::error(
+        Code::NoRoots,
+        "the server has no root, so it touches no file",
+    )
+    .remedy("start it again with --root DIR")
 }
 
 pub struct Server {
@@ -92,7 +95,7 @@ impl Server {
         };
         let (port, listener) = listen().map_err(|cause: io::Error| {
             let message = format!("cannot listen on port {}: {cause}", options.port);
-            Diagnostic::error("port", message).remedy("choose another with --port; 0 takes any")
+            Diagnostic::error(Code::Port, message).remedy("choose another with --port; 0 takes any")
         })?;
         let (mut findings, mut queue) = (Vec::new(), None);
         if roots.folders().is_empty() {
@@ -130,7 +133,7 @@ impl Server {
     /// Answers requests until `stopped` is cancelled, and then ends the jobs.
     pub fn run(self, stopped: &Progress) -> Result<()> {
         let failed = |cause: io::Error| -> Error {
-            Diagnostic::error("serve", format!("cannot serve: {cause}"))
+            Diagnostic::error(Code::Serve, format!("cannot serve: {cause}"))
                 .remedy("check the limits on threads and open files")
                 .into()
         };
@@ -164,11 +167,11 @@ fn router(service: Arc<Service>) -> Router {
     let with_token = middleware::from_fn_with_state(service.clone(), guard::demand_token);
     let private = api::routes().merge(page::questions()).layer(with_token);
     let no_route = async || {
-        let finding = Diagnostic::error("no-route", "there is nothing at this address");
+        let finding = Diagnostic::error(Code::NoRoute, "there is nothing at this address");
         Refusal::new(StatusCode::NOT_FOUND, finding.remedy(openapi::SEE))
     };
     let no_method = async || {
-        let finding = Diagnostic::error("no-route", "this address does not take this method");
+        let finding = Diagnostic::error(Code::NoRoute, "this address does not take this method");
         Refusal::new(StatusCode::METHOD_NOT_ALLOWED, finding.remedy(openapi::SEE))
     };
     (private.merge(page::files()).merge(openapi::route()))

@@ -15,7 +15,7 @@ use super::guard::is_same_secret;
 use super::launcher::Leash;
 use super::reply::{Refusal, Reply, blocking, json_body};
 use super::worker::Task;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::report::web::{THEME_CSS, UPLOT_CSS, UPLOT_JS};
 
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; \
@@ -96,7 +96,7 @@ async fn report(
     Path((id, key)): Path<(String, String)>,
 ) -> Reply<impl IntoResponse> {
     if !is_same_secret(&key, &service.token.report_key(&id)) {
-        let finding = Diagnostic::error("token", "this address of a report does not hold")
+        let finding = Diagnostic::error(Code::Token, "this address of a report does not hold")
             .remedy("take the job's `report_url` from this server");
         return Err(Refusal::new(StatusCode::FORBIDDEN, finding));
     }
@@ -104,7 +104,7 @@ async fn report(
     let file = queue.job(&id)?.out.unwrap_or_default().join("report.html");
     let read = blocking(move || Ok(queue.store.bytes(&file))).await?;
     let html = read.map_err(|error| match error.diagnostic() {
-        unread if unread.code == "serve" => Refusal::new(StatusCode::NOT_FOUND, unread.clone()),
+        unread if unread.code == Code::Serve => Refusal::new(StatusCode::NOT_FOUND, unread.clone()),
         _ => error.into(),
     })?;
     Ok((

@@ -10,7 +10,7 @@ use super::job::{Job, JobProgress, JobState, Submission, cancelled, interrupted,
 use super::launcher::{Launcher, Leash};
 use super::store::{JOB, PROGRESS, RESULT, Store};
 use super::worker::{Finished, Task};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// The records of older ended jobs are removed.
 const MOST_ENDED: usize = 1000;
@@ -49,7 +49,7 @@ impl State {
             .iter_mut()
             .rfind(|job| job.id == id)
             .ok_or_else(|| {
-                Diagnostic::error("no-job", "there is no such job")
+                Diagnostic::error(Code::NoJob, "there is no such job")
                     .remedy(format!(
                         "check the id; the last {MOST_ENDED} ended jobs are kept"
                     ))
@@ -95,7 +95,7 @@ impl Queue {
         let mut state = self.state();
         if state.held + state.waiting.len() + state.running.iter().len() > self.capacity {
             let message = format!("the queue is full: {} jobs may wait", self.capacity);
-            return Diagnostic::error("queue-full", message)
+            return Diagnostic::error(Code::QueueFull, message)
                 .remedy("submit it again later, or start the server with a longer --queue")
                 .fail();
         }
@@ -145,7 +145,7 @@ impl Queue {
         match job.error {
             Some(error) => error.fail(),
             None if job.state.has_ended() => self.store.read(id, RESULT),
-            None => Diagnostic::error("unfinished", "the job has not ended yet")
+            None => Diagnostic::error(Code::Unfinished, "the job has not ended yet")
                 .remedy("ask again when its state is `done`")
                 .fail(),
         }
@@ -199,7 +199,7 @@ impl Queue {
             // The job is worth more than the record of its steps.
             let _ = self.store.write(&id, PROGRESS, &progress);
             let outcome = match outcome {
-                Err(error) if state.is_closed && error.diagnostic().code == "cancelled" => {
+                Err(error) if state.is_closed && error.diagnostic().code == Code::Cancelled => {
                     interrupted().fail()
                 }
                 other => other,

@@ -12,8 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::openapi;
-use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::roots::OUTSIDE;
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 
 pub const MOST_BODY_BYTES: usize = 1 << 20;
 /// So much of a body that is too large is read and dropped. A client that is cut off while it
@@ -39,13 +38,15 @@ impl Refusal {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let status = match error.diagnostic().code.as_str() {
-            "request" => StatusCode::BAD_REQUEST,
-            OUTSIDE | "no-roots" => StatusCode::FORBIDDEN,
-            "no-job" => StatusCode::NOT_FOUND,
-            "output-exists" | "unfinished" | "cancelled" | "interrupted" => StatusCode::CONFLICT,
-            "queue-full" => StatusCode::TOO_MANY_REQUESTS,
-            "serve" => StatusCode::INTERNAL_SERVER_ERROR,
+        let status = match error.diagnostic().code {
+            Code::Request => StatusCode::BAD_REQUEST,
+            Code::OutsideRoots | Code::NoRoots => StatusCode::FORBIDDEN,
+            Code::NoJob => StatusCode::NOT_FOUND,
+            Code::OutputExists | Code::Unfinished | Code::Cancelled | Code::Interrupted => {
+                StatusCode::CONFLICT
+            }
+            Code::QueueFull => StatusCode::TOO_MANY_REQUESTS,
+            Code::Serve => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Self::new(status, error.diagnostic().clone())
@@ -66,7 +67,7 @@ impl IntoResponse for Refusal {
 }
 
 pub fn bad_request(cause: impl std::fmt::Display) -> Refusal {
-    let finding = Diagnostic::error("request", format!("cannot read the request: {cause}"));
+    let finding = Diagnostic::error(Code::Request, format!("cannot read the request: {cause}"));
     Refusal::new(StatusCode::BAD_REQUEST, finding.remedy(openapi::SEE))
 }
 
@@ -83,7 +84,7 @@ pub async fn json_body<T: DeserializeOwned>(mut body: Body) -> Reply<T> {
     }
     if length > MOST_BODY_BYTES {
         let message = format!("a body may have at most {} MiB", MOST_BODY_BYTES >> 20);
-        let finding = Diagnostic::error("too-large", message)
+        let finding = Diagnostic::error(Code::TooLarge, message)
             .remedy("put the files beneath a root, and send their paths");
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, finding));
     }
@@ -95,6 +96,7 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Reply<T> {
     let ended = tokio::task::spawn_blocking(work).await;
-    let lost = |cause| Diagnostic::error("serve", format!("the request failed: {cause}")).fail();
+    let lost =
+        |cause| Diagnostic::error(Code::Serve, format!("the request failed: {cause}")).fail();
     Ok(ended.unwrap_or_else(lost)?)
 }

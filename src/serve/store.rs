@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::job::{JOB_VERSION, Job, interrupted};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots::{self, Roots};
 use crate::writeback::paths::if_present;
 
@@ -28,7 +28,7 @@ pub struct Store {
 /// The server's own trouble, not the client's.
 fn failure(action: &str, path: &Path, cause: &io::Error) -> Error {
     let mut finding = Error::io(action, path, cause).diagnostic().clone();
-    finding.code = "serve".to_owned();
+    finding.code = Code::Serve;
     finding.into()
 }
 
@@ -49,7 +49,7 @@ impl Store {
         let lock = open().map_err(unusable)?;
         // Where the file system has no locks, one server to a root is left to the user.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Diagnostic::error("serve", "another server keeps its jobs in this root")
+            return Diagnostic::error(Code::Serve, "another server keeps its jobs in this root")
                 .file(&roots.folders()[0])
                 .remedy("use that server, stop it, or give another folder as the first --root")
                 .fail();
@@ -91,7 +91,7 @@ impl Store {
                 }
                 _ => findings.push(
                     Diagnostic::warning(
-                        "job-record",
+                        Code::JobRecord,
                         "this job's record is damaged or of a later version",
                     )
                     .file(entry.path())

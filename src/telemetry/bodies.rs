@@ -2,10 +2,9 @@
 
 use super::mapping::Mapping;
 use super::raw::{BODY_PARTS, Column, Log, POSE_PARTS, Raw, Signal};
-use super::recording::Recording;
 use super::units::{Unit, parse_unit};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
-use crate::model::{Articulation, JointKind};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
+use crate::model::{Articulation, JointKind, Recording};
 
 /// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of that
 /// pose or force too.
@@ -49,7 +48,7 @@ pub fn name_bodies(
             _ => continue,
         };
         let message = format!("the mapping's `bodies` names `{fault}`, and there is no such body");
-        return Diagnostic::error("mapping", message)
+        return Diagnostic::error(Code::Mapping, message)
             .remedy(format!("use one of: [{known}]"))
             .fail();
     }
@@ -63,7 +62,7 @@ pub fn name_bodies(
             let link = find_link(robot, name).or_else(|| {
                 let only = only_link(robot, name)?;
                 let message = format!("read `{name}` as {}", robot.links[only].name);
-                log.add(Diagnostic::note("body-names", message));
+                log.add(Diagnostic::note(Code::BodyNames, message));
                 Some(only)
             });
             Some(&robot.links[link?].name)
@@ -108,7 +107,7 @@ fn convert(column: &mut Column) -> Result<()> {
         (POSE_PARTS.., _) if unit.trim().eq_ignore_ascii_case("n") => 1.0,
         _ => {
             let (body, part) = (&column.subject, BODY_PARTS[part]);
-            return Diagnostic::error("unit", format!("`{body}.{part}` cannot be in `{unit}`"))
+            return Diagnostic::error(Code::Unit, format!("`{body}.{part}` cannot be in `{unit}`"))
                 .remedy("give a body's position in m, cm or mm, and a force in N")
                 .fail();
         }
@@ -135,7 +134,7 @@ pub fn check_orientations(recording: &Recording) -> Result<()> {
                 rounded(recording.time[row], 6),
                 rounded(length(row), 3)
             );
-            return Diagnostic::error("orientation", message)
+            return Diagnostic::error(Code::Orientation, message)
                 .file(&recording.source)
                 .remedy(
                     "give qx, qy, qz, qw of length 1, and leave them empty where the body was lost",

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 const MIB: u64 = 1 << 20;
 
@@ -87,7 +87,7 @@ impl Budget {
             self.of,
             self.ratio
         );
-        Diagnostic::error("too-large", message)
+        Diagnostic::error(Code::TooLarge, message)
             .remedy("if it is a real recording, decompress it first")
             .fail()
     }
@@ -104,7 +104,7 @@ pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
         .try_reserve_exact(more.max(values.len() / 4 + 16))
         .or_else(|_| {
             Diagnostic::error(
-                "too-large",
+                Code::TooLarge,
                 "the recording does not fit in the memory available",
             )
             .remedy("use a shorter recording, or allow the process more memory")

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::align::SAME_INSTANT;
 use super::raw::median_step;
-use super::{Recording, Telemetry, phases};
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use super::{Telemetry, phases};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
+use crate::model::Recording;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -148,7 +149,7 @@ fn cut(recordings: Vec<Recording>, chunking: &Chunking) -> Result<Cut> {
         }
     }
     if cut.pieces.is_empty() {
-        return Diagnostic::error("chunks", "no chunk holds two samples of its own")
+        return Diagnostic::error(Code::Chunks, "no chunk holds two samples of its own")
             .remedy("make the chunks longer")
             .fail();
     }
@@ -182,8 +183,11 @@ fn on_own_times(
         "" => format!("the stretch from {}", times(chunk.start, chunk.end)),
         name => format!("chunk `{name}` ({})", times(chunk.start, chunk.end)),
     };
-    let fault =
-        |message: String, remedy: &str| Diagnostic::error("chunks", message).remedy(remedy).fail();
+    let fault = |message: String, remedy: &str| {
+        Diagnostic::error(Code::Chunks, message)
+            .remedy(remedy)
+            .fail()
+    };
     if let Some(chunk) = chunks
         .iter()
         .find(|chunk| !(chunk.start < chunk.end && chunk.weight > 0.0 && chunk.weight.is_finite()))
@@ -226,7 +230,7 @@ fn on_own_times(
         };
         cut.findings.push(
             Diagnostic::note(
-                "chunks",
+                Code::Chunks,
                 format!(
                     "the chunks' times are read {clock}; the source's clock starts at {} s",
                     rounded(origin, 9)
@@ -260,7 +264,7 @@ fn on_own_times(
         if chunk.start < first - slack || chunk.end.is_finite() && chunk.end > last + slack {
             cut.findings.push(
                 Diagnostic::warning(
-                    "chunks",
+                    Code::Chunks,
                     format!("{} is cut short: {extent}", describe(given)),
                 )
                 .file(&recordings[0].source),

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::mapping::{JointMapping, Mapping};
-use super::names::{self, Match, folded, glob_matches, suggest_mapping, yaml_list, yaml_name};
+use super::names::{self, Match, folded, suggest_mapping, yaml_list, yaml_name};
 use super::raw::{Log, Raw, Signal};
 use super::units::{Conversion, Servo, Unit};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::closest;
-use crate::model::{Articulation, Joint};
+use crate::model::{Articulation, Joint, glob_matches};
 
 /// A recorded joint, once it is known.
 #[derive(Debug)]
@@ -110,7 +110,7 @@ impl<'a> Namer<'a> {
             match taken.insert((name, column.signal), source.clone()) {
                 Some(other) if other != source => {
                     return Diagnostic::error(
-                        "joint-names",
+                        Code::JointNames,
                         format!(
                             "`{other}` and `{source}` both give the {} of `{name}`",
                             column.signal.name()
@@ -185,7 +185,7 @@ impl<'a> Namer<'a> {
                     ),
                 };
                 return Diagnostic::error(
-                    "mapping",
+                    Code::Mapping,
                     format!(
                         "the mapping has an entry for `{key}`, and the recording has no such joint"
                     ),
@@ -202,7 +202,7 @@ impl<'a> Namer<'a> {
                 .find(|g| !robot.joints.iter().any(|joint| g.matches(joint)))
         {
             return Diagnostic::error(
-                "mapping",
+                Code::Mapping,
                 format!(
                     "the mapping has gains for `{}`, which picks no joint",
                     gains.joints
@@ -225,7 +225,7 @@ impl<'a> Namer<'a> {
                 .joint
                 .map_or("", |joint| joint.kind.pick("turns", "slides"));
             return Diagnostic::error(
-                "mapping",
+                Code::Mapping,
                 format!(
                     "the unit of `{}` does not suit a joint that {kind}",
                     known.source_name
@@ -302,7 +302,7 @@ fn match_robot<'a>(
             }
             Match::Several(indices) => {
                 return Diagnostic::error(
-                    "joint-names",
+                    Code::JointNames,
                     format!(
                         "`{}` could be any of {}",
                         known.name,
@@ -340,7 +340,7 @@ fn match_robot<'a>(
         }
         log.add(
             Diagnostic::warning(
-                "unknown-joint",
+                Code::UnknownJoint,
                 format!("left out, since the robot has no such joint: {names}"),
             )
             .remedy(
@@ -350,7 +350,7 @@ fn match_robot<'a>(
     }
     if !loose.is_empty() {
         log.add(Diagnostic::note(
-            "joint-names",
+            Code::JointNames,
             format!("read {}", name_list(loose)),
         ));
     }
@@ -370,7 +370,7 @@ fn order_unnamed<'n>(
             unnamed.len(),
             name_list(unnamed)
         );
-        return Diagnostic::error("joint-order", message)
+        return Diagnostic::error(Code::JointOrder, message)
             .remedy(suggest_mapping(
                 "put these names in the recording's order",
                 [line],
@@ -378,7 +378,7 @@ fn order_unnamed<'n>(
             .fail();
     };
     log.add(
-        Diagnostic::warning("joint-order", format!("the recording does not name its joints, so they are taken in the asset's order: {}", names(&order)))
+        Diagnostic::warning(Code::JointOrder, format!("the recording does not name its joints, so they are taken in the asset's order: {}", names(&order)))
             .remedy("state the order as `joint_names` in a mapping"),
     );
     Ok(unnamed.iter().zip(order).collect())
@@ -398,7 +398,7 @@ fn unknown_joints(unknown: &[Known], names: &str, free: &[&str]) -> Diagnostic {
     if !free.is_empty() {
         message += &format!("; nothing was recorded for its {}", name_list(free));
     }
-    Diagnostic::error("unknown-joint", message).remedy(suggest_mapping(
+    Diagnostic::error(Code::UnknownJoint, message).remedy(suggest_mapping(
         "correct these guesses",
         std::iter::once("joints:".to_owned()).chain(entries),
     ))

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::units::{TimeUnit, Unit};
-use super::{DeclaredGains, TorqueSemantics};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Result};
 use crate::document::Document;
+use crate::model::{DeclaredGains, TorqueSemantics};
 use crate::roots;
 
 const VERSION: u32 = 1;
@@ -151,7 +151,7 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn read(path: &Path) -> Result<Self> {
-        let mapping = Self::from_document(Document::read(path, "mapping")?)?;
+        let mapping = Self::from_document(Document::read(path, Code::Mapping)?)?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         Ok(Self { folder, ..mapping })
     }
@@ -365,7 +365,7 @@ mod tests {
         joints: {Jaw: gripper, Pitch: {sign: -1}}\ngains: {stiffness: 20, damping: 1}\n";
 
     fn document(text: &str) -> Document {
-        Document::parse(text.to_owned(), Path::new("map.yaml"), "mapping").unwrap()
+        Document::parse(text.to_owned(), Path::new("map.yaml"), Code::Mapping).unwrap()
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::raw::{Log, Series, Signal, extent, gather, into_series, sorting_order, span};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 
 /// Joins what several publishers said of the same joint, in the order of time.
 pub fn join_publishers(all: Vec<Series>, log: &mut Log) -> Result<Vec<Series>> {
@@ -58,7 +58,7 @@ pub fn conflict<T: AsRef<str>>(joint: &str, publishers: impl IntoIterator<Item =
         "publishers disagree on the position of `{joint}`: {}",
         name_list(publishers)
     );
-    Diagnostic::error("conflicting-publishers", message)
+    Diagnostic::error(Code::ConflictingPublishers, message)
         .remedy("stop the second publisher (often a joint_state_publisher left running) and record again, or filter its messages out")
 }
 
@@ -129,7 +129,7 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut Log) -> Result<()> {
         .find(|(signal, _)| all.iter().all(|s| s.column.signal != *signal))
     {
         return Diagnostic::error(
-            "dead-channel",
+            Code::DeadChannel,
             format!(
                 "the {} channel in {origin} has no finite value",
                 signal.name()
@@ -144,7 +144,7 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut Log) -> Result<()> {
             signal.name(),
             name_list(names)
         );
-        log.add(Diagnostic::warning("dead-channel", message));
+        log.add(Diagnostic::warning(Code::DeadChannel, message));
     }
     Ok(())
 }

@@ -10,7 +10,6 @@ mod bag;
 mod bodies;
 mod budget;
 mod chunks;
-mod gains;
 mod joints;
 mod lerobot;
 mod mapping;
@@ -21,7 +20,6 @@ mod phases;
 mod provenance;
 mod quality;
 mod raw;
-mod recording;
 mod source;
 mod table;
 #[cfg(test)]
@@ -34,13 +32,10 @@ use std::path::{Path, PathBuf};
 
 pub use bodies::check_orientations;
 pub use chunks::{Chunk, Chunking, Piece, Role, hold_out_end};
-pub use gains::DeclaredGains;
 pub use mapping::Mapping;
-pub use names::glob_matches;
 pub use noise::Noise;
 pub use provenance::Provenance;
 pub use quality::Quality;
-pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};
 pub use write::{write_csv, write_joined_csv};
 
 use self::assemble::Assembler;
@@ -48,8 +43,8 @@ use self::joints::Namer;
 use self::provenance::SourceFormat;
 use self::raw::{Log, Raw};
 use self::source::Source;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::model::Articulation;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::{Articulation, Recording};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LoadOptions<'a> {
@@ -175,7 +170,7 @@ fn read(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recordi
     }
     if recordings.is_empty() {
         return Diagnostic::error(
-            "sample-count",
+            Code::SampleCount,
             "the recording has fewer than two usable samples in a row",
         )
         .remedy("record for longer, and check that the joints have positions")
@@ -201,8 +196,11 @@ fn source_and_mapping(
     {
         mapping = Mapping::read(&found)?;
         log.add(
-            Diagnostic::note("mapping", "using the topic map that was saved with the bag")
-                .file(&found),
+            Diagnostic::note(
+                Code::Mapping,
+                "using the topic map that was saved with the bag",
+            )
+            .file(&found),
         );
         file = Some(found);
     }
@@ -218,7 +216,7 @@ fn source_and_mapping(
         _ => return Ok((source, mapping)),
     };
     Diagnostic::error(
-        "mapping",
+        Code::Mapping,
         format!(
             "the mapping sets `{misplaced}`, but {} is {kind}",
             path.display()

@@ -2,11 +2,6 @@
 
 use crate::model::{Articulation, Joint};
 
-/// Whether `name` is `pattern`, or fits it with `*` and `?` as wildcards.
-pub fn glob_matches(pattern: &str, name: &str) -> bool {
-    pattern == name || glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
-}
-
 /// A name without letter case and punctuation, which converters and spreadsheets change.
 pub fn folded(name: &str) -> String {
     let letters = name.chars().filter(|c| c.is_alphanumeric());

@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
-use super::Recording;
+use crate::model::Recording;
 
 /// Standard deviations per sample, in SI units: of position, and maybe of velocity and effort.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Recording;
 use super::chunks::{Chunk, Cut, Role, samples};
 use super::source::{folder_of, has_ending, run_folder};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::{Document, read_text};
+use crate::model::Recording;
 use crate::roots;
 
 const MAX_EVENT_BYTES: u64 = 16 << 20;
@@ -38,7 +38,7 @@ pub fn listed_chunks(manifest: &Path, cut: &mut Cut) -> Result<Vec<Chunk>> {
     if has_ending(manifest, &[".jsonl"]) {
         return Ok(Vec::new());
     }
-    let document = Document::read(manifest, "chunk manifest")?;
+    let document = Document::read(manifest, Code::ChunkManifest)?;
     if document.value.get("chunks").is_none() && document.value.get("phases").is_some() {
         return Ok(Vec::new());
     }
@@ -67,7 +67,7 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         .filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let entries: Vec<Event> = parsed.filter_map(|entry| Event::new(&entry)).collect();
     let described = if manifest.is_file() {
-        Document::read(&manifest, "collection manifest")?.value
+        Document::read(&manifest, Code::CollectionManifest)?.value
     } else {
         Value::Null
     };
@@ -91,14 +91,14 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
     else {
         let message = "the phases in this log do not fit the recording's times on any clock";
         if named.is_some() {
-            return Diagnostic::error("stale-phases", message)
+            return Diagnostic::error(Code::StalePhases, message)
                 .file(&events)
                 .remedy("name the log of this recording")
                 .fail();
         }
         cut.findings.push(
             Diagnostic::warning(
-                "stale-phases",
+                Code::StalePhases,
                 format!("{message}, so it is taken to be another recording's"),
             )
             .file(&events),
@@ -112,7 +112,7 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         .find(|pair| pair[1].start < pair[0].end - 1e-3)
     {
         return Diagnostic::error(
-            "chunks",
+            Code::Chunks,
             format!("phases `{}` and `{}` overlap", pair[0].name, pair[1].name),
         )
         .file(&events)
@@ -128,7 +128,7 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         message += &format!("; {skipped} lines are no start or end of a phase");
     }
     cut.findings
-        .push(Diagnostic::note("phases", message).file(&events));
+        .push(Diagnostic::note(Code::Phases, message).file(&events));
     cut.files
         .extend([events, manifest].into_iter().filter(|file| file.is_file()));
     Ok(chunks)

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -112,7 +112,7 @@ impl Provenance {
                 self.samples,
                 counts.join(", ")
             );
-            findings.push(Diagnostic::warning("dropped-samples", message));
+            findings.push(Diagnostic::warning(Code::DroppedSamples, message));
         }
         if self.gaps > 0 {
             let gaps = if self.gaps == 1 {
@@ -122,7 +122,7 @@ impl Provenance {
             };
             findings.push(
                 Diagnostic::warning(
-                    "gaps",
+                    Code::Gaps,
                     format!("the recording was split at {gaps} in its times"),
                 )
                 .remedy("if nothing happened in them, raise `max_gap_seconds` in a mapping"),

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Provenance, TorqueSemantics};
-use crate::diagnostic::{Diagnostic, Result};
+use super::Provenance;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::TorqueSemantics;
 
 /// The native CSV's suffixes for a body: its pose, then the contact force on it.
 pub const BODY_PARTS: [&str; 10] = ["x", "y", "z", "qx", "qy", "qz", "qw", "fx", "fy", "fz"];
@@ -214,7 +215,7 @@ pub fn into_series(
             let message = format!(
                 "{conflicts} of the {rows} samples in {origin} repeat a time with other positions"
             );
-            return Diagnostic::error("repeated-time", message)
+            return Diagnostic::error(Code::RepeatedTime, message)
                 .remedy(
                     "if the clock is too coarse, export the times with more digits, or set `rate_hz` \
                      (tables) or `time_field: log_time` (bags) in a mapping; if two sources are mixed, record them apart",

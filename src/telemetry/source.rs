@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::mapping::Mapping;
 use super::names::{suggest_mapping, yaml_name};
 use super::raw::file_name;
-use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::roots;
 
 pub const MCAP_MAGIC: &[u8] = b"\x89MCAP0\r\n";
@@ -74,7 +74,7 @@ pub fn detect(path: &Path, mapping: &Mapping) -> Result<Source> {
     ];
     if let Some((_, kind, remedy)) = foreign.iter().find(|(magic, ..)| start.starts_with(magic)) {
         return Diagnostic::error(
-            "unsupported-format",
+            Code::UnsupportedFormat,
             format!("this is {kind}, which cannot be read as it is"),
         )
         .remedy(*remedy)
@@ -107,7 +107,7 @@ fn detect_folder(folder: &Path, mapping: &Mapping) -> Result<Source> {
     match &found[..] {
         [only] => detect(only, mapping),
         [] => Diagnostic::error(
-            "no-recording",
+            Code::NoRecording,
             "the folder holds no CSV file, ROS 2 bag or LeRobot dataset",
         )
         .remedy("name the recording itself")
@@ -133,7 +133,7 @@ fn detect_folder(folder: &Path, mapping: &Mapping) -> Result<Source> {
                 );
             }
             Diagnostic::error(
-                "ambiguous-source",
+                Code::AmbiguousSource,
                 format!("the folder holds several sources: {}", name_list(&names)),
             )
             .remedy(remedy)

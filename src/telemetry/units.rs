@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::mapping::JointMapping;
 use super::raw::{Column, LARGEST_VALUE, Signal, blank_garbage};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::Document;
 use crate::model::JointKind;
 
@@ -131,7 +131,7 @@ impl Servo {
 }
 
 pub fn read_calibration(path: &Path) -> Result<BTreeMap<String, Servo>> {
-    let document = Document::read(path, "calibration file")?;
+    let document = Document::read(path, Code::CalibrationFile)?;
     let servos: BTreeMap<String, Servo> = document.interpret()?;
     match servos
         .iter()
@@ -184,14 +184,14 @@ impl Conversion {
             (None, Some([low, high])) => ((high - low) / 200.0, (low + high) / 2.0),
             (Some(_), Some(_)) => {
                 return Diagnostic::error(
-                    "mapping",
+                    Code::Mapping,
                     format!("`{name}` has a `range`, but its unit is not a share of travel"),
                 )
                 .remedy("set its `unit` to `normalized` or `percent`, or remove the range")
                 .fail();
             }
             (None, None) => {
-                return Diagnostic::error("mapping", format!("`{name}` is recorded as a share of its travel, and its travel is not known"))
+                return Diagnostic::error(Code::Mapping, format!("`{name}` is recorded as a share of its travel, and its travel is not known"))
                     .remedy("name the arm's `calibration` file in the mapping, or give the joint a `range: [LOW, HIGH]` in radians")
                     .fail();
             }
@@ -214,7 +214,7 @@ impl Conversion {
         let size = |fallback: f64, is_declared: bool, key: &str| match stated {
             Some(Ok(size)) => Ok(size),
             Some(Err(unit)) if !is_declared => Diagnostic::error(
-                "unit",
+                Code::Unit,
                 format!(
                     "the {} of `{}` is in `{unit}`, whose size is not known",
                     signal.name(),

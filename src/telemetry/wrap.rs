@@ -2,10 +2,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::Channels;
 use super::joints::Known;
 use super::raw::{extent, median};
-use crate::model::JointKind;
+use crate::model::{Channels, JointKind};
 
 /// Returns whether anything changed.
 pub fn unwrap(channels: &mut Channels, known: &Known) -> bool {

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::Recording;
 use super::raw::{BODY_PARTS, POSE_PARTS, Signal, median_step};
+use crate::model::Recording;
 
 /// Each column's title and values, time aside.
 fn columns(recording: &Recording) -> Vec<(String, &[f64])> {

@@ -23,7 +23,7 @@ pub use asset::{Asset, StageOptions, load, load_with, survey};
 pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute, sha256};
 pub use origin::{author_the_same_step, origin};
-pub use read::{BASE_HELD, UNSUPPORTED_SHAPE, nothing_found, stiffness_attribute};
+pub use read::{BASE_HELD, nothing_found, stiffness_attribute};
 pub use scene::Scene;
 pub use stage::{Layer, LayerFormat, SourceFile, Stage, Variant, is_within};
 

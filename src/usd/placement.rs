@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::stage::{Layer, Prim, Site, Stage, is_within};
 use super::text::{Patch, Property, SpecPatch};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// A prim's path on the stage, and the opinions for it.
 pub type Override = (String, SpecPatch);
@@ -66,7 +66,7 @@ pub fn place(
                     "{} keeps its time samples; only its default is set",
                     property.name
                 );
-                let finding = Diagnostic::warning("animated-value", message).prim(path);
+                let finding = Diagnostic::warning(Code::AnimatedValue, message).prim(path);
                 placer.placement.findings.push(finding);
             }
             let property = translated(property, path, &site)?;
@@ -190,13 +190,19 @@ impl Placer<'_> {
                 true => USE_THE_OVERLAY,
                 false => "use --layer defining, which gives the prim a spec of its own",
             };
-            return Diagnostic::error("shared-spec", format!("{shared}, which is not tuned alike"))
-                .file(&stage.layers[site.layer].file)
-                .prim(path)
-                .remedy(remedy)
-                .fail();
+            return Diagnostic::error(
+                Code::SharedSpec,
+                format!("{shared}, which is not tuned alike"),
+            )
+            .file(&stage.layers[site.layer].file)
+            .prim(path)
+            .remedy(remedy)
+            .fail();
         };
-        let note = Diagnostic::note("shared-spec", format!("{shared}, so it is overridden here"));
+        let note = Diagnostic::note(
+            Code::SharedSpec,
+            format!("{shared}, so it is overridden here"),
+        );
         let note = note.file(&stage.layers[own.layer].file).prim(path);
         if !self.placement.findings.contains(&note) {
             self.placement.findings.push(note);
@@ -286,7 +292,7 @@ pub fn below_instance(instance: &Prim, path: &str) -> Diagnostic {
         "an override here does nothing below the instance {}",
         instance.path
     );
-    Diagnostic::error("below-instance", message)
+    Diagnostic::error(Code::BelowInstance, message)
         .prim(path)
         .remedy(format!(
             "use --layer defining to edit the prototype's own layer, or {USE_THE_OVERLAY}"
@@ -319,7 +325,7 @@ fn translated(property: &Property, path: &str, site: &Site) -> Result<Property> 
     }
     if !is_within(target, outer) {
         let message = format!("{target} lies outside the part that this layer describes");
-        return Diagnostic::error("unreachable-target", message)
+        return Diagnostic::error(Code::UnreachableTarget, message)
             .prim(path)
             .remedy("use --layer root")
             .fail();

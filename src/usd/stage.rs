@@ -326,7 +326,7 @@ impl Stage {
     pub fn excuses(&self, finding: &Diagnostic) -> bool {
         let prim = finding.prim.as_ref().and_then(|path| self.index_of(path));
         prim.into_iter().flat_map(|prim| self.lineage(prim)).any(|prim| {
-            matches!(self.prims[prim].value(LINT_IGNORE), Some(Value::Texts(codes)) if codes.contains(&finding.code))
+            matches!(self.prims[prim].value(LINT_IGNORE), Some(Value::Texts(codes)) if codes.iter().any(|code| code == finding.code.as_str()))
         })
     }
 

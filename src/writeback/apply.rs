@@ -10,7 +10,7 @@ use super::paths::{real, shown};
 use super::pins::Pins;
 use super::state::{Standing, Tuning};
 use super::transaction::{Change, Lock, recover};
-use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::roots;
 use crate::usd::{self, Asset};
 
@@ -185,7 +185,7 @@ fn conflict(layer: &Path, earlier: Option<&Job>, later: &Tuning) -> Diagnostic {
         "{earlier} and {} need different contents in one shared layer",
         name(later)
     );
-    Diagnostic::error("conflicting-runs", message)
+    Diagnostic::error(Code::ConflictingRuns, message)
         .file(shown(layer))
         .remedy("use --layer root if their root layers differ, or apply one run and fit the other again")
 }

@@ -8,7 +8,7 @@ use similar::TextDiff;
 use super::history::read;
 use super::paths::{real, relative, sha256, shown};
 use super::transaction::Change;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::usd::placement::{USE_THE_OVERLAY, preserved_original};
 use crate::usd::text::{Patch, is_text_layer, splice};
 use crate::usd::{self, Asset, LayerFormat, Overrides};
@@ -28,7 +28,7 @@ impl Draft {
             let parsed = asset.files.iter().find(|source| source.path == *file);
             if before.as_deref().map(sha256).as_ref() != parsed.map(|source| &source.sha256) {
                 return Diagnostic::error(
-                    "stale-pin",
+                    Code::StalePin,
                     "another program changed this file just now",
                 )
                 .file(shown(file))
@@ -52,12 +52,15 @@ impl Draft {
 
     fn preserve(&mut self, file: &Path, bytes: Option<Vec<u8>>) -> Result<String> {
         let refuse = |why: &str| {
-            Diagnostic::error("binary-layer", format!("this layer is binary, and {why}"))
-                .file(shown(file))
-                .remedy(format!(
-                    "name a text layer with --layer, or {USE_THE_OVERLAY}"
-                ))
-                .fail()
+            Diagnostic::error(
+                Code::BinaryLayer,
+                format!("this layer is binary, and {why}"),
+            )
+            .file(shown(file))
+            .remedy(format!(
+                "name a text layer with --layer, or {USE_THE_OVERLAY}"
+            ))
+            .fail()
         };
         let Some(original) = preserved_original(file) else {
             return refuse("usdtune never re-encodes a .usdc or .usdz file");
@@ -87,7 +90,7 @@ impl Draft {
         let text = change.after.as_deref().unwrap_or_default();
         let spliced = splice(text, patch).map_err(|error| {
             Diagnostic::error(
-                "usd-syntax",
+                Code::UsdSyntax,
                 format!("cannot edit the layer: {}", error.message),
             )
             .file(shown(&change.path))

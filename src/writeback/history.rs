@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::paths::{folder_of, if_present, real, sha256, shown};
 use super::transaction::{Change, Entry, Lock, decode, encode, history_in};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 
 fn history_file(stage: &Path, number: usize, suffix: &str) -> PathBuf {
@@ -72,7 +72,7 @@ pub struct RolledBack {
 pub fn rollback(stage: &Path, dry_run: bool) -> Result<RolledBack> {
     let nothing = || {
         Diagnostic::error(
-            "nothing-to-roll-back",
+            Code::NothingToRollBack,
             "no apply is on record for this stage",
         )
         .file(stage)
@@ -135,14 +135,14 @@ fn reversal(stage: &Path, entry: &Entry, original: &Path) -> Result<Option<Chang
             ),
             None => "undo the later edit first".to_owned(),
         };
-        return Diagnostic::error("edited-since-apply", message)
+        return Diagnostic::error(Code::EditedSinceApply, message)
             .file(shown(&path))
             .remedy(remedy)
             .fail();
     }
     let restored = read(original)?.filter(|_| entry.before.is_some());
     if restored.as_deref().map(sha256) != entry.before {
-        return Diagnostic::error("journal", "the copy kept for the rollback is damaged")
+        return Diagnostic::error(Code::Journal, "the copy kept for the rollback is damaged")
             .file(shown(original))
             .remedy("restore the asset from version control")
             .fail();

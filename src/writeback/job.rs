@@ -10,7 +10,7 @@ use super::history::read;
 use super::paths::{folder_of, real, relative, sha256, shown};
 use super::pins::{Pins, hash_without_record, rebased, stage_hashes};
 use super::state::Tuning;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::usd::agreement::{Disagreement, Subject, disagreements};
 use crate::usd::placement::{Destination, USE_THE_OVERLAY, below_instance, place};
 use crate::usd::text::{Patch, is_text_layer, overrides};
@@ -44,10 +44,13 @@ impl Job<'_> {
         };
         let Some(found) = find(real(file)).or_else(|| find(real(&folder.join(file)))) else {
             let names = name_list(self.asset.files.iter().map(|f| relative(&f.path, &folder)));
-            return Diagnostic::error("unknown-layer", "the stage is not composed from this file")
-                .file(file)
-                .remedy(format!("give --layer root, defining, or one of {names}"))
-                .fail();
+            return Diagnostic::error(
+                Code::UnknownLayer,
+                "the stage is not composed from this file",
+            )
+            .file(file)
+            .remedy(format!("give --layer root, defining, or one of {names}"))
+            .fail();
         };
         let layers = &mut Arc::make_mut(&mut self.asset.stage).layers;
         let known = layers.iter().position(|layer| layer.file == found.path);
@@ -78,7 +81,7 @@ impl Job<'_> {
         let layer = self.tuning.tuned_layer();
         let edits = overrides(&read(&layer)?.unwrap_or_default());
         let edits = edits
-            .map_err(|error| Diagnostic::error("usd-syntax", error.to_string()).file(layer))?;
+            .map_err(|error| Diagnostic::error(Code::UsdSyntax, error.to_string()).file(layer))?;
         let mut lifted = BTreeSet::new();
         loop {
             let placement = place(&self.asset.stage, &edits, destination, &lifted)?;
@@ -179,14 +182,14 @@ impl Job<'_> {
         let stronger = layers.clone().next().filter(|first| !written(first));
         let finding = match (stronger, stage.instances_above(&prim).last()) {
             (Some(layer), _) if layers.clone().any(|file| written(&file)) => Diagnostic::error(
-                "masked",
+                Code::Masked,
                 format!("this stronger layer would mask the new {what}"),
             )
             .file(shown(layer))
             .remedy("use --layer defining, which edits the strongest opinion"),
             (_, Some(instance)) => below_instance(instance, &prim).file(&self.tuning.stage),
             _ => Diagnostic::error(
-                "masked",
+                Code::Masked,
                 format!("{what} would not compose as it does in tuned.usda"),
             )
             .file(&self.tuning.stage)
@@ -207,14 +210,14 @@ impl Job<'_> {
                 let message =
                     "this layer lies outside the asset's folder, where other assets may share it";
                 let finding =
-                    Diagnostic::warning("shared-layer", message).file(shown(&change.path));
+                    Diagnostic::warning(Code::SharedLayer, message).file(shown(&change.path));
                 findings.push(finding.remedy("use --layer root to keep the edits to this asset"));
             }
             let mut layers = self.asset.stage.layers.iter();
             if layers.any(|layer| layer.file == path && layer.format == LayerFormat::Binary) {
                 let message =
                     "a text layer takes this binary layer's name, over the unchanged original";
-                let finding = Diagnostic::note("binary-layer", message).file(shown(&path));
+                let finding = Diagnostic::note(Code::BinaryLayer, message).file(shown(&path));
                 findings.push(
                     finding.remedy("keep the .original.usdc file beside it under version control"),
                 );

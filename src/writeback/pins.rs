@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::read;
 use super::paths::{folder_of, real, relative, sha256, sha256_of, shown};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::usd::text::{Patch, splice};
 use crate::usd::{Asset, PROVENANCE_KEY, Stage};
@@ -146,7 +146,7 @@ pub fn hash_without_record(layer: &[u8]) -> Option<String> {
 }
 
 fn stale_pin(path: &Path, what: &str) -> Diagnostic {
-    Diagnostic::error("stale-pin", format!("this file {what}"))
+    Diagnostic::error(Code::StalePin, format!("this file {what}"))
         .file(shown(path))
         .remedy("restore the file, or fit again")
 }

@@ -13,6 +13,7 @@ use super::{Answer, Console};
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::model::{Articulation, Joint};
 
+use crate::diagnostic::Code;
 use crate::writeback;
 
 #[derive(Args)]
@@ -60,7 +61,7 @@ impl Inspect {
             let Some(joint) = robot.joints.iter().position(|joint| joint.name == *name) else {
                 let names = name_list(robot.joints.iter().map(|joint| &joint.name));
                 return Diagnostic::error(
-                    "unknown-joint",
+                    Code::UnknownJoint,
                     format!("the robot has no joint {name}"),
                 )
                 .file(&self.path)

@@ -2,7 +2,7 @@
 
 use nalgebra::{Isometry3, Vector2, Vector3};
 
-use crate::diagnostic::{Diagnostic, rounded};
+use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{Articulation, Collider, Shape};
 
 /// m. Shapes that are nearer than this touch.
@@ -175,7 +175,7 @@ pub(super) fn moving_pair(a: &Collider, b: &Collider, time: f64) -> Diagnostic {
         rounded(time, 4),
         b.path
     );
-    Diagnostic::error("unsupported-contact", message)
+    Diagnostic::error(Code::UnsupportedContact, message)
         .prim(&a.path)
         .remedy("move them apart, or make one of them a static collider")
 }
@@ -216,7 +216,7 @@ pub fn unsupported_touch(
                 rounded(time, 4),
                 other.path
             );
-            let refusal = Diagnostic::error("unsupported-contact", message);
+            let refusal = Diagnostic::error(Code::UnsupportedContact, message);
             return Some(refusal.prim(&own.path).remedy(remedy));
         }
     }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::collision::{moving_colliders, moving_pair, overlap, unsupported_touch};
 use super::stepper::{Reading, Stepper};
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::{Firmware, Schedule};
-use crate::model::Mover;
-use crate::telemetry::{BodyChannels, Channels, Recording};
+use crate::model::{BodyChannels, Channels, Mover, Recording};
 
 /// Numbers in one recording of a scene, which is held in memory.
 const MOST_VALUES: f64 = 2e8;
@@ -78,7 +77,7 @@ impl Run {
             let time = step as f64 * self.movers[0].robot.stepping.timestep;
             if let Some(lost) = steppers.iter_mut().position(|stepper| !stepper.step()) {
                 let message = format!("the motion diverges at {} s", rounded(time, 4));
-                return Diagnostic::error("diverged", message)
+                return Diagnostic::error(Code::Diverged, message)
                     .prim(&self.movers[lost].robot.path)
                     .remedy("check its masses, gains and velocities, or try a shorter --timestep")
                     .fail();
@@ -178,7 +177,7 @@ pub fn record_while(
     let timestep = movers[0].robot.stepping.timestep;
     if seconds / timestep * columns as f64 > MOST_VALUES {
         let message = format!("{seconds} s of this scene are more than {MOST_VALUES:e} numbers");
-        return Diagnostic::error("too-many-steps", message)
+        return Diagnostic::error(Code::TooManySteps, message)
             .remedy("ask for fewer seconds")
             .fail();
     }

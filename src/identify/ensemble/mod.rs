@@ -23,7 +23,7 @@ use self::variation::{Dial, Operation, dials};
 use super::belief::stream;
 use super::space::is_sound;
 use super::statistics::extremes;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{Articulation, Parameter, ParameterType};
 
 /// Draws for one member before the ranges are refused.
@@ -81,7 +81,7 @@ impl Ensemble {
             .chain(ranged.map(|&own| (own, Origin::Range)))
             .collect();
         if parameters.is_empty() {
-            return Diagnostic::error("randomize", "there is nothing to vary")
+            return Diagnostic::error(Code::Randomize, "there is nothing to vary")
                 .remedy("name a run with --from, or give ranges: --scale TYPE=LOW:HIGH")
                 .fail();
         }
@@ -151,7 +151,7 @@ impl Ensemble {
             let message = format!("no body has the mass properties drawn for {}", link.name);
             let remedy = "narrow its ranges, or mend its authored inertia: `usdtune lint` shows it";
             return Some(
-                Diagnostic::error("impossible-inertia", message)
+                Diagnostic::error(Code::ImpossibleInertia, message)
                     .prim(&link.path)
                     .remedy(remedy),
             );
@@ -163,7 +163,7 @@ impl Ensemble {
         if let Some((joint, _)) = crossed {
             let message = format!("the limits drawn for {} cross", joint.name);
             return Some(
-                Diagnostic::error("randomize", message)
+                Diagnostic::error(Code::Randomize, message)
                     .prim(&joint.path)
                     .remedy("narrow their ranges"),
             );
@@ -173,7 +173,7 @@ impl Ensemble {
         let message = format!("{} is unstable at a step of {step} s", joint.name);
         let remedy = "narrow the ranges of gains and inertias, check the gains with `usdtune lint`, or give a shorter --timestep";
         Some(
-            Diagnostic::error("unstable-actuator", message)
+            Diagnostic::error(Code::UnstableActuator, message)
                 .prim(&joint.path)
                 .remedy(remedy),
         )

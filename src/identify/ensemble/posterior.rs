@@ -12,7 +12,7 @@ use rand::rngs::StdRng;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::diagnostic::{Diagnostic, Progress, Result};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result};
 use crate::dynamics::connected;
 use crate::identify::belief::{Belief, evidence};
 use crate::identify::confidence::{Estimate, Verdict};
@@ -344,9 +344,12 @@ impl Block {
             .cholesky()
             .filter(|root| root.l().sum().is_finite())
         else {
-            return Diagnostic::error("randomize", "the run's uncertainty cannot be worked out")
-                .remedy("fit fewer parameters, or randomize with --scale")
-                .fail();
+            return Diagnostic::error(
+                Code::Randomize,
+                "the run's uncertainty cannot be worked out",
+            )
+            .remedy("fit fewer parameters, or randomize with --scale")
+            .fail();
         };
 
         let layout = Layout::new(variables, &robot);

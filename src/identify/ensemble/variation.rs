@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::diagnostic::{Diagnostic, Result, Severity, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::identify::selection::Selection;
 use crate::model::{Articulation, Owner, Parameter, ParameterType, Support};
 
@@ -128,7 +128,7 @@ pub fn dials(
         if operation == Operation::Scale
             && (low < 0.0 || low == 0.0 && kind == ParameterType::LinkInertia)
         {
-            return Diagnostic::error("randomize", format!("{kind} cannot be scaled by {low}"))
+            return Diagnostic::error(Code::Randomize, format!("{kind} cannot be scaled by {low}"))
                 .remedy("give factors above zero")
                 .fail();
         }
@@ -154,7 +154,7 @@ pub fn dials(
                 Severity::Warning
             };
             let message = format!("{kind} cannot vary on {names}: {reason}");
-            let finding = Diagnostic::new(severity, "no-effect", message);
+            let finding = Diagnostic::new(severity, Code::NoEffect, message);
             let finding = finding.prim(first.owner(robot).1).remedy(remedy);
             if varied.is_empty() {
                 return finding.fail();

@@ -3,7 +3,7 @@
 use nalgebra::{Isometry3, Matrix3, Vector3};
 
 use super::wishes::Wishes;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Collider, Shape};
 
 /// m that a link keeps from an obstacle.
@@ -152,7 +152,7 @@ impl Clearance {
                 };
                 let link = &robot.links[hull.link];
                 return Diagnostic::error(
-                    "pose",
+                    Code::Pose,
                     format!("at the pose, {} reaches {place}", link.name),
                 )
                 .prim(&link.path)

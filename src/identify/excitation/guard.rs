@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::limb::{Commands, Limb, State};
 use super::limits::{Role, available_effort};
 use super::path::Path;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Window};
 use crate::model::{Bounds, Clamp};
 
@@ -121,7 +121,7 @@ impl Peaks {
     pub fn demand(&self, limb: &Limb, allowed: f64, when: &str) -> Result<()> {
         let fail = |problem: String, prim: &str, remedy: &str| {
             let message = format!("{when}, {problem} for some values within the prior's range");
-            let finding = Diagnostic::error("unsafe-trajectory", message);
+            let finding = Diagnostic::error(Code::UnsafeTrajectory, message);
             finding.prim(prim).remedy(remedy).fail()
         };
         if self.diverged {

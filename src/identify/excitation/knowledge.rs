@@ -8,7 +8,7 @@ use rand::rngs::StdRng;
 
 use super::Brief;
 use super::limits::{JointLimits, Role};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Mechanism};
 use crate::identify::belief::{Belief, evidence};
 use crate::identify::confidence::{Assessment, Estimate, Verdict, advice};
@@ -371,11 +371,11 @@ fn set_aside(
             "{} can be told only by reaching a limit, which this trajectory never does",
             name_list(bounds)
         );
-        findings.push(Diagnostic::note("no-effect", message));
+        findings.push(Diagnostic::note(Code::NoEffect, message));
     }
     if groups.is_empty() {
         let message = "no motion of these joints within their limits tells the selected parameters";
-        return Diagnostic::error("no-effect", message)
+        return Diagnostic::error(Code::NoEffect, message)
             .remedy("choose others with --select or --joints")
             .fail();
     }

@@ -10,8 +10,7 @@ use crate::dynamics::{Coefficients, Efforts, Mechanism, Schedule, Window};
 use crate::identify::stability::divergence;
 use crate::identify::statistics::mean;
 use crate::identify::trial::Trial;
-use crate::model::Articulation;
-use crate::telemetry::{Channels, Recording};
+use crate::model::{Articulation, Channels, Recording};
 
 /// s that a robot is given to sag to where its gains hold it.
 const SETTLING: f64 = 4.0;

@@ -2,7 +2,7 @@
 
 use super::path::Reach;
 use super::wishes::{Wishes, by_joint, picks};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{Actuator, Articulation, Bounds, Clamp, Joint};
 
 /// rad/s or m/s. Importers write this and more to mean no limit.
@@ -100,13 +100,13 @@ fn roles(robot: &Articulation, wishes: &Wishes) -> Result<Vec<Role>> {
     if let Some(first) = deaf.first() {
         let names = name_list(deaf.iter().map(|joint| &joint.name));
         let message = format!("position commands need gains, and the asset has none for {names}");
-        return Diagnostic::error("no-gains", message)
+        return Diagnostic::error(Code::NoGains, message)
             .prim(&first.path)
             .remedy("declare the gains that the robot will run with: --gains [GLOB=]KP,KD")
             .fail();
     }
     if is_limp {
-        return Diagnostic::error("excite", "the robot has no joint to move")
+        return Diagnostic::error(Code::Excite, "the robot has no joint to move")
             .prim(&robot.path)
             .remedy("name an articulated robot")
             .fail();
@@ -115,7 +115,7 @@ fn roles(robot: &Articulation, wishes: &Wishes) -> Result<Vec<Role>> {
         Some(pattern) => {
             let message = format!("`{pattern}` in --joints matches no joint that takes commands");
             let names = name_list(driven().map(|joint| &joint.name));
-            Diagnostic::error("excite", message)
+            Diagnostic::error(Code::Excite, message)
                 .remedy(format!("use one of: {names}"))
                 .fail()
         }
@@ -232,7 +232,7 @@ fn outside(joint: &Joint, pose: f64, allowed: Bounds) -> Diagnostic {
         joint.name,
         rounded(pose, 4),
     );
-    Diagnostic::error("pose", message)
+    Diagnostic::error(Code::Pose, message)
         .prim(&joint.path)
         .remedy(format!(
             "give a --pose from {} to {} {unit}",
@@ -251,7 +251,7 @@ fn demand_speed_limits(robot: &Articulation, all: &[JointLimits]) -> Result<()> 
     };
     let names = name_list(unlimited.iter().map(|joint| &joint.name));
     Diagnostic::error(
-        "no-speed-limit",
+        Code::NoSpeedLimit,
         format!("nothing limits the speed of {names}"),
     )
     .prim(&first.path)

@@ -30,15 +30,14 @@ use self::path::{KNOT, Path};
 pub use self::proof::JointRecord;
 use self::rig::{Plan, Rig};
 use self::search::Designer;
-pub use self::wishes::{Pattern, Wishes};
+pub use self::wishes::{JointValue, Pattern, Wishes};
 use super::belief::stream;
 use super::confidence::Estimate;
 use super::problem::Weights;
 use super::selection::Selection;
 use super::trial::{Conditions, Purpose, Trial};
 use crate::diagnostic::{Diagnostic, Progress, Result};
-use crate::model::{Articulation, Engine};
-use crate::telemetry::{Channels, Recording};
+use crate::model::{Articulation, Channels, Engine, Recording};
 
 /// Knots. A longer trajectory is designed in pieces, each knowing what the others tell.
 const LONGEST_PIECE: usize = 240;

@@ -8,10 +8,9 @@ use super::limb::Limb;
 use super::limits::{JointLimits, Role};
 use super::rig::{Rig, Rows};
 use super::search::AT_REST;
-use crate::diagnostic::{Diagnostic, Progress, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list};
 use crate::identify::statistics::extremes;
-use crate::model::{Articulation, Bounds, JointKind};
-use crate::telemetry::{Channels, Recording};
+use crate::model::{Articulation, Bounds, Channels, JointKind, Recording};
 
 /// s between two looks at the obstacles: at 3 m/s a link moves a quarter of the clearance.
 pub const GLANCE: f64 = 0.004;
@@ -55,7 +54,7 @@ fn simulate(limb: &Limb, versions: &[Articulation], rows: &Rows) -> Result<Peaks
         if !commands_hold(&rows[joint], limits, limb.rate) {
             let joint = &limb.robot.joints[joint];
             let message = format!("the commands for {} break its limits", joint.name);
-            return Diagnostic::error("unsafe-trajectory", message)
+            return Diagnostic::error(Code::UnsafeTrajectory, message)
                 .prim(&joint.path)
                 .remedy("try another --seed")
                 .fail();
@@ -130,25 +129,25 @@ pub fn doubts(rig: &Rig, expected: &Recording) -> Vec<Diagnostic> {
     let unlimited = named(&|limits, _, _| limits.is_commanded() && !limits.effort.is_limited());
     let doubts = [
         (
-            "swings-freely",
+            Code::SwingsFreely,
             "nothing drives these joints, so they swing freely",
             named(&|limits, _, _| limits.role == Role::Swings),
             "if the robot drives them, declare their --gains",
         ),
         (
-            "no-effort-limit",
+            Code::NoEffortLimit,
             "nothing limits the effort of these joints",
             unlimited,
             "give what the hardware may do: --max-effort [GLOB=]NUMBER",
         ),
         (
-            "little-motion",
+            Code::LittleMotion,
             "the limits leave these joints hardly any motion",
             hardly_move,
             "try a higher --rate, another --pose, or wider limits",
         ),
         (
-            "not-at-rest",
+            Code::NotAtRest,
             "the commands end at rest, but these joints are expected to swing on",
             still_move,
             "keep holding the pose afterwards, and check their damping",

@@ -10,8 +10,7 @@ use super::wishes::Wishes;
 use crate::diagnostic::Result;
 use crate::dynamics::Mechanism;
 use crate::identify::trial::Trial;
-use crate::model::Articulation;
-use crate::telemetry::{Channels, Recording};
+use crate::model::{Articulation, Channels, Recording};
 
 /// s of rest between the training and the validation trajectory of a session.
 const PAUSE: f64 = 1.0;

@@ -2,22 +2,33 @@
 
 use std::str::FromStr;
 
-use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::diagnostic::{Diagnostic, Result, name_list};
-use crate::model::{Articulation, Joint};
-use crate::telemetry::{Noise, glob_matches};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
+use crate::model::{Articulation, Joint, glob_matches};
+use crate::telemetry::Noise;
 
 /// Physics steps or rows in one trajectory: ten minutes at 2 kHz.
 const MOST_STEPS: f64 = 1.2e6;
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Pattern {
     /// Whatever pins the selected parameters best
     #[default]
@@ -29,7 +40,6 @@ pub enum Pattern {
     /// Steps of growing size, to either side
     Step,
     /// Slow moves between poses, with a pause at each
-    #[value(alias = "gravity-hold", alias = "hold")]
     GravityHold,
 }
 
@@ -49,71 +59,39 @@ impl FromStr for JointValue {
             Some((joints, value)) => (Some(joints.trim().to_owned()), value),
             None => (None, text),
         };
-        let value = finite(value).map_err(|_| "expected a number or GLOB=NUMBER")?;
+        let value = value
+            .trim()
+            .parse()
+            .ok()
+            .filter(|value: &f64| value.is_finite());
+        let value = value.ok_or("expected a number or GLOB=NUMBER")?;
         Ok(Self { joints, value })
     }
 }
 
-fn finite(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().parse().ok();
-    number
-        .filter(|number: &f64| number.is_finite())
-        .ok_or("expected a number")
-}
-
-fn corners(text: &str) -> Result<[f64; 6], &'static str> {
-    let numbers: Vec<f64> = text.split(',').map(finite).collect::<Result<_, _>>()?;
-    (numbers.try_into()).map_err(|_| "expected six numbers: two opposite corners")
-}
-
 /// Numbers are in rad or m, s, and N·m or N.
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Trajectory")]
+#[derive(Clone, Debug, Default)]
 pub struct Wishes {
-    /// The length of the training trajectory, from 1 to 600
-    #[arg(long, value_name = "N", value_parser = finite)]
     pub seconds: f64,
-    /// Commands per second [default: one per physics step, up to 1000]
-    #[arg(long, value_name = "HZ", value_parser = finite)]
+    /// Commands per second, Hz.
     pub rate: Option<f64>,
-    /// The kind of motion
-    #[arg(long, value_enum, default_value_t)]
     pub pattern: Pattern,
-    /// The joints to move; the others hold the pose [default: all with gains]
-    #[arg(long, value_name = "GLOB,…", value_delimiter = ',')]
+    /// Patterns for the joints to move; the others hold the pose. Empty for all with gains.
     pub joints: Vec<String>,
-    /// Where it starts and ends at rest [default: the middle of each joint's range]
-    #[arg(
-        long,
-        value_name = "[GLOB=]RAD,…",
-        value_delimiter = ',',
-        allow_hyphen_values = true
-    )]
+    /// Where it starts and ends at rest.
     pub pose: Vec<JointValue>,
-    /// The highest speed; needed where the asset gives none
-    #[arg(long, value_name = "[GLOB=]RAD/S,…", value_delimiter = ',')]
     pub max_velocity: Vec<JointValue>,
-    /// The highest acceleration [default: commands take 0.05 s to reach the highest speed]
-    #[arg(long, value_name = "[GLOB=]RAD/S²,…", value_delimiter = ',')]
     pub max_acceleration: Vec<JointValue>,
-    /// The highest effort, where it is below the asset's
-    #[arg(long, value_name = "[GLOB=]N·M,…", value_delimiter = ',')]
     pub max_effort: Vec<JointValue>,
-    /// How far a joint may go from the pose [default: commands stay within 1.5 rad or 0.25 m]
-    #[arg(long, value_name = "[GLOB=]RAD,…", value_delimiter = ',')]
+    /// From the pose.
     pub max_travel: Vec<JointValue>,
-    /// The share of each of the asset's limits that stays unused
-    #[arg(long, value_name = "SHARE", default_value_t = 0.1, value_parser = finite)]
+    /// The share of each of the asset's limits that stays unused.
     pub margin: f64,
-    /// Keep the moving links above this height in the stage
-    #[arg(long, value_name = "METRES", value_parser = finite, allow_negative_numbers = true)]
+    /// The height in the stage that moving links stay above.
     pub floor: Option<f64>,
-    /// Keep them out of the box with these opposite corners, in metres in the stage; repeatable
-    #[arg(long, value_name = "X,Y,Z,X,Y,Z", value_parser = corners, allow_hyphen_values = true)]
+    /// Boxes in the stage, each by two opposite corners.
     pub keep_out: Vec<[f64; 6]>,
-    /// The sensors' noise per sample, for the predicted intervals [default: what --from found,
-    /// else 0.0001,0.005,0.1]
-    #[arg(long, value_name = "POSITION[,VELOCITY[,EFFORT]]")]
+    /// Per sample, for the predicted intervals.
     pub noise: Option<Noise>,
 }
 
@@ -166,7 +144,9 @@ impl Wishes {
         } else {
             return Ok(());
         };
-        Diagnostic::error("excite", problem).remedy(remedy).fail()
+        Diagnostic::error(Code::Excite, problem)
+            .remedy(remedy)
+            .fail()
     }
 }
 
@@ -184,7 +164,9 @@ pub fn by_joint(
     if bare > 1 && bare != commanded.len() {
         let message = format!("{option} has {bare} numbers for {} joints", commanded.len());
         let remedy = format!("give GLOB=NUMBER, or one each for {}", names());
-        return Diagnostic::error("excite", message).remedy(remedy).fail();
+        return Diagnostic::error(Code::Excite, message)
+            .remedy(remedy)
+            .fail();
     }
     let mut in_order = commanded.iter().copied();
     for JointValue { joints, value } in values {
@@ -197,7 +179,7 @@ pub fn by_joint(
         if picked.is_empty() {
             let pattern = joints.as_deref().unwrap_or_default();
             return Diagnostic::error(
-                "excite",
+                Code::Excite,
                 format!("`{pattern}` in {option} matches no joint"),
             )
             .remedy(format!("use one of: {}", names()))

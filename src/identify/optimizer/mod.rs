@@ -5,12 +5,12 @@ mod bayesian;
 mod cma;
 mod levenberg;
 
-use clap::ValueEnum;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 pub use levenberg::{Descent, Effort, descend};
 
@@ -21,25 +21,32 @@ use crate::diagnostic::Result;
 /// What searches the sample of short windows. Whichever it is, Levenberg–Marquardt then finishes
 /// on all the data, since the intervals come from its equations.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Optimizer {
     /// Levenberg–Marquardt from several starts, and CMA-ES if that leaves a large error
     #[default]
     Auto,
     /// A local search from the authored values or the presolve's
-    #[value(alias = "lm", alias = "levenberg-marquardt")]
     LevenbergMarquardt,
     /// An evolution strategy, for rough costs
-    #[value(alias = "cma", alias = "cmaes", alias = "cma-es")]
     CmaEs,
     /// A Gaussian process in a trust region, for a few parameters
-    #[value(alias = "bo")]
     Bayesian,
     /// Adam on exact gradients, for very many parameters
-    #[value(alias = "adam", alias = "gradient-descent")]
     #[serde(alias = "adam")]
     GradientDescent,
 }

@@ -216,7 +216,7 @@ impl Writer {
             let line = finding.line.map(|line| format!(":{line}"));
             format!("{}{}", file.display(), line.unwrap_or_default())
         });
-        let places = [Some(finding.code.clone()), file, finding.prim.clone()];
+        let places = [Some(finding.code.to_string()), file, finding.prim.clone()];
         let places = places.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         writeln!(
             self,

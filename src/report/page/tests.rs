@@ -1,7 +1,7 @@
 use nalgebra::{Isometry3, Vector3};
 
 use super::*;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::dynamics::specimens::tree;
 
 const MARKUP: &str = "</script><em a=\"b\">&\u{1}";
@@ -40,7 +40,9 @@ fn markup_adds_no_element_to_any_part_or_file() {
             value: own(),
             remark: (Tone::Bad, own()),
         };
-        let finding = Diagnostic::note(name, name).file(name).remedy(name);
+        let finding = Diagnostic::note(Code::named(name), name)
+            .file(name)
+            .remedy(name);
         let parts = vec![
             Part::Text(own()),
             Part::Code(own()),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::run::fit::{REPORT, RUN_SPEC};
 use crate::writeback::paths::{folder_of, real, relative, sha256};
@@ -96,7 +96,7 @@ pub fn jobs(patterns: &[PathBuf]) -> Result<Vec<Job>> {
             }
         }
         if found.is_empty() {
-            return Diagnostic::error("no-run-specs", "there is no run spec here")
+            return Diagnostic::error(Code::NoRunSpecs, "there is no run spec here")
                 .file(pattern)
                 .remedy("check the path; `usdtune init` writes a run spec")
                 .fail();

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Batch;
 use super::discover::Job;
 use super::summary::{Outcome, Status};
-use crate::diagnostic::{Progress, Result};
+use crate::diagnostic::{Code, Progress, Result};
 use crate::identify::Status::{Regressed, Unchanged};
 use crate::roots;
 use crate::run::pinning::{check_demanded, spec_hash};
@@ -78,7 +78,7 @@ fn is_current(run: &StoredRun, spec: &RunSpec) -> bool {
         .report
         .findings
         .iter()
-        .any(|f| f.code == "missing-layer");
+        .any(|f| f.code == Code::MissingLayer);
     let has_no_more_layers = || {
         let asset = writeback::load(&spec.stage, &spec.stage_options);
         asset.is_ok_and(|asset| pins::unpinned(&asset, &pins.stage, folder).is_empty())

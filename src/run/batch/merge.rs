@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::summary::{Outcome, Part, Status, Summary, file_names};
 use super::{MARKER, Shard, claim, discover};
-use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::run::Folder;
 use crate::writeback::paths::{folder_of, if_present, real, relative};
 use crate::writeback::{decode, encode};
@@ -35,7 +35,7 @@ fn shard_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn mismatch(message: String, file: &Path) -> Error {
-    Diagnostic::error("shards", message)
+    Diagnostic::error(Code::Shards, message)
         .file(file)
         .remedy("give every shard the same specs and count, and delete the shard files of earlier batches")
         .into()
@@ -100,7 +100,7 @@ pub fn merge(
         all_runs,
     }) = whole
     else {
-        return Diagnostic::error("shards", "there is no shard to merge")
+        return Diagnostic::error(Code::Shards, "there is no shard to merge")
             .file(out)
             .remedy("run the batch with --shard first, or name the folders that the shards wrote")
             .fail();
@@ -158,7 +158,7 @@ pub fn merge(
     summary.write(out, &locations)?;
     let finding = (!missing.is_empty()).then(|| {
         Diagnostic::error(
-            "missing-shard",
+            Code::MissingShard,
             format!("missing shards: {}", name_list(missing)),
         )
         .file(out)
@@ -187,7 +187,7 @@ pub fn results_in(out: &Path) -> Result<Option<Vec<(Outcome, PathBuf)>>> {
     };
     let Some(runs) = runs.filter(|runs| runs.iter().all(|run| run.status != Status::Missing))
     else {
-        return Diagnostic::error("unfinished-batch", "the batch is not finished")
+        return Diagnostic::error(Code::UnfinishedBatch, "the batch is not finished")
             .file(out)
             .remedy("run it again to resume, or join all its shards with --merge")
             .fail();

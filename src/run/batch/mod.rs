@@ -18,7 +18,7 @@ pub use merge::{merge, results_in};
 pub use shard::Shard;
 pub use summary::{Outcome, Status, Summary};
 
-use crate::diagnostic::{Diagnostic, Error, Progress, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
 use crate::roots;
 use crate::writeback::paths::if_present;
 
@@ -54,7 +54,7 @@ fn claim(out: &Path, force: bool) -> Result<()> {
         && !force
     {
         return Diagnostic::error(
-            "output-exists",
+            Code::OutputExists,
             "the output folder is neither empty nor a batch's",
         )
         .file(out)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// Slurm allows an array no more tasks than this.
 const MAX_SHARDS: usize = 4_000_001;
@@ -26,7 +26,7 @@ impl Shard {
     /// Reads `I/N`, or `auto` or `auto/N`, which ask the scheduler's variables for the rest.
     pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let refuse = |message: &str| {
-            Diagnostic::error("shard", format!("--shard {text}: {message}")).remedy(
+            Diagnostic::error(Code::Shard, format!("--shard {text}: {message}")).remedy(
                 "give I/N with I from 0, `auto` in a Slurm array, or `auto/N` in a Kubernetes \
                  indexed job",
             )

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Shard;
 use super::index::{INDEX, Locations};
-use crate::diagnostic::{Diagnostic, Error, Result, rounded, table};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, rounded, table};
 use crate::identify::Signal;
 use crate::report::Report;
 use crate::roots;
@@ -176,7 +176,7 @@ impl Summary {
             Err(cause) => cause.to_string(),
         };
         Diagnostic::error(
-            "batch-summary",
+            Code::BatchSummary,
             format!("the summary cannot be read: {problem}"),
         )
         .file(path)

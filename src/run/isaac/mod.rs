@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::spec::{RunSpec, Source};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::Document;
 use crate::identify::{Optimizer, Weights};
 use crate::model::Engine;
@@ -118,7 +118,7 @@ pub fn convert(document: &Document, file: &Path, stage: Option<&Path>) -> Result
             spec.stage_options.robot = None;
             let message = format!("the stage has no robot at {robot}, so its only robot is taken");
             spec.findings
-                .push(Diagnostic::note("isaac-run-spec", message));
+                .push(Diagnostic::note(Code::IsaacRunSpec, message));
         }
     }
     let asset = asset.map_or_else(|| usd::load(&spec.stage, &spec.stage_options), Ok)?;
@@ -135,7 +135,7 @@ pub fn convert(document: &Document, file: &Path, stage: Option<&Path>) -> Result
             unread.join(", ")
         );
         spec.findings
-            .push(Diagnostic::note("isaac-run-spec", message));
+            .push(Diagnostic::note(Code::IsaacRunSpec, message));
     }
     for finding in &mut spec.findings {
         finding.file = Some(file.to_owned());

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Fields;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::identify::Selection;
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::run::RunSpec;
@@ -136,7 +136,7 @@ pub(super) fn read(
             name_list(unbounded)
         );
         spec.findings
-            .push(Diagnostic::note("isaac-run-spec", message));
+            .push(Diagnostic::note(Code::IsaacRunSpec, message));
     }
     Ok(())
 }

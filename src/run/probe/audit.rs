@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::outcome::{Outcome, PROBE_REPORT, ProbeReport, Totals, VERSION};
 use super::score::Check;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::model::Recording;
 use crate::roots;
-use crate::telemetry::{self, LoadOptions, Recording};
+use crate::telemetry::{self, LoadOptions};
 use crate::writeback::pins;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -59,10 +60,13 @@ fn read(path: &Path) -> Result<ProbeReport> {
         Ok(report) => format!("it has version {}, not {VERSION}", report.schema_version),
         Err(cause) => cause.to_string(),
     };
-    Diagnostic::error("report", format!("the report cannot be read: {problem}"))
-        .file(path)
-        .remedy("restore it, or probe again")
-        .fail()
+    Diagnostic::error(
+        Code::Report,
+        format!("the report cannot be read: {problem}"),
+    )
+    .file(path)
+    .remedy("restore it, or probe again")
+    .fail()
 }
 
 fn agree(then: &Outcome, now: &Outcome, share: f64) -> bool {
@@ -82,7 +86,7 @@ fn agree(then: &Outcome, now: &Outcome, share: f64) -> bool {
 pub fn audit(folder: &Path, share: f64) -> Result<ProbeAudit> {
     let path = folder.join(PROBE_REPORT);
     let mut report = read(&path)?;
-    let drift = |message: String| Diagnostic::error("report-drift", message).file(&path);
+    let drift = |message: String| Diagnostic::error(Code::ReportDrift, message).file(&path);
     let rescore = |then: &Outcome| -> Result<(Outcome, Vec<Diagnostic>)> {
         let (name, hash) = (then.trace.clone(), then.trace_sha256.clone());
         let (name, hash) = (name.unwrap_or_default(), hash.unwrap_or_default());

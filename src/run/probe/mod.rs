@@ -28,8 +28,9 @@ use self::site::Site;
 use super::Folder;
 use crate::diagnostic::{Diagnostic, Error, Progress, Result};
 use crate::dynamics::contact::{self, Reading};
+use crate::model::Recording;
 use crate::roots;
-use crate::telemetry::{Recording, write_csv};
+use crate::telemetry::write_csv;
 use crate::writeback::paths::{relative, sha256};
 
 const JUNIT: &str = "junit.xml";

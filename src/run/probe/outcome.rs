@@ -8,9 +8,8 @@ use super::plan::{Case, Kind};
 use super::prop::Prop;
 use super::recipe::ProbeRecipe;
 use super::score::{Check, Motion};
-use crate::diagnostic::{Diagnostic, rounded, table};
-use crate::model::Engine;
-use crate::telemetry::Recording;
+use crate::diagnostic::{Code, Diagnostic, rounded, table};
+use crate::model::{Engine, Recording};
 use crate::writeback::pins::Hashes;
 
 pub const VERSION: u32 = 1;
@@ -136,7 +135,7 @@ impl ProbeReport {
             let mut error = outcome
                 .error
                 .clone()
-                .filter(|error| error.code != "diverged")?;
+                .filter(|error| error.code != Code::Diverged)?;
             error.message = format!("in case {}: {}", outcome.case.name, error.message);
             Some(error)
         })

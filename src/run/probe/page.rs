@@ -6,9 +6,8 @@ use super::outcome::{Outcome, ProbeReport};
 use super::prop::{Placed, Prop};
 use super::score::Motion;
 use crate::dynamics::contact::body_names;
-use crate::model::{Collider, Mover};
+use crate::model::{Collider, Mover, Recording};
 use crate::report::page::{Cell, Page, Part, Plot, Replay, Rig, Role, Solid, Table, Tone, Track};
-use crate::telemetry::Recording;
 
 /// The page replays this many cases, those that failed first. Every case has its trace.
 const MOST_REPLAYS: usize = 100;

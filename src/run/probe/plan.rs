@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::prop::{Placed, Prop};
 use super::recipe::{Attempt, Control, Matrix, ProbeRecipe};
 use super::site::Site;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{BaseState, Mover};
 
 const MOST_CASES: usize = 2000;
@@ -187,7 +187,7 @@ fn frictions(matrix: &Matrix, placed: &Placed, findings: &mut Vec<Diagnostic>) -
             format!("this prop {why}, so it is not made to slide")
         };
         let remedy = "list `frictions` in a recipe to have every slide made";
-        let finding = Diagnostic::warning("slides-left-out", message).prim(&placed.prop.path);
+        let finding = Diagnostic::warning(Code::SlidesLeftOut, message).prim(&placed.prop.path);
         findings.push(finding.remedy(remedy));
     }
     [drops, slides]
@@ -257,7 +257,7 @@ fn of_prop(
 pub fn cases(recipe: &ProbeRecipe, props: &[Placed], site: &mut Site) -> Result<Vec<Case>> {
     let (matrix, reset) = (&recipe.cases, &recipe.reset);
     let refuse = |message: String, remedy: &str| {
-        let refusal = Diagnostic::error("probe-recipe", message).file(&recipe.stage.path);
+        let refusal = Diagnostic::error(Code::ProbeRecipe, message).file(&recipe.stage.path);
         refusal.remedy(remedy).fail()
     };
     let or_three = |given: &[f64]| {

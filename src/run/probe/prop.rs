@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::AT_REST;
 use super::plan::longest_slide;
 use super::recipe::ProbeRecipe;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::dynamics::contact::{Face, Reading, body_names, record_while};
 use crate::model::{BaseState, Collider, Grip, Inertia, Mover, Shape};
 
@@ -169,7 +169,7 @@ impl Placed {
         let (path, up) = (&robot.links[0].path, robot.contact.up);
         let Some(own_floor) = floor_under(&[mover]) else {
             return Diagnostic::error(
-                "no-collider",
+                Code::NoCollider,
                 "this prop has no collider, so nothing stops it",
             )
             .prim(path)
@@ -196,10 +196,13 @@ impl Placed {
             .min_by(|a, b| a.1.height(&centre).total_cmp(&b.1.height(&centre)));
         let (support, face) = beneath.unwrap_or((&own_floor, Face::of(&own_floor, &up)));
         if face.normal.angle(&up) > LEVEL {
-            return Diagnostic::error("unsupported", format!("the support of {path} is not level"))
-                .prim(&support.path)
-                .remedy("probe the prop on a level surface; `simulate --seconds` runs a ramp")
-                .fail();
+            return Diagnostic::error(
+                Code::Unsupported,
+                format!("the support of {path} is not level"),
+            )
+            .prim(&support.path)
+            .remedy("probe the prop on a level surface; `simulate --seconds` runs a ramp")
+            .fail();
         }
         let lowest_at = |pose: Isometry3<f64>| {
             let depth = |c: &(&Collider, Isometry3<f64>)| face.clearance(c.0.shape, &(pose * c.1));

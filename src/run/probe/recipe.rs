@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::score::STEP_ERROR;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::Document;
 use crate::run::spec::{SPEC_VERSION, check_version};
 use crate::usd::StageOptions;
@@ -250,12 +250,12 @@ impl ProbeRecipe {
         }
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         if extension.to_lowercase().starts_with("usd") {
-            return Diagnostic::error("probe-recipe", "this is a stage, and not a probe recipe")
+            return Diagnostic::error(Code::ProbeRecipe, "this is a stage, and not a probe recipe")
                 .file(path)
                 .remedy("name it with --stage")
                 .fail();
         }
-        let document = Document::read(path, "probe recipe")?;
+        let document = Document::read(path, Code::ProbeRecipe)?;
         check_version(&document)?;
         let mut recipe: Self = document.interpret()?;
         if let Some((keys, cause)) = recipe

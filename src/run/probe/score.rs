@@ -8,7 +8,7 @@ use super::plan::{Case, Kind};
 use super::prop::Prop;
 use super::recipe::{Goal, Tolerances};
 use crate::diagnostic::rounded;
-use crate::telemetry::Recording;
+use crate::model::Recording;
 
 /// s at the start in which free fall is checked, and at the end in which rest is.
 const GLIMPSE: f64 = 0.05;
@@ -278,7 +278,7 @@ impl<'a> Motion<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::telemetry::BodyChannels;
+    use crate::model::BodyChannels;
 
     #[test]
     fn a_body_that_never_moves_fails_a_slide_at_any_tolerance() {

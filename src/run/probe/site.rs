@@ -8,10 +8,9 @@ use nalgebra::{Isometry3, Vector3};
 
 use super::prop::{Placed, floor_under};
 use super::recipe::{Pinned, ProbeRecipe, Robot, Units};
-use crate::diagnostic::{Diagnostic, Error, Result, Severity, name_list};
-use crate::model::{Actuator, Mover};
-use crate::telemetry::glob_matches;
-use crate::usd::{Overrides, Scene, SourceFile, StageOptions, UNSUPPORTED_SHAPE, is_within};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity, name_list};
+use crate::model::{Actuator, Mover, glob_matches};
+use crate::usd::{Overrides, Scene, SourceFile, StageOptions, is_within};
 use crate::writeback::{self, paths, pins};
 
 const CUBE: &str = include_str!("../../../usd-fixtures/contact/cube.usda");
@@ -75,7 +74,8 @@ impl Site {
         let props: Vec<&Mover> = scene.movers.iter().filter(|m| is_prop(m)).collect();
         if let Some(floor) = floor_under(&props).filter(|_| !scene.has_static_shapes()) {
             let message = "the stage has nothing to stand on, so a floor is put under it";
-            site.findings.push(Diagnostic::note("assumption", message));
+            site.findings
+                .push(Diagnostic::note(Code::Assumption, message));
             for mover in &mut site.movers {
                 Arc::make_mut(&mut mover.robot.contact.colliders).push(floor.clone());
             }
@@ -85,7 +85,8 @@ impl Site {
         }
         if props.len() > 1 {
             let message = "each prop is probed with the other props taken away";
-            site.findings.push(Diagnostic::note("assumption", message));
+            site.findings
+                .push(Diagnostic::note(Code::Assumption, message));
         }
         site.go_home(recipe)?;
         Ok(site)
@@ -108,7 +109,8 @@ impl Site {
         let mut files = scene.stage.files.iter().filter(|_| !known.is_empty());
         if let Some(file) = files.find(|file| !known.contains(&paths::real(&file.path))) {
             let message = "this file is part of the stage, but is not among the recipe's `layers`";
-            let unpinned = Diagnostic::warning("stale-pin", message).file(paths::shown(&file.path));
+            let unpinned =
+                Diagnostic::warning(Code::StalePin, message).file(paths::shown(&file.path));
             self.findings.push(unpinned.remedy(REPIN));
         }
 
@@ -120,7 +122,7 @@ impl Site {
             .collect();
         let is_on_robot = |finding: &mut Diagnostic| {
             let mut prims = finding.prim.iter();
-            finding.code == UNSUPPORTED_SHAPE
+            finding.code == Code::ContactGeometry
                 && prims.any(|prim| links.iter().any(|link| is_within(prim, link)))
         };
         let left_out: Vec<Diagnostic> = scene.findings.extract_if(.., is_on_robot).collect();
@@ -152,7 +154,7 @@ impl Site {
         let scene = self.open(&robot.asset, &options)?;
         if scene.movers.iter().all(is_prop) || scene.units().2 != stage.units().2 {
             let message = "the robot's asset has no joints, or another up axis than the stage";
-            return Diagnostic::error("probe-recipe", message)
+            return Diagnostic::error(Code::ProbeRecipe, message)
                 .file(&robot.asset.path)
                 .remedy("reference it into the stage, and leave `robot` out of the recipe")
                 .fail();
@@ -186,7 +188,7 @@ impl Site {
         if let Some(name) = (recipe.home.keys()).find(|name| joints().all(|j| j.name != **name)) {
             let known = name_list(joints().map(|joint| &joint.name));
             return Diagnostic::error(
-                "probe-recipe",
+                Code::ProbeRecipe,
                 format!("`home` names `{name}`, which is no joint"),
             )
             .file(&recipe.stage.path)
@@ -274,7 +276,7 @@ impl Site {
                 return placed.map_err(|error| error.in_file(&recipe.stage.path));
             }
         };
-        Diagnostic::error("no-prop", message)
+        Diagnostic::error(Code::NoProp, message)
             .file(&recipe.stage.path)
             .remedy(remedy)
             .fail()
@@ -310,7 +312,7 @@ fn check_units(stated: &Units, scene: &Scene) -> Result<()> {
         format!("{meters_per_unit} m and {kilograms_per_unit} kg per unit with {up_axis} up")
     });
     Diagnostic::error(
-        "units",
+        Code::Units,
         format!("the recipe states {stated}, but the stage has {found}"),
     )
     .file(paths::shown(&scene.stage.root))

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::jobs::permit_all;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::Document;
 use crate::roots;
 use crate::run::{Folder, RunSpec};
@@ -26,7 +26,7 @@ fn placeless(error: Error) -> Error {
 
 pub fn inline_spec(spec: &Map<String, Value>) -> Result<RunSpec> {
     let path = Path::new(NO_FILE);
-    Document::parse(json!(spec).to_string(), path, "run spec")
+    Document::parse(json!(spec).to_string(), path, Code::RunSpec)
         .and_then(|document| RunSpec::from_document(document, path, None))
         .map_err(placeless)
 }
@@ -46,11 +46,11 @@ pub fn save_spec(path: &Path, spec: &Map<String, Value>, replace: bool) -> Resul
 /// As it is written, so that saving it again keeps its keys.
 pub fn open_mapping(path: &Path) -> Result<Value> {
     Mapping::read(path)?;
-    Ok(Document::read(path, "mapping")?.value)
+    Ok(Document::read(path, Code::Mapping)?.value)
 }
 
 pub fn save_mapping(path: &Path, text: String, replace: bool) -> Result<()> {
-    let document = Document::parse(text, Path::new("the mapping"), "mapping")?;
+    let document = Document::parse(text, Path::new("the mapping"), Code::Mapping)?;
     let text = format!("{:#}\n", document.value);
     Mapping::from_document(document)?;
     save(path, &text, replace)
@@ -60,13 +60,13 @@ fn save(path: &Path, text: &str, replace: bool) -> Result<()> {
     roots::permit_change(path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if !name.ends_with(".json") {
-        return Diagnostic::error("file-name", "the page saves JSON files only")
+        return Diagnostic::error(Code::FileName, "the page saves JSON files only")
             .file(path)
             .remedy("end the name with .json")
             .fail();
     }
     if path.exists() && !replace {
-        return Diagnostic::error("output-exists", "the file exists")
+        return Diagnostic::error(Code::OutputExists, "the file exists")
             .file(path)
             .remedy("name a new file, or choose to replace it")
             .fail();

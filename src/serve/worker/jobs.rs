@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Finished;
 use super::documents::inline_spec;
-use crate::diagnostic::{Diagnostic, Error, Progress, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
 use crate::roots;
 use crate::run::{self, ApplyOptions, Recipe, RunSpec, Written};
 use crate::serve::job::{SpecSource, Submission};
@@ -39,7 +39,7 @@ pub fn vet(submission: &Submission) -> Result<()> {
             let is_used = roots::read_dir(&Path::new(".").join(out))
                 .is_ok_and(|mut entries| entries.next().is_some());
             if is_used && !force {
-                return Diagnostic::error("output-exists", "the output folder is not empty")
+                return Diagnostic::error(Code::OutputExists, "the output folder is not empty")
                     .file(out)
                     .remedy("name a new folder, or set `force` to replace an earlier run")
                     .fail();

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use self::questions::Question;
 use super::job::Submission;
-use crate::diagnostic::{Diagnostic, Error, Progress, Result, Stage};
+use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Stage};
 use crate::roots::{self, Roots};
 use crate::run::Folder;
 
@@ -79,12 +79,13 @@ pub fn work(cancelled: Arc<AtomicBool>) -> bool {
 }
 
 fn obey(cancelled: Arc<AtomicBool>) -> Result<Finished> {
-    let trouble = |cause: io::Error| Diagnostic::error("serve", format!("no order came: {cause}"));
+    let trouble =
+        |cause: io::Error| Diagnostic::error(Code::Serve, format!("no order came: {cause}"));
     let mut line = String::new();
     io::stdin().read_line(&mut line).map_err(trouble)?;
     // An order is nested a little deeper than its request, which may take it past the limit.
     let unreadable =
-        |cause| Diagnostic::error("request", format!("cannot read the request: {cause}"));
+        |cause| Diagnostic::error(Code::Request, format!("cannot read the request: {cause}"));
     let Order { roots, task } = serde_json::from_str(&line).map_err(unreadable)?;
     roots::confine(roots, cancelled.clone());
     let progress = Progress::cancelled_by(cancelled.clone());

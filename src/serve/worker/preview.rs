@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::model::Articulation;
+use crate::model::{Articulation, BodyChannels, Recording};
 use crate::run::Source;
-use crate::telemetry::{self, BodyChannels, LoadOptions, Recording};
+use crate::telemetry::{self, LoadOptions};
 
 /// Of all of a source's recordings together. Each gives two points.
 const BUCKETS: usize = 1500;

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use strum::{EnumMessage, VariantArray};
 
 use super::{documents, preview};
 use crate::diagnostic::{Error, Result};
 use crate::identify::Optimizer;
 use crate::model::{
     ActuatorRuntime, Articulation, Engine, Feedforward, Parameter, ParameterType, Support,
+    TorqueSemantics,
 };
 use crate::roots;
 use crate::run::{Recipe, Source, StoredRun};
-use crate::telemetry::TorqueSemantics;
 use crate::usd::{self, Overrides, Stage, StageOptions};
 use crate::writeback::paths::shown;
 use crate::writeback::{self, Standing, State};
@@ -92,12 +93,13 @@ impl Question {
     }
 }
 
-/// Each value with its help from the command line.
-fn values<T: ValueEnum>() -> Vec<Value> {
-    let values = T::value_variants().iter().filter_map(T::to_possible_value);
-    values
-        .map(|v| json!({"name": v.get_name(), "help": v.get_help().map(ToString::to_string)}))
-        .collect()
+/// Each value with its help, as on the command line.
+fn values<T: VariantArray + EnumMessage + Serialize>() -> Vec<Value> {
+    let described = |value: &T| {
+        let help = value.get_documentation();
+        json!({"name": value, "help": help.map(|help| help.trim_end_matches('.'))})
+    };
+    T::VARIANTS.iter().map(described).collect()
 }
 
 fn choices() -> Result<Value> {

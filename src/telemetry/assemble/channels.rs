@@ -1,7 +1,7 @@
 //! Decides whether a channel can be put on the recording's times, and what that costs.
 
 use super::{Assembler, ROWS_FOR_GAPS};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::telemetry::align::{SAME_INSTANT, Samples};
 use crate::telemetry::provenance::Alignment;
 use crate::telemetry::raw::{Column, POSE_PARTS, Series, Signal, median, median_step, span};
@@ -43,12 +43,12 @@ impl Assembler<'_> {
                 time.len()
             );
             if needed {
-                return Diagnostic::error("alignment", message)
+                return Diagnostic::error(Code::Alignment, message)
                     .remedy("check that both were recorded on one clock; or leave it out, or set `alignment_tolerance_seconds`, in a mapping")
                     .fail();
             }
             self.log.add(Diagnostic::warning(
-                "alignment",
+                Code::Alignment,
                 message + ", and is taken as not recorded",
             ));
             return Ok(None);
@@ -95,14 +95,17 @@ impl Assembler<'_> {
         );
         let remedy = "check that both were recorded on one clock and in one time unit";
         if figures.matched < 2 || is_unexplained {
-            return Diagnostic::error("alignment", format!("cannot align the commands: {spans}"))
-                .remedy(remedy)
-                .fail();
+            return Diagnostic::error(
+                Code::Alignment,
+                format!("cannot align the commands: {spans}"),
+            )
+            .remedy(remedy)
+            .fail();
         }
         if moves(&position[end..]) {
             self.log.add(
                 Diagnostic::warning(
-                    "commands-end-early",
+                    Code::CommandsEndEarly,
                     format!("{spans}; the last command is held while the robot still moves"),
                 )
                 .remedy(remedy),
@@ -139,7 +142,7 @@ impl Assembler<'_> {
                 rounded(self.command_shift - step / 2.0, 2)
             );
             self.log
-                .add(Diagnostic::note("commands-after-samples", message).remedy(remedy));
+                .add(Diagnostic::note(Code::CommandsAfterSamples, message).remedy(remedy));
         }
     }
 
@@ -181,7 +184,7 @@ impl Assembler<'_> {
                 "until its first command, each of these is told to stay where it rests: {}",
                 name_list(held)
             );
-            self.log.add(Diagnostic::note("late-commands", message));
+            self.log.add(Diagnostic::note(Code::LateCommands, message));
         }
     }
 

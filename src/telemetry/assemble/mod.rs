@@ -11,9 +11,9 @@ use super::joints::Known;
 use super::mapping::Mapping;
 
 use super::raw::{Column, Log, POSE_PARTS, Raw, Series, Signal, median_step};
-use super::recording::BodyChannels;
-use super::{Channels, Recording, merge, wrap};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use super::{merge, wrap};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
+use crate::model::{BodyChannels, Channels, Recording};
 
 /// Fewer rows than this show no usual step to judge a gap by.
 const ROWS_FOR_GAPS: usize = 20;
@@ -137,12 +137,12 @@ impl Assembler<'_> {
         };
         let message = format!("no positions were recorded for {}", name_list(&stray));
         if measured.is_empty() || commands().next().is_some() && commands().all(is_stray) {
-            return Diagnostic::error("no-positions", message)
+            return Diagnostic::error(Code::NoPositions, message)
                 .remedy("if they go by other names there, rename them under `joints` in a mapping")
                 .fail();
         }
         self.log.add(Diagnostic::warning(
-            "no-positions",
+            Code::NoPositions,
             format!("{message}, so their other signals are left out"),
         ));
         all.retain(|series| !is_stray(series));
@@ -251,7 +251,7 @@ impl Assembler<'_> {
         }
         if !unwrapped.is_empty() {
             self.log.add(Diagnostic::note(
-                "unwrapped",
+                Code::Unwrapped,
                 format!(
                     "whole turns were added to keep these continuous: {}",
                     name_list(unwrapped)

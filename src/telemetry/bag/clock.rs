@@ -1,7 +1,7 @@
 //! Puts every topic's messages on one clock.
 
 use super::group::Group;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::telemetry::raw::{Log, gather, median, sorting_order};
 
 /// Arrival times are compared with stamps over stretches of this many messages.
@@ -157,7 +157,7 @@ impl Timebase {
                 "judged by arrival, the stamps of {topic} are {} s off the positions' clock; {outcome}",
                 rounded(offset, 3)
             );
-            log.add(Diagnostic::warning("clock", message).remedy(
+            log.add(Diagnostic::warning(Code::Clock, message).remedy(
                 "synchronise the publishers' clocks, or set `time_field: log_time` in a mapping",
             ));
         }
@@ -212,7 +212,7 @@ fn refuse_restart(time: &[f64], topic: &str) -> Result<()> {
                 rounded(before - after, 3),
                 rounded(*before, 5)
             );
-            return Diagnostic::error("time-order", message)
+            return Diagnostic::error(Code::TimeOrder, message)
                 .remedy("if the clock was reset, record each run apart, or set `time_field: log_time` in a mapping")
                 .fail();
         }

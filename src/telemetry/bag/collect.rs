@@ -8,7 +8,7 @@ use super::definitions::Definitions;
 use super::roles::{Kind, same_topic, wants};
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use super::topic::{Fault, TopicReader};
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::raw::Log;
@@ -68,7 +68,7 @@ pub fn topics(bag: &Path, mapping: &Mapping, log: &mut Log) -> Result<Vec<Topic>
                 None => "the file is cut short before its first whole message".to_owned(),
             };
             log.add(
-                Diagnostic::warning("truncated", message)
+                Diagnostic::warning(Code::Truncated, message)
                     .file(file)
                     .remedy("stop the recorder cleanly, and copy the whole file"),
             );

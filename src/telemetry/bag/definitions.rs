@@ -6,7 +6,7 @@ use std::path::Path;
 use re_ros_msg::message_spec::Field;
 use re_ros_msg::{MessageSchema, is_schema_separator};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::read_text;
 use crate::roots;
 use crate::telemetry::mapping::Mapping;
@@ -48,7 +48,7 @@ impl Definitions {
                     definitions
                         .add(&key_of_file(&path), &text)
                         .map_err(|cause| {
-                            Diagnostic::error("message-definition", cause)
+                            Diagnostic::error(Code::MessageDefinition, cause)
                                 .file(&path)
                                 .remedy("write one `type name` on each line")
                         })?;

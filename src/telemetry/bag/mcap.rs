@@ -11,7 +11,7 @@ use mcap::records::op;
 use mcap::sans_io::linear_reader::{LinearReadEvent, LinearReader, LinearReaderOptions};
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::MCAP_MAGIC;
@@ -129,7 +129,7 @@ fn records(path: &Path, input: &Meter, mut take: impl FnMut(u8, &[u8]) -> bool) 
             }
             Err(McapError::UnsupportedCompression(name)) => {
                 return Diagnostic::error(
-                    "unsupported-format",
+                    Code::UnsupportedFormat,
                     format!("chunks compressed with `{name}` cannot be read"),
                 )
                 .remedy("compress the file with zstd or lz4")

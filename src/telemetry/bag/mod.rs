@@ -28,7 +28,7 @@ use super::merge::{conflict, flickers};
 
 use super::provenance::Clock;
 use super::raw::{Column, Log, Raw, Signal, file_name, into_series, median, median_step};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::Articulation;
 
 /// One publisher's messages, and the signals in them that are used.
@@ -59,7 +59,7 @@ pub fn read(
         if let Some(cut) = log
             .findings
             .iter()
-            .find(|finding| finding.code == "truncated")
+            .find(|finding| finding.code == Code::Truncated)
         {
             fault.message = format!("{}; {}", cut.message, fault.message);
         }
@@ -93,7 +93,7 @@ pub fn read(
                 stream.topic,
                 rounded(median_step(&time), 2)
             );
-            log.add(Diagnostic::warning("sparse-commands", message).remedy(
+            log.add(Diagnostic::warning(Code::SparseCommands, message).remedy(
                 "record the controller's state topic, whose reference is what the joints were told",
             ));
         }
@@ -148,7 +148,7 @@ fn used_streams(
                 }
             };
             return Diagnostic::error(
-                "decode",
+                Code::Decode,
                 format!("cannot decode {name} ({}): {cause}", topic.type_name),
             )
             .remedy(remedy)
@@ -188,7 +188,7 @@ fn used_streams(
                 && signal.is_of_joint()
                 && (signal == Signal::Command || want.requested && !is_seen)
             {
-                return Diagnostic::error("shape", misfits)
+                return Diagnostic::error(Code::Shape, misfits)
                     .remedy(
                         "pick the right values in the mapping, with a field such as `data[0:6]`",
                     )
@@ -200,10 +200,10 @@ fn used_streams(
                     topic.type_name,
                     name_list(&reader.paths)
                 );
-                return Diagnostic::error("missing-field", message).remedy("name the right one under `…_fields` in the mapping, or leave the topic out").fail();
+                return Diagnostic::error(Code::MissingField, message).remedy("name the right one under `…_fields` in the mapping, or leave the topic out").fail();
             } else if part.misfits[place] > 0 {
                 log.add(Diagnostic::warning(
-                    "shape",
+                    Code::Shape,
                     misfits + "; those values are not read",
                 ));
             }
@@ -273,7 +273,7 @@ fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Time
             .is_none_or(|(found, _)| found != field)
     }) {
         log.add(Diagnostic::warning(
-            "clock",
+            Code::Clock,
             format!("{topic} has no time in `{field}`, the mapping's `time_field`"),
         ));
     }
@@ -284,8 +284,8 @@ fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Time
     else {
         log.provenance.clock = Clock::Arrival;
         log.add(match mapping.time_field.as_deref() {
-            Some(LOG_TIME) => Diagnostic::note("clock", "times are the recorder's log times"),
-            _ => Diagnostic::warning("clock", format!("{topic} has no stamps that advance, so times are the recorder's log times, with their jitter")),
+            Some(LOG_TIME) => Diagnostic::note(Code::Clock, "times are the recorder's log times"),
+            _ => Diagnostic::warning(Code::Clock, format!("{topic} has no stamps that advance, so times are the recorder's log times, with their jitter")),
         });
         return Ok(Timebase::of_arrivals(&state.group));
     };
@@ -301,7 +301,7 @@ fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Time
         && (step >= 1.0 || clock.group.stamps.contains(&i64::MAX))
     {
         return Diagnostic::error(
-            "time-unit",
+            Code::TimeUnit,
             format!("`{field}` of {topic} advances too fast to be in seconds"),
         )
         .remedy("set `time_unit` to ms, us or ns in a mapping, or `time_field` to log_time")
@@ -313,7 +313,7 @@ fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Time
         Clock::Field
     };
     log.add(Diagnostic::note(
-        "clock",
+        Code::Clock,
         format!("times are from `{field}` of {topic}"),
     ));
     Ok(Timebase::of_stamps(

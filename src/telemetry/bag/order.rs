@@ -2,7 +2,7 @@
 
 use super::Stream;
 use super::topic::listed_names;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{suggest_mapping, yaml_list, yaml_name};
 use crate::telemetry::raw::{Log, Raw, Signal, numbered_names};
@@ -34,7 +34,7 @@ pub(super) fn name_joints(
             name_list(missing),
             name_list(&measured)
         );
-        return Diagnostic::error("joint-names", message)
+        return Diagnostic::error(Code::JointNames, message)
             .remedy("list the messages' names there; `joints` renames them")
             .fail();
     }
@@ -69,7 +69,7 @@ pub(super) fn name_joints(
             {
                 if signal != Signal::Position {
                     log.add(Diagnostic::note(
-                        "joint-order",
+                        Code::JointOrder,
                         format!("{topic} is taken to have the order of the positions"),
                     ));
                 }
@@ -101,7 +101,7 @@ pub(super) fn name_joints(
                         .then(|| format!("command_topic: {}", yaml_name(topic))),
                 );
                 lines.push(format!("{key}: {}", yaml_list(&measured)));
-                return Diagnostic::error("joint-order", message)
+                return Diagnostic::error(Code::JointOrder, message)
                     .remedy(suggest_mapping(
                         "put these names in the order of its array",
                         lines,

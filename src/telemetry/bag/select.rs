@@ -3,7 +3,7 @@
 use super::collect::Topic;
 use super::group::Group;
 use super::roles::{Kind, mapped_topics, same_topic};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::model::Articulation;
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{Match, find_joint, suggest_mapping, yaml_list, yaml_name};
@@ -68,7 +68,7 @@ pub fn select(
     for (key, name) in mapped_topics(mapping) {
         if find(&|topic| same_topic(name, &topic.name) && topic.count > 0).is_empty() {
             return Diagnostic::error(
-                "missing-topic",
+                Code::MissingTopic,
                 format!(
                     "the bag has no messages on {name}, the mapping's `{key}`; {}",
                     inventory(topics)
@@ -105,11 +105,11 @@ pub fn select(
         if positions.len() != 1 {
             let (code, cause) = match positions.len() {
                 0 => (
-                    "no-joints",
+                    Code::NoJoints,
                     "no topic is known to hold joint positions".to_owned(),
                 ),
                 _ => (
-                    "ambiguous-topics",
+                    Code::AmbiguousTopics,
                     format!(
                         "it is ambiguous which topic holds the joint positions: {}",
                         list(&positions)
@@ -154,7 +154,7 @@ pub fn select(
                     .any(|other| other.is_empty() || other.iter().any(|name| last.contains(name)))
             {
                 return refusal(
-                    "ambiguous-topics",
+                    Code::AmbiguousTopics,
                     &format!(
                         "it is ambiguous which topic holds the commands: {}",
                         list(&commands)
@@ -174,7 +174,7 @@ pub fn select(
     if !is_commanded && mapping.command_topic.is_empty() && !unused.is_empty() {
         log.add(
             Diagnostic::warning(
-                "unused-topics",
+                Code::UnusedTopics,
                 format!(
                     "no commands are read, though these may hold them: {}",
                     list(&unused)
@@ -190,7 +190,7 @@ pub fn select(
             String::new()
         };
         log.add(Diagnostic::note(
-            "topics",
+            Code::Topics,
             format!("reading positions from {}{source}", list(&positions)),
         ));
     }
@@ -225,7 +225,7 @@ fn inventory(topics: &[Topic]) -> String {
     )
 }
 
-fn refusal(code: &str, cause: &str, topics: &[Topic], positions: &[usize]) -> Diagnostic {
+fn refusal(code: Code, cause: &str, topics: &[Topic], positions: &[usize]) -> Diagnostic {
     let refusal = Diagnostic::error(code, format!("{cause}; {}", inventory(topics)));
     if topics.iter().all(|topic| topic.count == 0) {
         return refusal.remedy("record again, with the joint states and commands");

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::storage::{self, Channel, Ending, Sink, damaged};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::telemetry::budget::{Budget, Meter};
 use crate::telemetry::source::{SQLITE_MAGIC, first_bytes, size_of};
@@ -132,7 +132,7 @@ fn scan(database: &Connection, sink: &mut dyn Sink) -> rusqlite::Result<Result<(
     };
     if !has_table("topics")? || !has_table("messages")? {
         let fault = Diagnostic::error(
-            "unsupported-format",
+            Code::UnsupportedFormat,
             "this SQLite database is not a ROS 2 bag: it lacks the tables `topics` and `messages`",
         );
         return Ok(fault.remedy("export the joint signals as CSV").fail());

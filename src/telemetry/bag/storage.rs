@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::Document;
 use crate::roots;
 use crate::telemetry::budget::Meter;
@@ -34,7 +34,7 @@ pub enum Ending {
 }
 
 pub fn damaged(cause: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("damaged", format!("the file is damaged: {cause}"))
+    Diagnostic::error(Code::Damaged, format!("the file is damaged: {cause}"))
         .remedy("copy it again; or save what is left with `mcap recover` or SQLite's `.recover`")
 }
 
@@ -76,7 +76,7 @@ pub fn files(bag: &Path, log: &mut Log) -> Result<Vec<PathBuf>> {
     let metadata = bag.join("metadata.yaml");
     let listed = metadata
         .is_file()
-        .then(|| Document::read(&metadata, "bag's metadata").ok())
+        .then(|| Document::read(&metadata, Code::BagMetadata).ok())
         .flatten();
     let listed = listed.as_ref().and_then(|document| {
         document.value["rosbag2_bagfile_information"]["relative_file_paths"].as_array()
@@ -96,7 +96,7 @@ pub fn files(bag: &Path, log: &mut Log) -> Result<Vec<PathBuf>> {
             Some(path) => files.push(path.clone()),
             None => log.add(
                 Diagnostic::warning(
-                    "truncated",
+                    Code::Truncated,
                     format!("the bag lists {name}, which is missing"),
                 )
                 .file(&metadata),
@@ -108,7 +108,7 @@ pub fn files(bag: &Path, log: &mut Log) -> Result<Vec<PathBuf>> {
         for extra in present.iter().filter(|path| !files.contains(path)) {
             log.add(
                 Diagnostic::warning(
-                    "unlisted-file",
+                    Code::UnlistedFile,
                     "this file is not read, since metadata.yaml does not list it",
                 )
                 .file(extra),
@@ -125,7 +125,7 @@ pub fn files(bag: &Path, log: &mut Log) -> Result<Vec<PathBuf>> {
     {
         let names = crate::diagnostic::name_list(&names);
         return Diagnostic::error(
-            "ambiguous-source",
+            Code::AmbiguousSource,
             format!("the folder does not hold the files of one bag: [{names}]"),
         )
         .remedy("name one .mcap or .db3 file")

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Dataset;
 use super::parquet::{Matrix, Table};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::bodies::named_part;
 use crate::telemetry::mapping::{ColumnKey, Mapping};
 use crate::telemetry::raw::{Column, Log, POSE_PARTS, Signal, numbered_names};
@@ -173,13 +173,16 @@ impl Dataset {
                 columns.len()
             );
             if requested || matches!(signal, Signal::Position | Signal::Command) {
-                return Diagnostic::error("shape", message)
+                return Diagnostic::error(Code::Shape, message)
                     .remedy(
                         "name its values as `joint_names` or `command_joint_names` in a mapping",
                     )
                     .fail();
             }
-            log.add(Diagnostic::warning("shape", message + ", and is not read"));
+            log.add(Diagnostic::warning(
+                Code::Shape,
+                message + ", and is not read",
+            ));
         }
         Ok(features)
     }
@@ -236,7 +239,7 @@ impl Dataset {
             .into_iter()
             .flat_map(|features| features.keys());
         Diagnostic::error(
-            "missing-column",
+            Code::MissingColumn,
             format!(
                 "the dataset has no `{feature}`; its features are {}",
                 name_list(features)

@@ -19,7 +19,7 @@ use super::mapping::Mapping;
 use super::provenance::Clock;
 use super::raw::{Column, Log, Raw, file_name, gather, into_series, sorting_order};
 use super::source::has_ending;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::Document;
 use crate::roots;
 
@@ -41,7 +41,7 @@ struct Episode {
 impl Dataset {
     pub fn open(root: &Path, log: &mut Log) -> Result<Self> {
         let path = root.join("meta/info.json");
-        let document = Document::read(&path, "dataset description")?;
+        let document = Document::read(&path, Code::DatasetDescription)?;
         log.read(&path);
         let version = document.value["codebase_version"].as_str().unwrap_or("v2");
         if !version.trim_start_matches('v').starts_with(['2', '3']) {
@@ -119,13 +119,13 @@ impl Dataset {
             read().map_err(|error: crate::diagnostic::Error| error.in_file(file))?;
         }
         if present.is_empty() {
-            return Diagnostic::error("no-recording", "the dataset has no frames under data/")
+            return Diagnostic::error(Code::NoRecording, "the dataset has no frames under data/")
                 .remedy("download its Parquet files too")
                 .fail();
         }
         if let Some(missing) = wanted.iter().find(|number| !present.contains(number)) {
             return Diagnostic::error(
-                "missing-episode",
+                Code::MissingEpisode,
                 format!("the dataset has no episode {missing}"),
             )
             .remedy(format!(
@@ -139,7 +139,7 @@ impl Dataset {
             .filter(|&total| wanted.is_empty() && only.is_none() && total > present.len() as u64)
         {
             log.add(Diagnostic::note(
-                "missing-episode",
+                Code::MissingEpisode,
                 format!(
                     "{} of the dataset's {total} episodes are on the disk",
                     present.len()
@@ -261,8 +261,8 @@ impl Dataset {
                     "times are frame numbers at {rate} per second, not measurements; delay, damping and inertia depend on that rate"
                 );
                 log.add(match mapping.rate_hz {
-                    Some(_) => Diagnostic::note("synthetic-time", message),
-                    None => Diagnostic::warning("synthetic-time", message)
+                    Some(_) => Diagnostic::note(Code::SyntheticTime, message),
+                    None => Diagnostic::warning(Code::SyntheticTime, message)
                         .remedy("if the true rate differs, give it as `rate_hz` in a mapping"),
                 });
                 count_at(rate)
@@ -279,7 +279,7 @@ impl Dataset {
                     .collect()
             }
             None => {
-                return Diagnostic::error("time-order", format!("episode {number} has no timestamps that rise with its frames, and no rate that fits them"))
+                return Diagnostic::error(Code::TimeOrder, format!("episode {number} has no timestamps that rise with its frames, and no rate that fits them"))
                     .remedy("give the rate as `rate_hz` in a mapping")
                     .fail();
             }

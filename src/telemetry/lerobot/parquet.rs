@@ -8,7 +8,7 @@ use parquet::data_type::DataType;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::pages;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::telemetry::budget::{Budget, Meter, reserve};
 use crate::telemetry::source::size_of;
@@ -34,9 +34,12 @@ pub struct Table {
 }
 
 pub fn damaged(cause: impl std::fmt::Display) -> Error {
-    Diagnostic::error("damaged", format!("cannot read the Parquet file: {cause}"))
-        .remedy("download the dataset again; if it came by git, run `git lfs pull`")
-        .into()
+    Diagnostic::error(
+        Code::Damaged,
+        format!("cannot read the Parquet file: {cause}"),
+    )
+    .remedy("download the dataset again; if it came by git, run `git lfs pull`")
+    .into()
 }
 
 impl Table {
@@ -147,7 +150,7 @@ impl Rows {
                 [missing] if missing.is_nan() => values.resize(values.len() + width, f64::NAN),
                 _ => {
                     return Diagnostic::error(
-                        "shape",
+                        Code::Shape,
                         format!(
                             "row {index} of `{name}` has {} values, and others have {width}",
                             row.len()

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::JointKind;
 use crate::telemetry::joints::Known;
 use crate::telemetry::mapping::Mapping;
@@ -40,7 +40,7 @@ pub fn check(robot_type: &str, raw: &Raw, joints: &[Known], mapping: &Mapping) -
         undeclared().find_map(|known| out_of_range(raw, known))
     };
     if let Some(cause) = cause {
-        return Diagnostic::error("units", cause)
+        return Diagnostic::error(Code::Units, cause)
             .remedy(starter(joints, has_servos))
             .fail();
     }
@@ -58,7 +58,7 @@ pub fn check(robot_type: &str, raw: &Raw, joints: &[Known], mapping: &Mapping) -
                 "LeRobot records `{}` from 0 to 100 whatever the unit of the other joints, and the mapping gives it no unit of its own",
                 gripper.source_name
             );
-            Diagnostic::error("units", message)
+            Diagnostic::error(Code::Units, message)
                 .remedy(suggest_mapping("add this under `joints`", [entry(gripper)]))
                 .fail()
         }

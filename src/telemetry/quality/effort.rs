@@ -1,10 +1,9 @@
 //! Efforts that are not the signed torque which they are taken for.
 
 use super::{Track, slope, typical_speed};
-use crate::diagnostic::{Diagnostic, rounded};
-use crate::model::{Articulation, Joint};
+use crate::diagnostic::{Code, Diagnostic, rounded};
+use crate::model::{Articulation, Channels, Joint, Recording, TorqueSemantics};
 use crate::telemetry::raw::{extent, span};
-use crate::telemetry::{Channels, Recording, TorqueSemantics};
 
 const POSES: usize = 200;
 
@@ -27,7 +26,7 @@ pub fn sign(track: &Track) -> Option<Diagnostic> {
         low >= 0.0 && returns >= 4
     };
     (efforts().next().is_some() && efforts().all(is_unsigned)).then(|| {
-        Diagnostic::warning("unsigned-effort", format!("the effort of `{}` keeps returning to zero and is never negative, as if it had lost its sign", track.joint.name))
+        Diagnostic::warning(Code::UnsignedEffort, format!("the effort of `{}` keeps returning to zero and is never negative, as if it had lost its sign", track.joint.name))
             .remedy("leave the efforts out, unless they have a sign")
     })
 }
@@ -101,7 +100,7 @@ pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Di
             joint.name,
             rounded(ratio, 2)
         );
-        Some(Diagnostic::warning("likely-effort-scale", message).prim(&joint.path).remedy("set `effort_scale` or `torque_semantics` in a mapping, or --gravity if the robot is mounted otherwise"))
+        Some(Diagnostic::warning(Code::LikelyEffortScale, message).prim(&joint.path).remedy("set `effort_scale` or `torque_semantics` in a mapping, or --gravity if the robot is mounted otherwise"))
     };
     robot.joints.iter().enumerate().filter_map(judge).collect()
 }

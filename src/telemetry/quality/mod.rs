@@ -9,11 +9,11 @@ mod scale;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Telemetry;
 use super::joints::is_effort_driven;
 use super::raw::{extent, median, median_step, span};
-use super::{Channels, Recording, Telemetry};
-use crate::diagnostic::{Diagnostic, name_list, rounded};
-use crate::model::{Articulation, Joint};
+use crate::diagnostic::{Code, Diagnostic, name_list, rounded};
+use crate::model::{Articulation, Channels, Joint, Recording};
 
 /// Less motion than this shows nothing of a joint, rad or m.
 const STILL: f64 = 1e-4;
@@ -168,14 +168,14 @@ fn timing(recordings: &[Recording], findings: &mut Vec<Diagnostic>) -> Quality {
         / step;
     if jitter > 0.1 {
         findings.push(
-            Diagnostic::warning("timestamp-jitter", format!("the time steps vary by {}% of their median, {} s", rounded(100.0 * jitter, 2), rounded(step, 3)))
+            Diagnostic::warning(Code::TimestampJitter, format!("the time steps vary by {}% of their median, {} s", rounded(100.0 * jitter, 2), rounded(step, 3)))
                 .remedy("if the samples were even and only their stamps are not, use the driver's stamps, or `rate_hz` in a mapping"),
         );
     }
     if step > 0.101 {
         findings.push(
             Diagnostic::warning(
-                "low-rate",
+                Code::LowRate,
                 format!(
                     "{} samples a second are too few to show a robot's dynamics",
                     rounded(1.0 / step, 3)
@@ -242,25 +242,25 @@ fn excitation(tracks: &[Track], findings: &mut Vec<Diagnostic>) {
         }
     };
     report(
-        "dead-channel",
+        Code::DeadChannel,
         &|track| is_still(track) && is_driven(track),
         "these joints' positions never change, though their commands do",
         "check the sensor, and that the joint was enabled",
     );
     report(
-        "weak-excitation",
+        Code::WeakExcitation,
         &|track| is_still(track) && !is_driven(track),
         "these joints do not move, so nothing can be learnt of them",
         "record a motion of every joint that is to be fitted",
     );
     report(
-        "one-direction",
+        Code::OneDirection,
         &goes_one_way,
         "these joints move one way only, so their friction looks like a constant load",
         "record motion in both directions",
     );
     report(
-        "command-matches-position",
+        Code::CommandMatchesPosition,
         &echoes,
         "these joints' commands equal their positions, so they are not what the controller was sent",
         "record the controller's targets, or take the commands out of the mapping",
@@ -279,17 +279,17 @@ fn common_lag(quality: &Quality) -> Option<Diagnostic> {
     let finding = match lag {
         _ if lag.abs() <= 1.5 / quality.rate_hz => return None,
         ..0.0 => Diagnostic::warning(
-            "command-lag",
+            Code::CommandLag,
             format!("the joints move about {seconds} s before their commands do"),
         ),
         0.2.. => Diagnostic::warning(
-            "command-lag",
+            Code::CommandLag,
             format!(
                 "the joints follow their commands about {seconds} s late, which is long for a controller"
             ),
         ),
         _ => Diagnostic::note(
-            "command-lag",
+            Code::CommandLag,
             format!(
                 "the joints follow their commands about {seconds} s late, the controller's own response included"
             ),

@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use super::{Track, slope, typical_speed};
-use crate::diagnostic::{Diagnostic, Severity, rounded};
+use crate::diagnostic::{Code, Diagnostic, Severity, rounded};
 use crate::telemetry::raw::{median_step, span};
 
 fn advice(track: &Track, setting: &str) -> String {
@@ -35,7 +35,7 @@ pub fn against_limits(track: &Track, has_unit: bool) -> Option<Diagnostic> {
         let speed = speeds.fold(0.0, f64::max);
         return (!has_unit && speed > joint.kind.pick(40.0, 10.0)).then(|| {
             Diagnostic::warning(
-                "likely-unit",
+                Code::LikelyUnit,
                 format!(
                     "{runs} at a typical {} {unit}/s, as if it were in {small}",
                     rounded(speed, 2)
@@ -63,11 +63,11 @@ pub fn against_limits(track: &Track, has_unit: bool) -> Option<Diagnostic> {
         } else {
             "it looks like another unit".to_owned()
         };
-        Diagnostic::error("likely-unit", format!("{outside}; {guess}"))
+        Diagnostic::error(Code::LikelyUnit, format!("{outside}; {guess}"))
             .remedy(format!("give it `unit: {small}` or a `scale` under `joints` in a mapping, or `unit: {unit}` if the limits are what is wrong"))
     } else if fits(-high, -low) {
         Diagnostic::warning(
-            "likely-sign",
+            Code::LikelySign,
             format!("{outside}; it fits with the opposite sign"),
         )
         .remedy(advice(track, "`sign: -1`"))
@@ -78,12 +78,12 @@ pub fn against_limits(track: &Track, has_unit: bool) -> Option<Diagnostic> {
             rounded(limits.high - high, 3)
         );
         Diagnostic::warning(
-            "likely-offset",
+            Code::LikelyOffset,
             format!("{outside}; it fits if its zero is elsewhere"),
         )
         .remedy(advice(track, &between))
     } else {
-        Diagnostic::warning("beyond-limits", outside).remedy("a replay stops at the limits: correct them in the asset, or the recording's unit in a mapping")
+        Diagnostic::warning(Code::BeyondLimits, outside).remedy("a replay stops at the limits: correct them in the asset, or the recording's unit in a mapping")
     })
 }
 
@@ -125,9 +125,9 @@ pub fn velocity(track: &Track) -> Option<Diagnostic> {
         Diagnostic::new(
             severity,
             if ratio < 0.0 {
-                "likely-sign"
+                Code::LikelySign
             } else {
-                "likely-unit"
+                Code::LikelyUnit
             },
             message,
         )
@@ -156,18 +156,18 @@ pub fn command(track: &Track) -> Option<Diagnostic> {
         "commands must be position targets with the positions' unit, sign, zero and joint order";
     let message = match slope(centred).filter(|(_, explained)| moves && *explained > 0.8) {
         Some((..0.0, _)) => (
-            "likely-sign",
+            Code::LikelySign,
             format!("`{name}` moves against its commands"),
         ),
         Some((ratio, _)) if !(0.1..10.0).contains(&ratio) => (
-            "likely-unit",
+            Code::LikelyUnit,
             format!(
                 "the commands of `{name}` move {} times as far as it does",
                 rounded(ratio, 3)
             ),
         ),
         _ if (centre.0 - centre.1).abs() > track.joint.kind.pick(0.5, 0.1) => (
-            "likely-offset",
+            Code::LikelyOffset,
             format!(
                 "`{name}` is on average {} away from its commands",
                 rounded((centre.0 - centre.1).abs(), 3)
@@ -188,6 +188,6 @@ pub fn leaps(track: &Track) -> Option<Diagnostic> {
         };
         let row = (2..recording.time.len()).find(is_leap)?;
         let message = format!("`{}` leaps by {} in one sample, at {} s of {}", track.joint.name, rounded(step(row), 3), rounded(recording.time[row], 6), recording.name);
-        Some(Diagnostic::warning("position-leap", message).remedy("leave that stretch out; or if the angle wraps, give the joint `continuous: true` in a mapping"))
+        Some(Diagnostic::warning(Code::PositionLeap, message).remedy("leave that stretch out; or if the angle wraps, give the joint `continuous: true` in a mapping"))
     })
 }

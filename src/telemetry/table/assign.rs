@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::layout::{Layout, Place};
 use super::title::Meaning;
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::closest;
 use crate::telemetry::names::{suggest_mapping, yaml_list};
 use crate::telemetry::raw::{BODY_PARTS, Column, Log, POSE_PARTS, Signal, numbered_names};
@@ -57,7 +57,7 @@ impl Layout<'_> {
         if found[0].is_empty() {
             return self
                 .fault(
-                    "missing-column",
+                    Code::MissingColumn,
                     format!(
                         "no column's title says that it holds positions; {}",
                         self.inventory()
@@ -96,7 +96,7 @@ impl Layout<'_> {
         let Some(places) = choices.into_iter().find(|places| !places.is_empty()) else {
             return self
                 .fault(
-                    "missing-column",
+                    Code::MissingColumn,
                     format!(
                         "no column's title says that it holds commands; {}",
                         self.inventory()
@@ -120,7 +120,7 @@ impl Layout<'_> {
                     "the table has no header, so it is ambiguous what its {count} columns after the time hold"
                 );
                 return self
-                    .fault("ambiguous-columns", message)
+                    .fault(Code::AmbiguousColumns, message)
                     .remedy(suggest_mapping(
                         "add a header `time,<joint>.position,…`; or correct this",
                         self.starter(),
@@ -162,7 +162,7 @@ impl Layout<'_> {
         // Titles that name the listed joints need no order.
         if !(listed.is_empty() || is_named && listed.iter().all(|name| names.contains(name))) {
             if listed.len() != names.len() {
-                return self.fault("mapping", format!("the mapping's `joint_names` has {} names, and the table has {} positions", listed.len(), names.len()))
+                return self.fault(Code::Mapping, format!("the mapping's `joint_names` has {} names, and the table has {} positions", listed.len(), names.len()))
                     .remedy("give one name for each position, in the table's order")
                     .fail();
             }
@@ -236,7 +236,7 @@ impl Layout<'_> {
                 names.len(),
                 yaml_list(&names)
             );
-            return self.fault("shape", message)
+            return self.fault(Code::Shape, message)
                 .remedy("map one column for each joint; for commands of other joints, list those as `command_joint_names`")
                 .fail();
         }
@@ -277,7 +277,7 @@ impl Layout<'_> {
         if ![0, POSE_PARTS].contains(&pose.len()) || !forces.len().is_multiple_of(3) {
             return self
                 .fault(
-                    "shape",
+                    Code::Shape,
                     format!(
                         "the mapping gives {} values for the pose and {} for contact forces",
                         pose.len(),
@@ -321,7 +321,7 @@ impl Layout<'_> {
                     column.subject
                 );
                 return self
-                    .fault("duplicate-column", message)
+                    .fault(Code::DuplicateColumn, message)
                     .column(place.cell + 1)
                     .remedy("remove or rename one of them")
                     .fail();
@@ -350,7 +350,7 @@ impl Layout<'_> {
             if let Some(signal) = closest(suffix, Signal::OF_JOINTS.map(Signal::name)) {
                 return self
                     .fault(
-                        "csv",
+                        Code::Csv,
                         format!("{} names no signal", self.head.describe(cell)),
                     )
                     .column(cell + 1)
@@ -375,7 +375,7 @@ impl Layout<'_> {
         for (cells, remedy) in [(others, renaming), (partial, &completing)] {
             if !cells.is_empty() {
                 let names = name_list(cells.iter().map(|&cell| self.head.describe(cell)));
-                let unused = Diagnostic::warning("unused-columns", format!("not read: {names}"));
+                let unused = Diagnostic::warning(Code::UnusedColumns, format!("not read: {names}"));
                 log.add(unused.remedy(remedy));
             }
         }

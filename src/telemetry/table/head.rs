@@ -6,7 +6,7 @@ use super::cells::{self, SEPARATORS};
 use super::stamp::Stamps;
 use super::text::{Record, records};
 use super::title::is_unit;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::telemetry::mapping::DecimalMark;
 
 /// The header must be among this many lines that are neither empty nor comments.
@@ -53,7 +53,7 @@ impl<'a> Row<'a> {
 }
 
 fn not_a_table(cause: &str) -> Diagnostic {
-    Diagnostic::error("csv", cause).remedy(
+    Diagnostic::error(Code::Csv, cause).remedy(
         "write a header `time,<joint>.position,…` and then one row of numbers for each sample",
     )
 }
@@ -63,7 +63,7 @@ impl Head {
         let is_control = |byte: &&u8| **byte < 9;
         if block.iter().take(1024).filter(is_control).count() > 4 {
             return Diagnostic::error(
-                "unsupported-format",
+                Code::UnsupportedFormat,
                 "this is neither text, nor a ROS 2 bag, nor a LeRobot dataset",
             )
             .remedy("name a CSV file, an .mcap or .db3 file, or the folder of a bag or dataset")

@@ -4,6 +4,7 @@ use super::head::Head;
 use super::title::{Meaning, Title};
 use crate::diagnostic::{Diagnostic, Result, name_list};
 
+use crate::diagnostic::Code;
 use crate::telemetry::mapping::{ColumnKey, Mapping};
 use crate::telemetry::names::{folded, suggest_mapping, yaml_name};
 use crate::telemetry::raw::{Column, Signal};
@@ -39,7 +40,7 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
-    pub(super) fn fault(&self, code: &str, message: String) -> Diagnostic {
+    pub(super) fn fault(&self, code: Code, message: String) -> Diagnostic {
         let mut fault = Diagnostic::error(code, message);
         fault.line = Some(self.head.title_line).filter(|line| *line > 0);
         fault
@@ -80,13 +81,13 @@ impl<'a> Layout<'a> {
             [index] => Ok(index),
             [] => self
                 .fault(
-                    "missing-column",
+                    Code::MissingColumn,
                     format!("the table has no column {wanted}; {}", self.inventory()),
                 )
                 .remedy("give the mapping a column's name, or its index from 0")
                 .fail(),
             _ => self
-                .fault("csv", format!("the table has several columns {wanted}"))
+                .fault(Code::Csv, format!("the table has several columns {wanted}"))
                 .remedy("give the mapping the index, from 0, of the one that is meant")
                 .fail(),
         }
@@ -116,14 +117,14 @@ impl<'a> Layout<'a> {
             .iter()
             .all(|title| title.signal().is_some() || title.name.is_empty());
         match ranked[..] {
-            [(rank, _), (next, index), ..] if rank == next => self.fault("csv", format!("the table has two columns {}", self.head.describe(index)))
+            [(rank, _), (next, index), ..] if rank == next => self.fault(Code::Csv, format!("the table has two columns {}", self.head.describe(index)))
                 .column(index + 1)
                 .remedy("remove one, or give the index of the right one as `time_column` in a mapping")
                 .fail(),
             [(_, index), ..] => Ok(Some(index)),
             [] if self.mapping.rate_hz.is_some() => Ok(None),
             [] if first_is_spare && rest_are_known => Ok(Some(0)),
-            [] => self.fault("missing-column", format!("the table has no `time` column; {}", self.inventory()))
+            [] => self.fault(Code::MissingColumn, format!("the table has no `time` column; {}", self.inventory()))
                 .remedy(suggest_mapping("complete this, with `rate_hz` in place of `time_column` if no time was recorded", self.starter()))
                 .fail(),
         }

@@ -26,7 +26,7 @@ use super::provenance::Clock;
 use super::raw::{Column, LARGEST_VALUE, Log, Raw, Series, blank_garbage, file_name, into_series};
 use super::source::folder_of;
 use super::units::{TimeUnit, parse_unit};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 const MAX_COLUMNS: usize = 10_000;
 
@@ -120,7 +120,7 @@ fn read_table(
     let head = Head::sniff(&block, mapping.decimal_mark)?;
     if head.widths.iter().sum::<usize>() > MAX_COLUMNS {
         return Diagnostic::error(
-            "too-large",
+            Code::TooLarge,
             format!("a row may hold at most {MAX_COLUMNS} values"),
         )
         .remedy("give each sample a row of its own")
@@ -171,7 +171,7 @@ fn read_table(
                     (Some(unit), ..) | (_, Some(Ok(unit)), _) => unit,
                     (_, Some(Err(unit)), _) => {
                         return Diagnostic::error(
-                            "time-unit",
+                            Code::TimeUnit,
                             format!("times in `{unit}` cannot be read"),
                         )
                         .line(head.title_line)
@@ -220,7 +220,7 @@ fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result
                 column.signal.name(),
                 column.subject
             );
-            return Diagnostic::error("mapping", message)
+            return Diagnostic::error(Code::Mapping, message)
                 .remedy("correct the mapping; indices count from 0")
                 .fail();
         }
@@ -246,7 +246,7 @@ fn report_ending(rows: &Rows, is_cut_short: bool, path: &Path, log: &mut Log) ->
             first.message
         );
         log.add(
-            Diagnostic::warning("truncated", message)
+            Diagnostic::warning(Code::Truncated, message)
                 .file(path)
                 .line(first.line.unwrap_or(1)),
         );
@@ -256,7 +256,7 @@ fn report_ending(rows: &Rows, is_cut_short: bool, path: &Path, log: &mut Log) ->
             "the compressed file is cut short; its first {} rows are whole",
             rows.lines.len()
         );
-        log.add(Diagnostic::warning("truncated", message).file(path));
+        log.add(Diagnostic::warning(Code::Truncated, message).file(path));
     }
     Ok(())
 }
@@ -296,7 +296,7 @@ fn take_columns(
             parser.head.describe(cell)
         );
         log.add(
-            Diagnostic::warning("non-finite", message).file(path).line(rows.lines[row] as usize).column(cell + 1)
+            Diagnostic::warning(Code::NonFinite, message).file(path).line(rows.lines[row] as usize).column(cell + 1)
                 .remedy("a row that lacks a measurement is dropped, and a missing command repeats the one before"),
         );
     }

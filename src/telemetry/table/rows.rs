@@ -6,7 +6,7 @@ use super::cells;
 use super::head::Head;
 use super::stamp::{Kind, Stamps};
 use super::text::{Record, Text, count_lines, records};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::telemetry::budget::{Budget, reserve};
 use crate::telemetry::mapping::DecimalMark;
 
@@ -225,7 +225,7 @@ impl Parser<'_> {
         if cells.len() < expected || cells[expected..].iter().any(|cell| !cell.is_empty()) {
             let is_short = cells.len() < expected;
             let fault = Diagnostic::error(
-                "csv",
+                Code::Csv,
                 format!(
                     "the row has {} cells, and the table has {expected} columns",
                     cells.len()
@@ -301,7 +301,7 @@ impl Parser<'_> {
             ),
         };
         Diagnostic::error(
-            "csv",
+            Code::Csv,
             format!("`{shown}` in {} {problem}", self.head.describe(index)),
         )
         .column(index + 1)

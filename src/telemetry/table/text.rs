@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr2, memrchr};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::utf16_encoding;
 use crate::roots;
 use crate::telemetry::budget::{Budget, Meter};
@@ -103,7 +103,7 @@ impl Text {
                 break;
             } else if block.len() > MAX_RECORD_BYTES {
                 return Diagnostic::error(
-                    "too-large",
+                    Code::TooLarge,
                     format!("a row is longer than {} MiB", MAX_RECORD_BYTES >> 20),
                 )
                 .remedy("check that this is a table, and that every quote in it is closed")
@@ -118,10 +118,13 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
     if error.raw_os_error().is_some() {
         return Error::io("read the recording", path, error);
     }
-    Diagnostic::error("damaged", format!("cannot unpack the recording: {error}"))
-        .file(path)
-        .remedy("copy or compress the file again")
-        .into()
+    Diagnostic::error(
+        Code::Damaged,
+        format!("cannot unpack the recording: {error}"),
+    )
+    .file(path)
+    .remedy("copy or compress the file again")
+    .into()
 }
 
 /// The first bytes of a stream, and the whole stream again.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::stamp::Stamps;
-use crate::diagnostic::{Diagnostic, Result, rounded};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::telemetry::names::suggest_mapping;
 use crate::telemetry::raw::{Column, Log, blank_garbage, median_step};
 use crate::telemetry::units::TimeUnit;
@@ -18,7 +18,7 @@ pub fn put_in_order(
 ) -> Result<()> {
     if let Some(row) = blank_garbage(time, 1e19) {
         let finding = Diagnostic::warning(
-            "non-finite",
+            Code::NonFinite,
             "this row has no time, the first such row, and is dropped",
         );
         log.add(finding.file(path).line(lines[row] as usize));
@@ -55,7 +55,7 @@ pub fn put_in_order(
             .for_each(|column| column.values.reverse());
         log.add(
             Diagnostic::note(
-                "time-order",
+                Code::TimeOrder,
                 "the newest row comes first, so the rows were reversed",
             )
             .file(path),
@@ -67,7 +67,7 @@ pub fn put_in_order(
         rounded(time[fall[0]] - time[fall[1]], 6),
         lines[fall[0]]
     );
-    Diagnostic::error("time-order", message)
+    Diagnostic::error(Code::TimeOrder, message)
         .line(lines[fall[1]] as usize)
         .remedy("sort the rows by time; or if a second recording starts here, give it a file of its own").fail()
 }
@@ -85,7 +85,7 @@ pub fn infer_unit(time: &[f64], stamps: Stamps, column: &str, log: &mut Log) -> 
     match TimeUnit::of_unix_time(stamps.origin as f64) {
         Some(unit) if unit != TimeUnit::S && (1e-5..1.0).contains(&(step / unit.per_second())) => {
             log.add(Diagnostic::note(
-                "time-unit",
+                Code::TimeUnit,
                 format!("{column} is read as Unix time in {}", unit.name()),
             ));
             return Ok(unit);
@@ -100,7 +100,7 @@ pub fn infer_unit(time: &[f64], stamps: Stamps, column: &str, log: &mut Log) -> 
         .unwrap_or(TimeUnit::Ns);
     let advice = "state its unit (s, ms, us or ns), or the `rate_hz` if it only counts samples";
     Diagnostic::error(
-        "time-unit",
+        Code::TimeUnit,
         format!(
             "{column} advances by {} from row to row, which is too much for seconds",
             rounded(step, 4)

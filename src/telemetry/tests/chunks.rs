@@ -1,4 +1,5 @@
 use super::*;
+use crate::diagnostic::Code;
 use Role::{Train, Validation};
 
 /// Ten seconds on a Unix clock.
@@ -70,7 +71,7 @@ fn chunks_that_overlap_or_hold_nothing_are_refused() {
                 ..Chunking::default()
             })
             .unwrap_err();
-        assert_eq!(error.diagnostic().code, "chunks");
+        assert_eq!(error.diagnostic().code, Code::Chunks);
     }
 }
 
@@ -140,6 +141,6 @@ fn the_log_of_another_run_is_ignored() {
     let cut = case.load().cut(&Chunking::default()).unwrap();
     assert_eq!(
         (summary(&cut.pieces), codes(&cut.findings)),
-        (vec![(Train, 0.0, 1000.0)], vec!["stale-phases"])
+        (vec![(Train, 0.0, 1000.0)], vec![Code::StalePhases])
     );
 }

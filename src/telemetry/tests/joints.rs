@@ -1,6 +1,8 @@
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use super::*;
+use crate::diagnostic::Code;
+use crate::model::{Channels, TorqueSemantics};
 
 fn names(recording: &Recording) -> Vec<&str> {
     recording
@@ -44,7 +46,7 @@ fn a_unit_in_a_title_is_applied_once_and_an_unknown_one_is_refused() {
     .mapping("unit: deg");
     let hip = case.recording().joints.remove(0);
     assert_close(&[hip.position[0], hip.velocity.unwrap()[0]], &[PI, 1.0]);
-    Case::new(table("hip.position,hip.effort (A)", 2, |_| [1.0, 1.0])).refusal("unit");
+    Case::new(table("hip.position,hip.effort (A)", 2, |_| [1.0, 1.0])).refusal(Code::Unit);
 }
 
 #[test]
@@ -80,7 +82,7 @@ fn two_names_can_be_swapped() {
 fn an_unknown_joint_is_refused_while_it_could_be_one_of_the_robots() {
     let case = Case::new(table("hip.position,rad.position", 2, |_| [1.0, 2.0])).robot();
     assert!(
-        case.refusal("unknown-joint")
+        case.refusal(Code::UnknownJoint)
             .to_string()
             .contains("rad: wheel")
     );
@@ -92,7 +94,7 @@ fn an_unknown_joint_is_refused_while_it_could_be_one_of_the_robots() {
         [1.0; 3]
     }))
     .robot();
-    assert_eq!(codes(&all.load().findings), ["unknown-joint"]);
+    assert_eq!(codes(&all.load().findings), [Code::UnknownJoint]);
 }
 
 #[test]
@@ -106,7 +108,7 @@ fn a_mapping_that_misses_its_mark_is_refused() {
         Case::new(table("hip.position", 2, |_| [1.0]))
             .robot()
             .mapping(mapping)
-            .refusal("mapping");
+            .refusal(Code::Mapping);
     }
 }
 

@@ -14,7 +14,7 @@ use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 use super::*;
-use crate::diagnostic::Error;
+use crate::diagnostic::{Code, Error};
 use crate::model::{Bounds, Engine, Inertia, Joint, JointKind, Link, PhysxSolver, Stepping};
 
 pub fn seeded(cases: u32) -> Config {
@@ -142,7 +142,7 @@ impl Case {
     }
 
     #[track_caller]
-    fn refusal(&self, code: &str) -> Error {
+    fn refusal(&self, code: Code) -> Error {
         let error = self
             .try_load()
             .map(|telemetry| telemetry.findings)
@@ -152,11 +152,8 @@ impl Case {
     }
 }
 
-fn codes(findings: &[Diagnostic]) -> Vec<&str> {
-    findings
-        .iter()
-        .map(|finding| finding.code.as_str())
-        .collect()
+fn codes(findings: &[Diagnostic]) -> Vec<Code> {
+    findings.iter().map(|finding| finding.code).collect()
 }
 
 #[track_caller]

@@ -1,4 +1,5 @@
 use super::*;
+use crate::diagnostic::Code;
 
 type Signals = dyn Fn(f64) -> [f64; 4];
 
@@ -44,33 +45,33 @@ fn each_mistake_is_named() {
         findings(|time| std::array::from_fn(|signal| factors[signal] * sound(time)[signal]))
     };
     for (factors, code) in [
-        ([1.0, 57.3, 1.0, 1.0], "likely-unit"),
-        ([1.0, 1.0, 1.0, 57.3], "likely-unit"),
-        ([-1.0, -1.0, 1.0, -1.0], "likely-sign"),
-        ([1.0, -1.0, 1.0, 1.0], "likely-sign"),
-        ([1.0, 1.0, 1.0, -1.0], "likely-sign"),
-        ([1.0, 1.0, 1.0 / 12.0, 1.0], "likely-effort-scale"),
-        ([1.0, 1.0, -1.0, 1.0], "likely-effort-scale"),
+        ([1.0, 57.3, 1.0, 1.0], Code::LikelyUnit),
+        ([1.0, 1.0, 1.0, 57.3], Code::LikelyUnit),
+        ([-1.0, -1.0, 1.0, -1.0], Code::LikelySign),
+        ([1.0, -1.0, 1.0, 1.0], Code::LikelySign),
+        ([1.0, 1.0, 1.0, -1.0], Code::LikelySign),
+        ([1.0, 1.0, 1.0 / 12.0, 1.0], Code::LikelyEffortScale),
+        ([1.0, 1.0, -1.0, 1.0], Code::LikelyEffortScale),
     ] {
         assert_eq!(codes(&scaled(factors)), [code], "{factors:?}");
     }
     const NAN: f64 = f64::NAN;
-    let mistakes: [(&Signals, &str); 7] = [
-        (&|t| [motion(t) + 1.5, NAN, NAN, NAN], "likely-offset"),
+    let mistakes: [(&Signals, Code); 7] = [
+        (&|t| [motion(t) + 1.5, NAN, NAN, NAN], Code::LikelyOffset),
         (
             &|t| [motion(t), NAN, NAN, motion(t)],
-            "command-matches-position",
+            Code::CommandMatchesPosition,
         ),
-        (&|t| [0.3, NAN, NAN, motion(t)], "dead-channel"),
-        (&|_| [0.3, NAN, NAN, NAN], "weak-excitation"),
-        (&|t| [t / 20.0, NAN, NAN, NAN], "one-direction"),
+        (&|t| [0.3, NAN, NAN, motion(t)], Code::DeadChannel),
+        (&|_| [0.3, NAN, NAN, NAN], Code::WeakExcitation),
+        (&|t| [t / 20.0, NAN, NAN, NAN], Code::OneDirection),
         (
             &|t| [motion(t), NAN, 5.0 * speed(t).abs(), NAN],
-            "unsigned-effort",
+            Code::UnsignedEffort,
         ),
         (
             &|t| [if t == 5.0 { 1.9 } else { motion(t) }, NAN, NAN, NAN],
-            "position-leap",
+            Code::PositionLeap,
         ),
     ];
     for (signals, code) in mistakes {
@@ -88,7 +89,7 @@ fn degrees_are_an_error_until_the_mapping_states_a_unit() {
     );
     assert_eq!(
         codes(&case.mapping("unit: rad").load().check_quality(&robot()).1),
-        ["beyond-limits"]
+        [Code::BeyondLimits]
     );
 }
 
@@ -103,7 +104,7 @@ fn the_lag_is_found_to_a_fraction_of_a_sample() {
             (quality.joints[0].command_lag_seconds.unwrap() - lag).abs() < 0.002,
             "{quality:?}"
         );
-        assert_eq!(codes(&findings), ["command-lag"]);
+        assert_eq!(codes(&findings), [Code::CommandLag]);
     }
 }
 
@@ -123,5 +124,5 @@ fn uneven_steps_are_measured() {
         .load()
         .check_quality(&robot());
     assert_close(&[quality.jitter], &[0.002 / 0.008]);
-    assert_eq!(codes(&findings)[0], "timestamp-jitter");
+    assert_eq!(codes(&findings)[0], Code::TimestampJitter);
 }

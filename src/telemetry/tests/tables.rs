@@ -3,6 +3,8 @@ use std::io::Write as _;
 use proptest::prelude::*;
 
 use super::*;
+use crate::diagnostic::Code;
+use crate::model::{BodyChannels, Channels};
 
 const CLEAN: &str = "time,hip.position,hip.command\n0,1.234,-2\n0.5,0.25,1e-3\n1,3,4\n";
 
@@ -36,35 +38,39 @@ fn a_table_reads_alike_however_it_was_saved() {
 fn part_of_a_force_is_told_what_it_lacks() {
     let log = table("hip.position,tip.fz", 30, |time| [time, 5.0]);
     let findings = Case::new(log).load().findings;
-    assert_eq!(codes(&findings), ["unused-columns"]);
+    assert_eq!(codes(&findings), [Code::UnusedColumns]);
     assert!(findings[0].to_string().contains("add `tip.fx`, `tip.fy`"));
 }
 
 #[test]
 fn a_fault_is_refused_with_its_line() {
     for (text, code, line) in [
-        ("time,a.position\n0,1\n\n# why\n0.1,x\n0.2,1\n", "csv", 5),
-        ("time,a.position\n0,x\n0.1,1\n0.2,1\n", "csv", 2),
+        (
+            "time,a.position\n0,1\n\n# why\n0.1,x\n0.2,1\n",
+            Code::Csv,
+            5,
+        ),
+        ("time,a.position\n0,x\n0.1,1\n0.2,1\n", Code::Csv, 2),
         (
             "time,a.position,b.position\n0,1,1\n0.1,1\n0.2,1,1\n",
-            "csv",
+            Code::Csv,
             3,
         ),
-        ("time,a.position\n0,1\n0.1,1,5\n0.2,1\n", "csv", 3),
-        ("time,a.position\n0,1\n0.2,1\n0.1,1\n", "time-order", 4),
-        ("time;a.position\n0;1,234\n1;2,345\n", "csv", 2),
+        ("time,a.position\n0,1\n0.1,1,5\n0.2,1\n", Code::Csv, 3),
+        ("time,a.position\n0,1\n0.2,1\n0.1,1\n", Code::TimeOrder, 4),
+        ("time;a.position\n0;1,234\n1;2,345\n", Code::Csv, 2),
         (
             "time,a.position,a.position\n0,1,1\n0.1,1,1\n",
-            "duplicate-column",
+            Code::DuplicateColumn,
             1,
         ),
-        ("time,a.position,a.comand\n0,1,1\n0.1,1,1\n", "csv", 1),
+        ("time,a.position,a.comand\n0,1,1\n0.1,1,1\n", Code::Csv, 1),
         (
             "time,q\n0,\"[1,\n 2]\"\n0.1,\"[1]\"\n0.2,\"[1 2]\"\n",
-            "csv",
+            Code::Csv,
             4,
         ),
-        ("time,hip,knee\n0,1,1\n0.1,1,1\n", "missing-column", 1),
+        ("time,hip,knee\n0,1,1\n0.1,1,1\n", Code::MissingColumn, 1),
     ] {
         assert_eq!(
             Case::new(text).refusal(code).diagnostic().line,
@@ -78,7 +84,7 @@ fn a_fault_is_refused_with_its_line() {
 fn lines_are_counted_through_a_long_file() {
     let text = table("a.position", 200_000, |time| [time]) + "2000,x\n";
     assert_eq!(
-        Case::new(text).refusal("csv").diagnostic().line,
+        Case::new(text).refusal(Code::Csv).diagnostic().line,
         Some(200_002)
     );
 }
@@ -87,7 +93,7 @@ fn lines_are_counted_through_a_long_file() {
 fn a_table_without_a_header_needs_its_joints_counted() {
     let case = Case::new("0,1,2,3,4\n0.1,1,2,3,4\n");
     assert!(
-        case.refusal("ambiguous-columns")
+        case.refusal(Code::AmbiguousColumns)
             .to_string()
             .contains("position_columns: [1, 2, 3, 4]")
     );
@@ -104,7 +110,7 @@ fn a_counter_is_not_taken_for_seconds() {
     let rows: String = (0..30).map(|row| format!("{},1\n", 2 * row)).collect();
     let case = Case::new(format!("time,a.position\n{rows}"));
     assert!(
-        case.refusal("time-unit")
+        case.refusal(Code::TimeUnit)
             .to_string()
             .contains("time_unit: ms")
     );
@@ -130,7 +136,7 @@ fn a_compressed_table_that_is_cut_short_gives_its_whole_rows() {
                 .zip(&read.joints[0].position)
                 .all(|(time, value)| time.sin() == *value)
     );
-    assert_eq!(codes(&telemetry.findings), ["truncated"]);
+    assert_eq!(codes(&telemetry.findings), [Code::Truncated]);
 }
 
 proptest! {
@@ -144,7 +150,7 @@ proptest! {
     ) {
         let small: Vec<f64> = values.iter().map(|value| value * 10_f64.powi(scale)).collect();
         let joint = Channels { name: name.trim().to_owned(), position: values.clone(), velocity: Some(small), effort: None, command: Some(values.clone()) };
-        let body = recording::BodyChannels { name: "hand".to_owned(), pose: Some([(); 7].map(|()| values.clone())), force: None };
+        let body = BodyChannels { name: "hand".to_owned(), pose: Some([(); 7].map(|()| values.clone())), force: None };
         let time = (0..values.len()).map(|row| 3.0 + row as f64 / 7.0).collect();
         let written = Recording { time, joints: vec![joint], bodies: vec![body], ..Recording::default() };
         let mut text = Vec::new();

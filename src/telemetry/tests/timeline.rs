@@ -1,4 +1,6 @@
 use super::*;
+use crate::diagnostic::Code;
+use crate::model::Channels;
 use crate::telemetry::provenance::AlignmentMethod;
 
 fn without_rows(text: &str, rows: std::ops::Range<usize>) -> String {
@@ -62,7 +64,7 @@ fn repeated_times_are_counted_and_a_coarse_clock_is_refused() {
     let coarse: String = (0..40)
         .map(|row| format!("0.{},{row}\n", row / 4))
         .collect();
-    Case::new(format!("time,a.position\n{coarse}")).refusal("repeated-time");
+    Case::new(format!("time,a.position\n{coarse}")).refusal(Code::RepeatedTime);
 }
 
 fn with_command_file(commands: &str) -> Case {
@@ -93,8 +95,8 @@ fn commands_are_held_and_rows_before_the_first_are_dropped() {
 
 #[test]
 fn commands_from_another_time_are_refused() {
-    with_command_file("time,a.command\n50,1\n50.1,2\n").refusal("alignment");
-    with_command_file("time,a.command\n-50,1\n-49.9,2\n").refusal("alignment");
+    with_command_file("time,a.command\n50,1\n50.1,2\n").refusal(Code::Alignment);
+    with_command_file("time,a.command\n-50,1\n-49.9,2\n").refusal(Code::Alignment);
 }
 
 #[test]
@@ -145,7 +147,7 @@ fn a_dead_channel_is_absent_unless_it_was_asked_for() {
         [time, 0.0, f64::NAN]
     }));
     let telemetry = case.load();
-    assert_eq!(codes(&telemetry.findings), ["dead-channel"; 2]);
+    assert_eq!(codes(&telemetry.findings), [Code::DeadChannel; 2]);
     assert!(matches!(
         telemetry.recordings[0].joints[0],
         Channels {
@@ -155,5 +157,5 @@ fn a_dead_channel_is_absent_unless_it_was_asked_for() {
         }
     ));
     case.mapping("torque_columns: a.effort")
-        .refusal("dead-channel");
+        .refusal(Code::DeadChannel);
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::RelationshipEdit;
 use super::writer::{Writer, same, unwritable};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Collider, Engine};
 use crate::usd::read::colliders::{
     FRICTION, PHYSICS_BINDING, PRIORITY, binding_of, is_collider, material_of,
@@ -42,7 +42,7 @@ impl<'a> Writer<'a> {
     fn give_priority(&mut self, collider: &Collider) -> Result<()> {
         let message = "a contact takes the larger friction of its two sides, so this collider gets \
                        a higher `mjc:priority`: its own settings then hold on whatever it touches";
-        let note = Diagnostic::note("contact-priority", message);
+        let note = Diagnostic::note(Code::ContactPriority, message);
         self.findings.push(note.prim(&collider.path));
         self.apply(&collider.path, "MjcCollisionAPI");
         let priority = f64::from(collider.grip.priority);
@@ -127,7 +127,7 @@ impl<'a> Writer<'a> {
                 "{} also serves other colliders, so this one gets a copy",
                 old.path
             );
-            let note = Diagnostic::note("shared-material", message);
+            let note = Diagnostic::note(Code::SharedMaterial, message);
             self.findings.push(note.prim(&users[0].path));
         }
         let holders = users.iter().map(|user| self.place_to_bind(user, users));

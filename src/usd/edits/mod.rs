@@ -18,7 +18,7 @@ pub use self::provenance::dictionary_lines;
 use self::writer::Writer;
 use super::asset::{Asset, condensed};
 use super::stage::{Prim, Stage};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Engine};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -133,7 +133,7 @@ impl Edits {
             let message = "this prim stops being an instance, so that the overrides below it count";
             writer
                 .findings
-                .push(Diagnostic::note("override-in-instance", message).prim(&instance.path));
+                .push(Diagnostic::note(Code::OverrideInInstance, message).prim(&instance.path));
         }
         Ok(Self {
             prims: writer.edits.0.into_values().collect(),

@@ -1,7 +1,7 @@
 //! What writing any kind of value takes.
 
 use super::{AttributeEdit, PrimEdits, RelationshipEdit, number_text};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, Joint};
 use crate::usd::stage::{Prim, Stage, Value};
 use crate::usd::units::Units;
@@ -17,7 +17,7 @@ pub struct Writer<'a> {
 }
 
 pub fn unwritable<T>(path: &str, message: impl Into<String>, remedy: &str) -> Result<T> {
-    Diagnostic::error("cannot-write", message)
+    Diagnostic::error(Code::CannotWrite, message)
         .prim(path)
         .remedy(remedy)
         .fail()
@@ -59,7 +59,7 @@ impl<'a> Writer<'a> {
     pub fn cannot_hold(&mut self, path: &str, engine: Engine, what: &str) {
         let message = format!("{engine} cannot hold {what}, so the asset moves differently there");
         self.findings
-            .push(Diagnostic::warning("not-portable", message).prim(path));
+            .push(Diagnostic::warning(Code::NotPortable, message).prim(path));
     }
 
     /// `declaration` is as in `uniform token`.
@@ -153,6 +153,6 @@ impl<'a> Writer<'a> {
         self.edits.prim(&actuator.path).deactivate = true;
         let message = "this motor is deactivated, because the tuned controller replaces it";
         self.findings
-            .push(Diagnostic::note("actuator-replaced", message).prim(&actuator.path));
+            .push(Diagnostic::note(Code::ActuatorReplaced, message).prim(&actuator.path));
     }
 }

@@ -21,7 +21,7 @@ use super::limits::{
 use super::normalize::normalize;
 use super::overrides::Overrides;
 use super::shared::{Bytes, Shared};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::usd::stage::{LayerFormat, SourceFile};
 
@@ -149,7 +149,7 @@ impl State {
                 // Opening a pipe would wait forever.
                 let found = fs::metadata(path).map_err(failed)?;
                 if !found.is_file() {
-                    return Diagnostic::error("io", "this is not a regular file")
+                    return Diagnostic::error(Code::Io, "this is not a regular file")
                         .file(path)
                         .remedy("name the robot's root layer: a .usd, .usda, .usdc or .usdz file")
                         .fail();
@@ -159,7 +159,7 @@ impl State {
         };
         if bytes.starts_with(b"version https://git-lfs") {
             let message = format!("{} is a Git LFS pointer, not the layer", path.display());
-            return Diagnostic::error("lfs-pointer", message)
+            return Diagnostic::error(Code::LfsPointer, message)
                 .file(path)
                 .remedy("run `git lfs pull`; in CI, check out with LFS enabled")
                 .fail();
@@ -194,7 +194,7 @@ impl State {
                 roots::permit(Path::new(identifier))?;
             }
             let message = format!("{identifier} is remote, and nothing is fetched from a network");
-            return Diagnostic::error("remote-layer", message)
+            return Diagnostic::error(Code::RemoteLayer, message)
                 .remedy("collect the asset into a local folder and refer to it by a relative path")
                 .fail();
         }
@@ -225,7 +225,7 @@ impl State {
             } else {
                 format!("{name} is not a USD layer")
             };
-            return Diagnostic::error("unreadable-layer", message)
+            return Diagnostic::error(Code::UnreadableLayer, message)
                 .file(file)
                 .remedy("layers are .usda (text), .usdc (binary), .usd (either) or .usdz; convert other formats first")
                 .fail();
@@ -246,12 +246,12 @@ impl State {
 }
 
 fn missing(layer: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("missing-layer", format!("{layer} does not exist"))
+    Diagnostic::error(Code::MissingLayer, format!("{layer} does not exist"))
         .remedy("restore the file, or correct the path")
 }
 
 pub fn damaged(cause: &str) -> Diagnostic {
-    Diagnostic::error("usd-damaged", format!("the file is damaged: {cause}"))
+    Diagnostic::error(Code::UsdDamaged, format!("the file is damaged: {cause}"))
         .remedy("restore it, or export it again")
 }
 
@@ -345,9 +345,10 @@ impl Files {
             return damaged(reason).file(file);
         };
         let cause: String = error.root_cause().to_string().chars().take(200).collect();
-        let finding = Diagnostic::error("usd-syntax", format!("cannot parse the layer: {cause}"))
-            .file(file)
-            .remedy("correct the text at this place");
+        let finding =
+            Diagnostic::error(Code::UsdSyntax, format!("cannot parse the layer: {cause}"))
+                .file(file)
+                .remedy("correct the text at this place");
         match parser.last_error_highlight() {
             Some(place) => finding.line(place.line).column(place.column),
             None => finding,

@@ -8,7 +8,7 @@ use std::{panic, thread};
 
 use super::limits::MAX_STALL_SECONDS;
 use super::unreadable;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 const THREAD: &str = "usd-composition";
 /// The library recurses once for each sublayer, arc and level of nesting.
@@ -34,7 +34,7 @@ pub fn run<T: Send + 'static>(task: impl FnOnce(Pulse) -> Result<T> + Send + 'st
         .stack_size(STACK_BYTES);
     let running = builder.spawn(move || drop(sender.send(task(theirs))));
     let running = running.map_err(|cause| {
-        Diagnostic::error("threads", format!("cannot start a thread: {cause}"))
+        Diagnostic::error(Code::Threads, format!("cannot start a thread: {cause}"))
             .remedy("ask for fewer with --threads")
     })?;
 
@@ -59,7 +59,7 @@ pub fn run<T: Send + 'static>(task: impl FnOnce(Pulse) -> Result<T> + Send + 'st
         }
     }
     let message = format!("one prim or layer takes more than {MAX_STALL_SECONDS} s to compose");
-    Diagnostic::error("usd-too-large", message)
+    Diagnostic::error(Code::UsdTooLarge, message)
         .remedy("look for references or inherits that multiply, or flatten the stage")
         .fail()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 
 /// One file, or one layer of an archive once unpacked.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -28,7 +28,7 @@ pub const MAX_STALL_SECONDS: u32 = 10;
 /// `limit` completes "more than …".
 pub fn beyond_limit(limit: &str) -> Diagnostic {
     Diagnostic::error(
-        "usd-too-large",
+        Code::UsdTooLarge,
         format!("this has more than {limit}, which is the limit"),
     )
     .remedy("name the robot's own asset instead of a whole scene, and keep meshes in several binary layers")

@@ -22,7 +22,7 @@ pub use self::overrides::Overrides;
 use self::walk::Walk;
 use super::edits::{PrimEdits, prims_text};
 use super::stage::{Absence, Stage};
-use crate::diagnostic::{Diagnostic, Error, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 
 impl Stage {
     /// Composes the stage whose root layer is `path`. A key of `variants` is the name of a
@@ -41,7 +41,7 @@ impl Stage {
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Diagnostic::error(
-        "usd-damaged",
+        Code::UsdDamaged,
         format!("cannot compose the stage: {cause:#}"),
     )
     .remedy("check its layers with usdchecker; restore or export again the one that is damaged")
@@ -52,9 +52,12 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
 /// next has those in its session layer.
 fn compose(root: &Path, variants: &BTreeMap<String, String>, files: &Files) -> Result<Stage> {
     let Some(identifier) = root.to_str() else {
-        return Diagnostic::error("io", "the path is not valid Unicode, which USD requires")
-            .remedy("rename the file or its folder")
-            .fail();
+        return Diagnostic::error(
+            Code::Io,
+            "the path is not valid Unicode, which USD requires",
+        )
+        .remedy("rename the file or its folder")
+        .fail();
     };
     files.layer(identifier)?;
     let mut session = PrimEdits::default();
@@ -105,7 +108,7 @@ fn check_requests(stage: &Stage, variants: &BTreeMap<String, String>) -> Result<
                 _ => format!("choose from {}", name_list(known)),
             };
             let message = format!("the stage has no variant {key}={wanted}");
-            return Diagnostic::error("unknown-variant", message)
+            return Diagnostic::error(Code::UnknownVariant, message)
                 .remedy(remedy)
                 .fail();
         }
@@ -149,7 +152,7 @@ fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
             ..
         } => {
             let message = format!("{layer_id} has no usable defaultPrim to refer to");
-            let finding = Diagnostic::error("missing-layer", message)
+            let finding = Diagnostic::error(Code::MissingLayer, message)
                 .file(file_of(layer_id))
                 .prim(site_path.strip_all_variant_selections().as_str())
                 .remedy("set that layer's defaultPrim, or name a prim in the reference");
@@ -157,7 +160,7 @@ fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
             return Ok(Some(Absence { asset, finding }));
         }
         E::ArcCycle(chain) => {
-            return Diagnostic::error("usd-cycle", "references or other arcs form a cycle")
+            return Diagnostic::error(Code::UsdCycle, "references or other arcs form a cycle")
                 .file(file_of(
                     chain
                         .hops
@@ -173,7 +176,7 @@ fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
             seen_layer,
         } => {
             let message = format!("sublayers form a cycle through {seen_layer}");
-            return Diagnostic::error("usd-cycle", message)
+            return Diagnostic::error(Code::UsdCycle, message)
                 .file(file_of(root_layer))
                 .remedy("remove the sublayer that leads back")
                 .fail();
@@ -192,12 +195,12 @@ fn explain(error: &pcp::Error, files: &Files) -> Result<Option<Absence>> {
     let layer = &files.named_by(&identifier).unwrap_or_else(|| layer.clone());
     let mut finding = files.failure(&identifier, &error.to_string());
     let absent = [
-        "missing-layer",
-        "remote-layer",
-        "lfs-pointer",
-        "unreadable-layer",
+        Code::MissingLayer,
+        Code::RemoteLayer,
+        Code::LfsPointer,
+        Code::UnreadableLayer,
     ];
-    if !absent.contains(&finding.code.as_str()) {
+    if !absent.contains(&finding.code) {
         return finding.fail();
     }
     finding.file = Some(file_of(layer).to_owned());

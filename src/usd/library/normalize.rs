@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use super::limits::{MAX_NESTING, MAX_PRIMS, MAX_TEXT_BYTES, beyond_limit};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::usd::stage::bears_on_physics;
 
 /// The library keeps only the last of a relationship's list operations in a layer, so each
@@ -111,7 +111,7 @@ impl<'a> Rewriter<'a> {
         let opener = char::from(self.source[start]);
         let message = format!("the layer ends before this `{opener}` is closed");
         let remedy = "close it or, if the file was cut short, restore it";
-        self.placed(Diagnostic::error("usd-syntax", message), start)
+        self.placed(Diagnostic::error(Code::UsdSyntax, message), start)
             .remedy(remedy)
     }
 
@@ -130,7 +130,7 @@ impl<'a> Rewriter<'a> {
                     "a text layer starts with `#usda 1.0`; convert URDF and MJCF to USD first",
                 ),
             };
-            return Diagnostic::error("usd-syntax", message)
+            return Diagnostic::error(Code::UsdSyntax, message)
                 .remedy(remedy)
                 .fail();
         }

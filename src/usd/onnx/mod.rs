@@ -22,7 +22,7 @@ use self::call::Call;
 use self::metadata::Metadata;
 use self::proto::{Graph, Node, StoredTensor};
 use self::tensor::{Tensor, element_count};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::network::{Feature, Network, Operand, Program};
 
 /// Trained actuator networks take tens of kilobytes.
@@ -40,7 +40,7 @@ pub type ReadBeside<'a> = dyn FnMut(&str) -> Attempt<Vec<u8>> + 'a;
 pub fn decode(bytes: &[u8], read_beside: &mut ReadBeside) -> Result<Network> {
     network(bytes, read_beside).map_err(|problem| {
         Diagnostic::error(
-            "neural-controller",
+            Code::NeuralController,
             format!("cannot run the network: {problem}"),
         )
         .remedy(

@@ -4,7 +4,7 @@ use super::authoring::degree_hint;
 use super::couplings::coordinate;
 use super::robots::is_joint;
 use super::{Reader, mjc, newton};
-use crate::diagnostic::{Diagnostic, rounded};
+use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{
     Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Joint, JointKind, Owner,
 };
@@ -49,7 +49,7 @@ impl Reader<'_> {
             }
             if !exerts_effort(actuator) && !is_coupled && !refused[index] {
                 let finding =
-                    Diagnostic::note("zero-gains", "its gains are zero: commands do nothing")
+                    Diagnostic::note(Code::ZeroGains, "its gains are zero: commands do nothing")
                         .remedy("if a controller outside the asset has them, give --gains KP,KD");
                 self.report(prim, finding);
             }
@@ -99,7 +99,7 @@ impl Reader<'_> {
             if !(is_mjc && has_drive) {
                 let message = format!("{} ignores {} prims", self.engine, prim.type_name);
                 let remedy = "choose the --engine that the asset was made for, or give --gains";
-                self.warn(prim, "ignored-by-engine", message, remedy);
+                self.warn(prim, Code::IgnoredByEngine, message, remedy);
             }
             return None;
         }
@@ -114,7 +114,7 @@ impl Reader<'_> {
             let message = format!("`{relationship}` names several prims; only the first is driven");
             self.warn(
                 prim,
-                "bad-actuator-target",
+                Code::BadActuatorTarget,
                 message,
                 "give each joint its own actuator",
             );
@@ -136,7 +136,7 @@ impl Reader<'_> {
                 "`{relationship}` names {target}, not a revolute or prismatic joint{or_tendon}"
             );
             let remedy = "correct the target, or deactivate the actuator";
-            self.refuse(prim, "bad-actuator-target", message, remedy);
+            self.refuse(prim, Code::BadActuatorTarget, message, remedy);
             return None;
         };
         let Joint { kind, limits, .. } = robot.joints[index];
@@ -146,7 +146,7 @@ impl Reader<'_> {
         if newton::DELAY.is_live(prim) && prim.number(newton::DELAY.name).is_none() {
             let message = "Newton 1.8 ignores the schema's default delay of one step";
             let remedy = "author `newton:delaySteps`, so that every version agrees";
-            self.warn(prim, "ignored-by-engine", message, remedy);
+            self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }
         let actuator = newton::actuator(prim, kind, self.units);
         let actuator = actuator.map_err(|error| self.report(prim, error.diagnostic().clone()));
@@ -183,13 +183,13 @@ impl Reader<'_> {
             if !drive.per_inertia && exerts_effort(&drive) {
                 let message = format!("`{kind}` is acceleration, and newton takes it for force");
                 let remedy = "use --engine physx, or make it a force drive with gains to match";
-                self.warn(prim, "ignored-by-engine", message, remedy);
+                self.warn(prim, Code::IgnoredByEngine, message, remedy);
             }
         }
         let velocity = name("targetVelocity");
         if drive.damping > 0.0 && prim.number(&velocity).is_some_and(|target| target != 0.0) {
             let message = format!("`{velocity}` is not simulated: commands are positions");
-            self.warn(prim, "not-simulated", message, "set it to 0");
+            self.warn(prim, Code::NotSimulated, message, "set it to 0");
         }
         Some(drive)
     }
@@ -197,7 +197,7 @@ impl Reader<'_> {
     fn two_owners(&mut self, prim: &Prim, message: String) {
         let remedy = "zero the gains of one, or deactivate it; between a drive and a \
                       NewtonActuator, --actuator-runtime can choose";
-        self.refuse(prim, "two-owners", message, remedy);
+        self.refuse(prim, Code::TwoOwners, message, remedy);
     }
 
     fn owner(

@@ -2,7 +2,7 @@
 
 use super::actuators::agree;
 use super::{Reader, mjc, newton};
-use crate::diagnostic::{Diagnostic, rounded};
+use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{Articulation, Engine, Joint};
 use crate::usd::attributes::{HOMES, Home, Quantity};
 use crate::usd::stage::{Prim, Value};
@@ -63,7 +63,7 @@ impl Reader<'_> {
             }
             // Newer schemas may use the same names.
             let is_refused = |found: &Diagnostic| {
-                found.code == "unsupported" && found.prim.as_ref() == Some(&prim.path)
+                found.code == Code::Unsupported && found.prim.as_ref() == Some(&prim.path)
             };
             if self.findings.iter().any(is_refused) {
                 continue;
@@ -83,7 +83,7 @@ impl Reader<'_> {
         }
         let message = format!("`{name}` is authored without {schema}");
         let remedy = format!("add {schema} to apiSchemas: engines may ignore the value without it");
-        self.warn(prim, "missing-schema", message, &remedy);
+        self.warn(prim, Code::MissingSchema, message, &remedy);
     }
 
     /// A `count` of 1 means a scalar.
@@ -115,7 +115,7 @@ impl Reader<'_> {
                     "`{name}` is a ratio to the load, not an effort, and only physx reads it"
                 );
                 let remedy = "set it to 0, and use PhysxJointAxisAPI's efforts or newton:friction";
-                return self.warn(prim, "legacy-friction", message, remedy);
+                return self.warn(prim, Code::LegacyFriction, message, remedy);
             }
             // Settings of one engine that mean nothing to the others.
             Quantity::VelocityLimit
@@ -140,7 +140,7 @@ impl Reader<'_> {
                 );
                 self.warn(
                     prim,
-                    "forms-disagree",
+                    Code::FormsDisagree,
                     message,
                     "make them agree, or remove one",
                 );
@@ -157,7 +157,7 @@ impl Reader<'_> {
                 };
                 self.warn(
                     prim,
-                    "ignored-by-engine",
+                    Code::IgnoredByEngine,
                     format!("{engine} ignores `{name}`"),
                     &remedy,
                 );
@@ -180,7 +180,7 @@ impl Reader<'_> {
                 let axes = axes.join(" or ");
                 let message = format!("PhysicsDriveAPI:{instance} drives nothing on this joint");
                 let remedy = format!("name it {axes}, in the schema and in its attributes");
-                self.warn(prim, "bad-drive-axis", message, &remedy);
+                self.warn(prim, Code::BadDriveAxis, message, &remedy);
             }
         }
     }
@@ -205,7 +205,7 @@ impl Reader<'_> {
                 mjc::JOINT_RANGE
             );
             let remedy = "author it as the actuator's mjc:forceRange or the drive's maxForce";
-            self.warn(prim, "ignored-by-engine", message, remedy);
+            self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }
     }
 
@@ -252,7 +252,7 @@ impl Reader<'_> {
                 let message = format!("`{name}` has time samples; only its default is simulated");
                 self.warn(
                     prim,
-                    "not-simulated",
+                    Code::NotSimulated,
                     message,
                     "author the value as a default",
                 );
@@ -270,7 +270,7 @@ impl Reader<'_> {
                 let remedy = "express its effect in a form that this engine reads";
                 self.warn(
                     prim,
-                    "ignored-by-engine",
+                    Code::IgnoredByEngine,
                     format!("{engine} ignores {schema}"),
                     remedy,
                 );
@@ -281,7 +281,7 @@ impl Reader<'_> {
                 let message = format!("{engine} ignores `physxRigidBody:disableGravity`");
                 self.warn(
                     prim,
-                    "ignored-by-engine",
+                    Code::IgnoredByEngine,
                     message,
                     "author mjc:gravcomp = 1 as well",
                 );
@@ -297,7 +297,7 @@ impl Reader<'_> {
             let remedy = "author physxRigidBody:disableGravity as well";
             self.warn(
                 prim,
-                "ignored-by-engine",
+                Code::IgnoredByEngine,
                 "physx ignores `mjc:gravcomp`",
                 remedy,
             );
@@ -310,7 +310,7 @@ impl Reader<'_> {
             let message = format!("`{name}` is not simulated");
             self.warn(
                 prim,
-                "not-simulated",
+                Code::NotSimulated,
                 message,
                 "record motion well within the envelope",
             );

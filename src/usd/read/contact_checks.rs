@@ -2,36 +2,35 @@
 
 use super::Reader;
 use super::colliders::{PHYSICS_BINDING, binding_of, is_collider, material_of};
+use crate::diagnostic::Code;
 use crate::model::{Articulation, Collider, Engine, Shape};
 use crate::usd::stage::{Prim, is_within};
 
-/// The code of a finding about a collider whose shape is not simulated.
-pub const UNSUPPORTED_SHAPE: &str = "contact-geometry";
 const USE_PRIMITIVES: &str = "use Cube, Sphere or Capsule colliders on bodies and a Plane or Cube \
                               beneath them, or set physics:collisionEnabled = false on this one";
 /// A warehouse would otherwise get a finding for each of its meshes.
 const MOST_OF_A_KIND: usize = 20;
 
 impl Reader<'_> {
-    fn is_rare(&self, code: &str) -> bool {
+    fn is_rare(&self, code: Code) -> bool {
         let alike = self.findings.iter().filter(|found| found.code == code);
         alike.count() < MOST_OF_A_KIND
     }
 
     /// Whether one more invalid value is worth naming.
     pub(super) fn has_room(&self) -> bool {
-        self.is_rare("invalid-value")
+        self.is_rare(Code::InvalidValue)
     }
 
     fn not_covered(&mut self, prim: &Prim, what: &str, remedy: &str) {
-        if self.is_rare("unsupported") {
+        if self.is_rare(Code::Unsupported) {
             self.unsupported(prim, what, remedy);
         }
     }
 
     fn left_out(&mut self, prim: &Prim, message: &str, remedy: &str) {
-        if self.is_rare("not-simulated") {
-            self.warn(prim, "not-simulated", message, remedy);
+        if self.is_rare(Code::NotSimulated) {
+            self.warn(prim, Code::NotSimulated, message, remedy);
         }
     }
 
@@ -60,9 +59,9 @@ impl Reader<'_> {
                 let message =
                     format!("this {kind} collider of another body is left out of contact");
                 self.left_out(prim, &message, USE_PRIMITIVES);
-            } else if (moves || link.is_none()) && self.is_rare(UNSUPPORTED_SHAPE) {
+            } else if (moves || link.is_none()) && self.is_rare(Code::ContactGeometry) {
                 let message = format!("cannot simulate contact with this {kind} collider");
-                self.refuse(prim, UNSUPPORTED_SHAPE, message, USE_PRIMITIVES);
+                self.refuse(prim, Code::ContactGeometry, message, USE_PRIMITIVES);
             }
             return;
         }
@@ -102,9 +101,9 @@ impl Reader<'_> {
 
     /// For a collider without a physics material, which may have been meant to have one.
     fn check_idle_binding(&mut self, collider: usize) {
-        const CODE: &str = "idle-binding";
         let stage = self.stage;
-        let Some(binding) = binding_of(stage, collider).filter(|_| self.is_rare(CODE)) else {
+        let Some(binding) = binding_of(stage, collider).filter(|_| self.is_rare(Code::IdleBinding))
+        else {
             return;
         };
         let (name, target) = (binding.name, binding.target);
@@ -123,7 +122,12 @@ impl Reader<'_> {
         };
         let message =
             format!("`{name}` names {target}, which {fault}, so the default friction holds");
-        self.warn(&stage.prims[binding.holder], CODE, message, remedy);
+        self.warn(
+            &stage.prims[binding.holder],
+            Code::IdleBinding,
+            message,
+            remedy,
+        );
     }
 
     /// Its prototypes are not where its instances are, and its instances are no prims.
@@ -176,7 +180,7 @@ impl Reader<'_> {
             let message = "this body is free, and has no mass";
             let remedy = "author its mass, or give it a collider";
             let body = self.prim(&robot.links[0].path);
-            self.refuse(body, "missing-mass", message, remedy);
+            self.refuse(body, Code::MissingMass, message, remedy);
         }
         let holds = |path: &str, picks: fn(&Collider) -> bool| {
             (colliders.iter()).any(|collider| picks(collider) && is_within(&collider.path, path))

@@ -2,6 +2,7 @@
 
 use super::Reader;
 use super::joints::softness;
+use crate::diagnostic::Code;
 use crate::model::{Articulation, Engine, Joint, JointKind, Mimic, Softness, Tendon};
 use crate::usd::stage::Prim;
 use crate::usd::units::Unit;
@@ -36,7 +37,7 @@ impl Reader<'_> {
                 .any(|leader| leader == mimic.follower)
             {
                 let message = "it follows itself, directly or through other mimics";
-                self.refuse(prim, "bad-mimic", message, FOLLOW_ANOTHER);
+                self.refuse(prim, Code::BadMimic, message, FOLLOW_ANOTHER);
             }
             if !(mimic.offset + mimic.ratio).is_finite() {
                 self.invalid(prim, "its mimic's coefficients are not finite");
@@ -59,7 +60,7 @@ impl Reader<'_> {
         if leader.is_none() {
             let target = target.map_or("nothing", String::as_str);
             let message = format!("`{relationship}` names {target}, not a joint of this robot");
-            self.refuse(prim, "bad-mimic", message, FOLLOW_ANOTHER);
+            self.refuse(prim, Code::BadMimic, message, FOLLOW_ANOTHER);
         }
         leader
     }
@@ -76,7 +77,7 @@ impl Reader<'_> {
             let remedy = "make gearing and offset the negatives of mimicCoef1 and mimicCoef0";
             self.warn(
                 prim,
-                "forms-disagree",
+                Code::FormsDisagree,
                 "its Newton and PhysX mimics differ",
                 remedy,
             );
@@ -93,7 +94,7 @@ impl Reader<'_> {
         if let Some(problem) = problem {
             let message = format!("{problem}; the coupling is simulated as the schema means it");
             let remedy = "author the mimic in this engine's own schema as well";
-            self.warn(prim, "ignored-by-engine", message, remedy);
+            self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }
         match self.engine {
             Engine::Physx => physx.or(newton),
@@ -187,7 +188,7 @@ impl Reader<'_> {
             let remedy = "couple the joints with PhysxMimicJointAPI, or choose another --engine";
             self.warn(
                 prim,
-                "ignored-by-engine",
+                Code::IgnoredByEngine,
                 "physx ignores MjcTendon prims",
                 remedy,
             );

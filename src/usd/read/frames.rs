@@ -4,6 +4,7 @@ use nalgebra::{Isometry3, Unit, Vector3};
 
 use super::Reader;
 use super::robots::{Connection, End};
+use crate::diagnostic::Code;
 use crate::model::{Engine, Inertia, Joint, JointKind, Link};
 use crate::usd::stage::Prim;
 use crate::usd::transform::Placement;
@@ -63,7 +64,7 @@ impl<'a> Reader<'a> {
             if parent.is_some() {
                 let message = "`physics:body0` is the child, which only PhysX accepts";
                 let remedy = "swap the bodies and their frames, and reverse the frames' axis";
-                self.warn(prim, "reversed-joint", message, remedy);
+                self.warn(prim, Code::ReversedJoint, message, remedy);
             }
         }
         Oriented {
@@ -208,7 +209,7 @@ impl<'a> Reader<'a> {
                  posed as authored; {engine} goes by the {used}"
             );
             let remedy = "correct the frames or move the child, so that engines build one robot";
-            self.warn(joint.prim, "frames-disagree", message, remedy);
+            self.warn(joint.prim, Code::FramesDisagree, message, remedy);
         }
     }
 }

@@ -3,6 +3,7 @@
 use nalgebra::{Unit as Direction, Vector3};
 
 use super::Reader;
+use crate::diagnostic::Code;
 use crate::model::{Bounds, Engine, Impedance, Joint, JointKind, LimitSpring, Softness};
 use crate::usd::attributes::Quantity;
 use crate::usd::stage::Prim;
@@ -76,7 +77,7 @@ impl Reader<'_> {
                 let message = format!("`{name}` is not simulated: the joint turns freely");
                 self.warn(
                     prim,
-                    "not-simulated",
+                    Code::NotSimulated,
                     message,
                     "record motion within the cone",
                 );
@@ -103,7 +104,7 @@ impl Reader<'_> {
         if is_newton && !GENERIC_AXES.iter().all(|axis| limited.contains(axis)) {
             let message = "newton locks this joint's axes that have no limit, and physx frees them";
             let remedy = "apply PhysicsLimitAPI to all six axes, with low above high to lock one";
-            self.warn(prim, "ignored-by-engine", message, remedy);
+            self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }
         let is_free = |joint: &Joint| {
             let limits = self.limits(prim, joint);
@@ -208,7 +209,7 @@ impl Reader<'_> {
             if prim.flag("mjc:actuatorgravcomp") == Some(true) {
                 let message = "`mjc:actuatorgravcomp` is not simulated";
                 let remedy = "record motion that stays within the effort limit";
-                self.warn(prim, "not-simulated", message, remedy);
+                self.warn(prim, Code::NotSimulated, message, remedy);
             }
         }
         if self.engine == Engine::Physx {
@@ -219,7 +220,7 @@ impl Reader<'_> {
                 let name = home.attribute(joint);
                 let message = format!("`{name}` has no effect beyond the static friction");
                 let remedy = "make staticFrictionEffort at least as large";
-                self.warn(prim, "ignored-by-engine", message, remedy);
+                self.warn(prim, Code::IgnoredByEngine, message, remedy);
                 joint.friction = joint.static_friction;
             }
         }

@@ -4,7 +4,7 @@ use nalgebra::{Matrix3, Vector3};
 
 use super::Reader;
 use super::colliders::material_of;
-use crate::diagnostic::rounded;
+use crate::diagnostic::{Code, rounded};
 use crate::model::{Articulation, Engine, Inertia};
 use crate::usd::solid::Solid;
 use crate::usd::stage::{Prim, Stage};
@@ -122,7 +122,7 @@ impl Reader<'_> {
                 *tensor = stand_in(*mass, com);
                 let message =
                     "`newton:inertia` is zero, so newton takes the link for a ball of water";
-                self.warn(body, "missing-inertia", message, AUTHOR_ALL);
+                self.warn(body, Code::MissingInertia, message, AUTHOR_ALL);
             }
             link.gravity_scale = match self.engine {
                 Engine::Physx => {
@@ -163,11 +163,11 @@ impl Reader<'_> {
                 )
             }
             Engine::Physx if small > 0.0 => "physx takes them as they are".to_owned(),
-            _ => return self.refuse(body, "impossible-inertia", message, remedy),
+            _ => return self.refuse(body, Code::ImpossibleInertia, message, remedy),
         };
         self.warn(
             body,
-            "impossible-inertia",
+            Code::ImpossibleInertia,
             format!("{message}; {outcome}"),
             remedy,
         );
@@ -186,10 +186,10 @@ impl Reader<'_> {
                 .any(|joint| joint.armature == 0.0);
             if carried[index] == 0.0 && bare {
                 let message = "its joint moves nothing: no link from here on has mass";
-                self.refuse(body, "missing-mass", message, AUTHOR_ALL);
+                self.refuse(body, Code::MissingMass, message, AUTHOR_ALL);
             } else if link.inertia.mass == 0.0 && self.engine == Engine::Physx {
                 let message = "this link has no mass; it is simulated so, but PhysX makes one up";
-                self.warn(body, "missing-mass", message, AUTHOR_ALL);
+                self.warn(body, Code::MissingMass, message, AUTHOR_ALL);
             }
         }
     }
@@ -207,7 +207,7 @@ impl Reader<'_> {
                                physics:principalAxes; newton takes the first, physx the second";
                 self.warn(
                     body,
-                    "forms-disagree",
+                    Code::FormsDisagree,
                     message,
                     "remove the one that is out of date",
                 );
@@ -235,7 +235,7 @@ impl Reader<'_> {
             Some(mass) => {
                 let message = "it has a mass but neither an inertia nor a collider, so engines \
                                take it for a ball of radius 0.1 m";
-                self.warn(body, "missing-inertia", message, AUTHOR_ALL);
+                self.warn(body, Code::MissingInertia, message, AUTHOR_ALL);
                 Matrix3::identity() * (0.4 * mass * DEFAULT_RADIUS * DEFAULT_RADIUS)
             }
         });
@@ -264,7 +264,7 @@ impl Reader<'_> {
             let Some(solid) = shape(prim, &placement.stretch) else {
                 if prim.type_name == "Mesh" {
                     let message = "its link's mass properties depend on this empty or flat mesh";
-                    self.warn(prim, "missing-inertia", message, AUTHOR_ALL);
+                    self.warn(prim, Code::MissingInertia, message, AUTHOR_ALL);
                 }
                 continue;
             };

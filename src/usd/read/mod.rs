@@ -17,7 +17,6 @@ mod start;
 mod structure;
 mod tree;
 
-pub use self::contact_checks::UNSUPPORTED_SHAPE;
 pub use self::mass::{mass_is_incomplete, mass_needs_colliders};
 use self::robots::Robot;
 pub use self::robots::nothing_found;
@@ -26,7 +25,7 @@ use super::asset::StageOptions;
 use super::attributes::Quantity;
 use super::stage::{Prim, Stage, is_within};
 use super::units::Units;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{ActuatorRuntime, Articulation, Engine, Joint, Mover, Owner};
 
 /// Robots and props in one scene.
@@ -50,30 +49,30 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn warn(&mut self, prim: &Prim, code: &str, message: impl Into<String>, remedy: &str) {
+    fn warn(&mut self, prim: &Prim, code: Code, message: impl Into<String>, remedy: &str) {
         self.report(prim, Diagnostic::warning(code, message).remedy(remedy));
     }
 
-    fn refuse(&mut self, prim: &Prim, code: &str, message: impl Into<String>, remedy: &str) {
+    fn refuse(&mut self, prim: &Prim, code: Code, message: impl Into<String>, remedy: &str) {
         self.report(prim, Diagnostic::error(code, message).remedy(remedy));
     }
 
     fn assume(&mut self, prim: &Prim, message: impl Into<String>) {
-        self.report(prim, Diagnostic::note("assumption", message));
+        self.report(prim, Diagnostic::note(Code::Assumption, message));
     }
 
     /// `what` completes "cannot simulate …".
     fn unsupported(&mut self, prim: &Prim, what: &str, remedy: &str) {
         self.refuse(
             prim,
-            "unsupported",
+            Code::Unsupported,
             format!("cannot simulate {what}"),
             remedy,
         );
     }
 
     fn invalid(&mut self, prim: &Prim, message: impl Into<String>) {
-        self.refuse(prim, "invalid-value", message, "correct the value");
+        self.refuse(prim, Code::InvalidValue, message, "correct the value");
     }
 
     /// The prim behind a link or joint of the model.
@@ -146,7 +145,7 @@ pub fn every_mover(stage: &Stage, options: &StageOptions) -> Result<(Vec<Mover>,
     let all = movable(stage, all);
     if all.is_empty() {
         return Diagnostic::error(
-            "no-robot",
+            Code::NoRobot,
             "no body can move: each is kinematic or welded to the world",
         )
         .prim(first)
@@ -155,7 +154,7 @@ pub fn every_mover(stage: &Stage, options: &StageOptions) -> Result<(Vec<Mover>,
     }
     if all.len() > MOST_MOVERS {
         let message = format!("the scene is beyond the limit of {MOST_MOVERS} robots and props");
-        return Diagnostic::error("usd-too-large", message)
+        return Diagnostic::error(Code::UsdTooLarge, message)
             .remedy("deactivate some, or choose one with --robot")
             .fail();
     }
@@ -166,7 +165,7 @@ pub fn every_mover(stage: &Stage, options: &StageOptions) -> Result<(Vec<Mover>,
         options.engine = Some(Engine::Newton);
         let message =
             "the asset is made for PhysX, whose contact is not simulated; newton's is used";
-        findings.push(Diagnostic::warning("not-simulated", message).file(&stage.root));
+        findings.push(Diagnostic::warning(Code::NotSimulated, message).file(&stage.root));
     }
     for prims in &all {
         let (mut robot, mut reader) = read(stage, prims, &options)?;

@@ -1,6 +1,6 @@
 //! `NewtonActuator` prims. Their angles are in radians.
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Actuator, Bounds, Clamp, JointKind, Owner};
 use crate::usd::stage::Prim;
 use crate::usd::units::{Unit, Units};
@@ -91,7 +91,7 @@ impl Term {
 }
 
 fn invalid<T>(message: impl Into<String>) -> Result<T> {
-    Diagnostic::error("invalid-value", message)
+    Diagnostic::error(Code::InvalidValue, message)
         .remedy("correct the actuator")
         .fail()
 }
@@ -114,7 +114,7 @@ fn check_schemas(prim: &Prim) -> Result<()> {
     }
     if !unknown.is_empty() {
         let message = format!("cannot simulate an actuator with {}", unknown.join(", "));
-        return Diagnostic::error("unsupported", message)
+        return Diagnostic::error(Code::Unsupported, message)
             .remedy("remove that, or leave the actuator out with --actuator-runtime implicit_drive")
             .fail();
     }

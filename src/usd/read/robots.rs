@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::usd::stage::{Prim, Stage, is_within};
 
 /// One end of a joint. Numbers are indices into the stage's prims.
@@ -225,7 +225,7 @@ pub fn choose<'a>(stage: &Stage, robots: &'a [Robot], wanted: Option<&str>) -> R
         _ => format!("the stage has {} robots", named.len()),
     };
     let paths = name_list(robots.iter().map(|robot| &robot.path));
-    Diagnostic::error("which-robot", message)
+    Diagnostic::error(Code::WhichRobot, message)
         .remedy(format!("choose one with --robot: {paths}"))
         .fail()
 }
@@ -255,5 +255,5 @@ pub fn nothing_found(stage: &Stage) -> Diagnostic {
             name_list(choices)
         )
     };
-    Diagnostic::error("no-robot", "the stage has no rigid bodies").remedy(remedy)
+    Diagnostic::error(Code::NoRobot, "the stage has no rigid bodies").remedy(remedy)
 }

@@ -3,7 +3,7 @@
 use nalgebra::Vector3;
 
 use super::Reader;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, PhysxSolver, Stepping};
 use crate::usd::asset::StageOptions;
 use crate::usd::stage::{Prim, Stage, Value};
@@ -21,7 +21,7 @@ pub fn checked_units(stage: &Stage) -> Result<Units> {
         ("kilogramsPerUnit", units.mass),
     ] {
         if !(1e-12..=1e12).contains(&value) {
-            return Diagnostic::error("invalid-value", format!("{name} is {value}"))
+            return Diagnostic::error(Code::InvalidValue, format!("{name} is {value}"))
                 .remedy("give the root layer a positive value, such as 1")
                 .fail();
         }
@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
         }
         for assumption in assumed {
             let finding = Diagnostic::warning(
-                "missing-units",
+                Code::MissingUnits,
                 format!("the root layer has {assumption}"),
             )
             .file(&self.stage.root)
@@ -110,13 +110,13 @@ impl<'a> Reader<'a> {
         let timestep = (options.timestep.or(earlier)).unwrap_or_else(|| self.scene_step());
         if !(1e-7..=1.0).contains(&timestep) {
             let message = format!("the time step is {timestep} s, not between 1e-7 and 1 s");
-            return Diagnostic::error("invalid-value", message)
+            return Diagnostic::error(Code::InvalidValue, message)
                 .remedy("give --timestep in seconds, as in 0.002")
                 .fail();
         }
         let substeps = options.substeps.unwrap_or(1);
         if !(1..=MAX_SUBSTEPS).contains(&substeps) {
-            return Diagnostic::error("invalid-value", format!("there are {substeps} substeps"))
+            return Diagnostic::error(Code::InvalidValue, format!("there are {substeps} substeps"))
                 .remedy(format!("give --substeps from 1 to {MAX_SUBSTEPS}"))
                 .fail();
         }
@@ -154,7 +154,7 @@ impl<'a> Reader<'a> {
                 let (engine, rate) = (self.engine, 1.0 / default);
                 let message = format!("{engine} ignores `{name}` and takes {rate} steps a second");
                 let remedy = format!("author {}, or give --timestep", read[0]);
-                self.warn(scene, "ignored-by-engine", message, &remedy);
+                self.warn(scene, Code::IgnoredByEngine, message, &remedy);
             }
         }
         default
@@ -169,12 +169,12 @@ impl<'a> Reader<'a> {
         if let Some(other) = integrator.filter(|&name| name != "implicitfast") {
             let message = format!("`mjc:option:integrator` is {other}, not implicitfast");
             let remedy = "set it to implicitfast, which is simulated: fitted values depend on it";
-            self.warn(scene, "not-simulated", message, remedy);
+            self.warn(scene, Code::NotSimulated, message, remedy);
         }
         for name in ["mjc:option:density", "mjc:option:viscosity"] {
             if scene.number(name).is_some_and(|value| value > 0.0) {
                 let message = format!("`{name}` adds fluid forces, which are not simulated");
-                self.warn(scene, "not-simulated", message, "set it to 0");
+                self.warn(scene, Code::NotSimulated, message, "set it to 0");
             }
         }
     }

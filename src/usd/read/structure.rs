@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::robots::{ROOT_API, ends, is_joint};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::model::{Articulation, Link};
 use crate::usd::stage::{Prim, is_within};
 
@@ -20,7 +20,7 @@ impl Reader<'_> {
             let remedy = "apply it to the base link, so that engines solve the joints as one tree";
             self.warn(
                 self.prim(&robot.links[0].path),
-                "articulation-root",
+                Code::ArticulationRoot,
                 message,
                 remedy,
             );
@@ -35,7 +35,7 @@ impl Reader<'_> {
         let instance = self.stage.instances_above(&prim.path).next();
         let instance = instance.map_or("", |prim| &prim.path);
         let message = format!("this override has no effect, because {instance} is an instance");
-        let finding = Diagnostic::warning("override-in-instance", message)
+        let finding = Diagnostic::warning(Code::OverrideInInstance, message)
             .file(&self.stage.layers[site.layer].file)
             .prim(&prim.path)
             .remedy("set instanceable = false there, or edit the referenced layer");
@@ -48,7 +48,7 @@ impl Reader<'_> {
         if prim.is_body() && !is_ours(index) && holder().is_some_and(is_ours) {
             let message = "no joint ties this body to the link around it, so it is left out";
             let remedy = "add a fixed joint, or remove PhysicsRigidBodyAPI from it";
-            self.warn(prim, "detached-body", message, remedy);
+            self.warn(prim, Code::DetachedBody, message, remedy);
         }
         if is_joint(prim)
             && prim.type_name != "PhysicsFixedJoint"
@@ -56,7 +56,7 @@ impl Reader<'_> {
         {
             let message = "neither side of this joint is a rigid body, so it is left out";
             let remedy = "correct body0 and body1, or apply PhysicsRigidBodyAPI to them";
-            self.warn(prim, "bad-joint-body", message, remedy);
+            self.warn(prim, Code::BadJointBody, message, remedy);
         }
     }
 
@@ -76,7 +76,7 @@ impl Reader<'_> {
                 "a second {ROOT_API}; the robot's is on {}",
                 stage.prims[used].path
             );
-            self.warn(prim, "articulation-root", message, "remove one of them");
+            self.warn(prim, Code::ArticulationRoot, message, "remove one of them");
         }
     }
 
@@ -115,7 +115,7 @@ impl Reader<'_> {
                 "select one with --variant {set}={}",
                 variant.choices.join("|")
             );
-            self.warn(prim, "variant-selection", message, &remedy);
+            self.warn(prim, Code::VariantSelection, message, &remedy);
         }
     }
 }

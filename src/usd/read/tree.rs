@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::Reader;
 use super::frames::{Body, is_kinematic};
 use super::robots::{Connection, SIDES};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Link};
 use crate::usd::stage::Prim;
 
@@ -18,7 +18,7 @@ impl Reader<'_> {
     pub(super) fn tree(&mut self, robot: &mut Articulation) -> Result<()> {
         if self.prims.bodies.len().max(self.prims.connections.len()) > MAX_PARTS {
             let message = format!("the robot is beyond the limit of {MAX_PARTS} bodies or joints");
-            return Diagnostic::error("usd-too-large", message)
+            return Diagnostic::error(Code::UsdTooLarge, message)
                 .prim(&robot.path)
                 .remedy("deactivate the cables, chains or other parts that are not to be tuned")
                 .fail();
@@ -83,7 +83,7 @@ impl Reader<'_> {
     pub(super) fn closes_loop(&mut self, joint: &Prim) {
         let message = "this joint closes a loop, and only trees can be simulated";
         let remedy = "set physics:jointEnabled = false on it, and couple the others with mimics";
-        self.refuse(joint, "closed-loop", message, remedy);
+        self.refuse(joint, Code::ClosedLoop, message, remedy);
     }
 
     fn belongs_in_tree(&mut self, connection: Connection) -> bool {
@@ -92,7 +92,7 @@ impl Reader<'_> {
             if let (Some(path), None) = (prim.targets(side).first(), end.target) {
                 let message = format!("`{side}` names {path}, which is not an active prim");
                 let remedy = "correct the path, or deactivate the joint";
-                self.refuse(prim, "bad-joint-body", message, remedy);
+                self.refuse(prim, Code::BadJointBody, message, remedy);
                 return false;
             }
         }
@@ -108,7 +108,7 @@ impl Reader<'_> {
             if kind != "PhysicsFixedJoint" {
                 let message = "both sides of the joint are on one body";
                 let remedy = "correct body0 or body1, or apply PhysicsRigidBodyAPI to the child";
-                self.refuse(prim, "bad-joint-body", message, remedy);
+                self.refuse(prim, Code::BadJointBody, message, remedy);
             }
         } else if prim.flag("physics:excludeFromArticulation") == Some(true)
             && !(kind == "PhysicsFixedJoint" && self.is_only_anchor(connection))

@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{Edits, Files, HEADER, StageOptions, assert_close, joint};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Code, Diagnostic, Severity};
 use crate::model::Engine;
 use crate::usd::sha256;
 
-fn findings(files: &Files) -> Vec<(String, Severity)> {
+fn findings(files: &Files) -> Vec<(Code, Severity)> {
     let asset = files.load(&StageOptions::default()).unwrap();
     asset
         .findings
@@ -75,7 +75,7 @@ fn a_collider_within_nested_instances_has_mass_and_takes_no_override() {
     }"#;
     let files = Files::arm(overrides).and("shapes.usda", shapes);
     assert_close(files.robot(Engine::Newton).links[2].inertia.mass, 4.188_79);
-    assert!(findings(&files).contains(&("override-in-instance".into(), Severity::Warning)));
+    assert!(findings(&files).contains(&(Code::OverrideInInstance.into(), Severity::Warning)));
 }
 
 #[test]
@@ -101,26 +101,26 @@ fn only_what_physics_may_need_stops_a_simulation() {
                 .and("meshes.usd", "version https://git-lfs.github.com/spec/v1\n"),
         )
     };
-    let one = |code: &str, severity| vec![(code.to_owned(), severity)];
+    let one = |code: Code, severity| vec![(code, severity)];
     assert_eq!(
         below_link("@gone.usd@", "visuals"),
-        one("missing-layer", Severity::Warning)
+        one(Code::MissingLayer, Severity::Warning)
     );
     assert_eq!(
         below_link("@gone.usd@</a>", "gripper"),
-        one("missing-layer", Severity::Error)
+        one(Code::MissingLayer, Severity::Error)
     );
     assert_eq!(
         below_link("@robot.usda@</a>", "gripper"),
-        one("missing-layer", Severity::Error)
+        one(Code::MissingLayer, Severity::Error)
     );
     assert_eq!(
         below_link("@meshes.usd@", "shell"),
-        one("lfs-pointer", Severity::Warning)
+        one(Code::LfsPointer, Severity::Warning)
     );
     assert_eq!(
         below_link("@omniverse://a.invalid/b.usd@", "tool"),
-        one("remote-layer", Severity::Error)
+        one(Code::RemoteLayer, Severity::Error)
     );
 }
 
@@ -132,10 +132,7 @@ fn a_syntax_error_has_its_own_file_and_line() {
         let files =
             Files::arm("def \"part\" (references = @part.usda@</a>) {}").and("part.usda", text);
         let error = failure(&files);
-        assert_eq!(
-            (error.code.as_str(), error.line),
-            ("usd-syntax", Some(line))
-        );
+        assert_eq!((error.code, error.line), (Code::UsdSyntax, Some(line)));
         assert!(error.file.unwrap().ends_with("part.usda"));
     }
 }
@@ -146,7 +143,7 @@ fn a_layer_cut_short_anywhere_is_refused_or_has_no_robot() {
     for length in (0..robot.len()).step_by(7) {
         let error = failure(&Files::new("root.usda", &robot.as_bytes()[..length]));
         assert!(
-            ["usd-syntax", "no-robot"].contains(&error.code.as_str()),
+            [Code::UsdSyntax, Code::NoRobot].contains(&error.code),
             "{error}"
         );
     }
@@ -154,7 +151,7 @@ fn a_layer_cut_short_anywhere_is_refused_or_has_no_robot() {
     for length in (8..binary.len()).step_by(37) {
         assert_eq!(
             failure(&Files::new("root.usdc", &binary[..length])).code,
-            "usd-damaged"
+            Code::UsdDamaged
         );
     }
 }
@@ -176,14 +173,14 @@ fn a_binary_layer_with_a_wrong_byte_never_takes_the_process_down() {
 fn cycles_and_excesses_are_refused() {
     let sublayers = |name: &str| format!("#usda 1.0\n(subLayers = [@{name}@])\n");
     let cycle = Files::new("a.usda", sublayers("b.usda")).and("b.usda", sublayers("a.usda"));
-    assert_eq!(failure(&cycle).code, "usd-cycle");
+    assert_eq!(failure(&cycle).code, Code::UsdCycle);
     assert_eq!(
         failure(&Files::arm("def \"again\" (references = </arm>) {}")).code,
-        "usd-cycle"
+        Code::UsdCycle
     );
     assert_eq!(
         failure(&Files::arm(&"def \"a\" {".repeat(100_000))).code,
-        "usd-too-large"
+        Code::UsdTooLarge
     );
 
     // Each layer has both of the next two as sublayers.
@@ -194,7 +191,7 @@ fn cycles_and_excesses_are_refused() {
             sublayers(&format!("{next}.usda@, @{}.usda", next + 1)),
         )
     });
-    assert_eq!(failure(&doubling).code, "usd-too-large");
+    assert_eq!(failure(&doubling).code, Code::UsdTooLarge);
 }
 
 #[test]
@@ -222,7 +219,7 @@ fn a_requested_variant_is_read_and_repeated_in_the_overlay() {
     };
     assert_eq!(
         files.load(&select("of")).unwrap_err().diagnostic().code,
-        "unknown-variant"
+        Code::UnknownVariant
     );
     let asset = files.load(&select("on")).unwrap();
     let hashes: Vec<&String> = asset.files.iter().map(|file| &file.sha256).collect();

@@ -7,8 +7,7 @@ use rand::rngs::StdRng;
 use super::author::{Author, Part, design};
 use super::{StageOptions, assert_close, for_engine, joint};
 use crate::dynamics::{Efforts, Firmware, replay};
-use crate::model::{Articulation, Engine, Joint};
-use crate::telemetry::{Channels, Recording};
+use crate::model::{Articulation, Channels, Engine, Joint, Recording};
 
 const ENGINES: [Engine; 3] = [Engine::Newton, Engine::Mujoco, Engine::Physx];
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::writeback::paths::{folder_of, real, relative};
 
@@ -50,7 +50,7 @@ impl Revision {
     /// `name` in the repository that holds `stage`.
     pub fn find(stage: &Path, name: &str) -> Result<Self> {
         let failed = |what: String, remedy: &str, cause: io::Error| -> Error {
-            let finding = Diagnostic::error("git", format!("{what}: {cause}"));
+            let finding = Diagnostic::error(Code::Git, format!("{what}: {cause}"));
             finding.file(stage).remedy(remedy).into()
         };
         let top = git_line(&folder_of(stage), &["rev-parse", "--show-toplevel"]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::git::Revision;
 use super::render::{Diff, Subject};
 use super::{Side, Tolerance, differences};
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::Engine;
 use crate::usd::{self, Asset, Overrides, StageOptions};
 use crate::writeback::TUNED_LAYER;
@@ -52,10 +52,13 @@ pub fn around_layer(layer: &Path) -> Result<[PathBuf; 2]> {
     let stage = usd::Stage::open(layer, &Default::default(), Overrides::new())?;
     let pins = Pins::in_provenance(stage.layers.first().and_then(|l| l.provenance.as_ref()));
     let Some(pins) = pins.filter(|pins| pins.this_layer.is_none()) else {
-        return Diagnostic::error("nothing-to-compare", "this is not a layer that a fit wrote")
-            .file(layer)
-            .remedy("name a second stage, or a revision with --git")
-            .fail();
+        return Diagnostic::error(
+            Code::NothingToCompare,
+            "this is not a layer that a fit wrote",
+        )
+        .file(layer)
+        .remedy("name a second stage, or a revision with --git")
+        .fail();
     };
     Ok([shown(&folder_of(layer).join(pins.root)), as_stage(layer)])
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{Disk, draft_of};
 use super::{STATE_FOLDER, may_change};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 use crate::writeback::paths::{if_present, real, relative, sha256_of, shown};
 
@@ -41,7 +41,7 @@ pub fn decode<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         return Ok(None);
     };
     let damaged = |cause: serde_json::Error| {
-        Diagnostic::error("journal", format!("the journal is damaged: {cause}"))
+        Diagnostic::error(Code::Journal, format!("the journal is damaged: {cause}"))
             .file(shown(path))
             .remedy("restore the asset from version control, then delete its .usdtune folder")
     };
@@ -49,7 +49,7 @@ pub fn decode<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     if file.version != VERSION {
         let version = file.version;
         let message = format!("the journal has version {version}; this usdtune reads {VERSION}");
-        return Diagnostic::error("journal", message)
+        return Diagnostic::error(Code::Journal, message)
             .file(shown(path))
             .remedy("use the usdtune that wrote it")
             .fail();
@@ -107,7 +107,7 @@ impl Pending<'_> {
                 "an interrupted edit included {}, which is gone",
                 other.display()
             );
-            Diagnostic::error("journal", message)
+            Diagnostic::error(Code::Journal, message)
                 .file(shown(&self.list()))
                 .remedy(
                     "put that folder back, or restore the asset from version control and delete \
@@ -154,7 +154,7 @@ impl Pending<'_> {
                 pending.display()
             );
             Diagnostic::error(
-                "journal",
+                Code::Journal,
                 format!("cannot undo an interrupted edit: {message}"),
             )
             .file(shown(&path))

@@ -14,7 +14,7 @@ use journal::Pending;
 pub use journal::{Entry, decode, encode};
 
 use super::paths::{folder_of, if_present, relative, sha256, sha256_of, shown};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::roots;
 
 /// Lies beside a stage, and holds its lock, its journal and the history of its applies.
@@ -132,7 +132,7 @@ impl Lock {
         for folder in &all {
             if Pending(folder).undo(disk)? {
                 let message = "an apply or rollback was interrupted; its changes are now undone";
-                recovered.push(Diagnostic::warning("recovered", message).file(shown(folder)));
+                recovered.push(Diagnostic::warning(Code::Recovered, message).file(shown(folder)));
             }
         }
         tidy(disk, &all)?;
@@ -219,10 +219,13 @@ fn ensure_writable(change: &Change) -> Result<()> {
     let path = &change.path;
     roots::permit_change(path)?;
     if !may_change(path) {
-        return Diagnostic::error("not-a-layer", "only .usd, .usda and .usdc files are edited")
-            .file(shown(path))
-            .remedy("replace the link to this file by a copy, or use the run's tuned.usda")
-            .fail();
+        return Diagnostic::error(
+            Code::NotALayer,
+            "only .usd, .usda and .usdc files are edited",
+        )
+        .file(shown(path))
+        .remedy("replace the link to this file by a copy, or use the run's tuned.usda")
+        .fail();
     }
     if_present(File::options().write(true).open(path))
         .map(drop)
@@ -233,7 +236,7 @@ fn ensure_unchanged(change: &Change) -> Result<()> {
     if sha256_of(&change.path)? == change.before.as_deref().map(sha256) {
         return Ok(());
     }
-    Diagnostic::error("stale-pin", "another program changed this file just now")
+    Diagnostic::error(Code::StalePin, "another program changed this file just now")
         .file(shown(&change.path))
         .remedy("run the command again")
         .fail()

@@ -6,6 +6,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::*;
+use crate::diagnostic::Code;
 use crate::writeback::paths::real;
 
 type Files = BTreeMap<String, String>;
@@ -156,9 +157,9 @@ fn a_failed_check_sees_the_new_files_and_restores_the_old() {
     let library = Library::new();
     let outcome = library.lock().commit(&library.changes(), || {
         assert_eq!(library.files(), side(true));
-        Diagnostic::error("mismatch", "no").fail()
+        Diagnostic::error(Code::Mismatch, "no").fail()
     });
-    assert_eq!(outcome.unwrap_err().diagnostic().code, "mismatch");
+    assert_eq!(outcome.unwrap_err().diagnostic().code, Code::Mismatch);
     assert_eq!(library.files(), side(false));
     assert!(!Pending(&library.path("a")).folder().exists());
 }

@@ -11,7 +11,7 @@ use super::files::{Files, SESSION, file_of};
 use super::limits::{MAX_ARCS, MAX_ARCS_OF_PRIM, MAX_NESTING, MAX_PRIMS, beyond_limit};
 use super::values::{apply, convert, to_json};
 use super::{names_set, unreadable};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::usd::edits::PrimEdits;
 use crate::usd::read::mass_needs_colliders;
 use crate::usd::solid::Solid;
@@ -359,7 +359,7 @@ impl<'a> Walk<'a> {
             });
             if !reached && !target.is_empty() {
                 let message = format!("the reference to @{asset}@<{target}> finds no such prim");
-                let finding = Diagnostic::error("missing-layer", message)
+                let finding = Diagnostic::error(Code::MissingLayer, message)
                     .file(file_of(&specs[0].layer))
                     .prim(path)
                     .remedy("correct the prim path in the reference, or remove it");

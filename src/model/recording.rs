@@ -3,18 +3,30 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use clap::ValueEnum;
 use nalgebra::{Isometry3, Quaternion, UnitQuaternion, Vector3};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use super::DeclaredGains;
-use crate::diagnostic::{Diagnostic, name_list};
+use super::gains::DeclaredGains;
+use crate::diagnostic::{Code, Diagnostic, name_list};
 
 /// What a recorded effort means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum TorqueSemantics {
     /// What the motor applies, including what friction and armature consume.
     Actuator,
@@ -168,7 +180,7 @@ impl Recording {
             name_list(&names)
         );
         (!names.is_empty()).then(|| {
-            Diagnostic::warning("positions-as-commands", message)
+            Diagnostic::warning(Code::PositionsAsCommands, message)
                 .file(&self.source)
                 .remedy("record the commands too, or say in a mapping where they are")
         })

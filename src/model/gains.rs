@@ -5,7 +5,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Joint;
+use super::joint::Joint;
+use super::pattern::glob_matches;
 
 /// Gains of a position controller, for the joints that a pattern picks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,7 +31,7 @@ impl DeclaredGains {
     pub fn matches(&self, joint: &Joint) -> bool {
         [&joint.name, &joint.path]
             .iter()
-            .any(|name| super::names::glob_matches(&self.joints, name))
+            .any(|name| glob_matches(&self.joints, name))
     }
 
     /// Says what is wrong with values that no controller can have.
