@@ -5,8 +5,8 @@ use std::path::Path;
 
 use schemars::schema_for;
 
+use crate::probe::{ProbeRecipe, ProbeReport};
 use crate::report::{CheckReport, EnsembleReport, ExcitationReport, Report};
-use crate::run::probe::{ProbeRecipe, ProbeReport};
 use crate::run::{Recipe, RunSpec};
 use crate::telemetry::Mapping;
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::console::Format;
-use super::diff::non_negative;
-use super::{Answer, Console, interrupt};
+use super::args::non_negative;
+use super::console::{Answer, Format};
+use super::{Console, interrupt};
 use crate::diagnostic::Result;
 use crate::run::{self, ApplyOptions, Written};
 use crate::writeback::{self, Change};

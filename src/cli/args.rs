@@ -281,3 +281,9 @@ impl SpecArgs {
         Ok(spec)
     }
 }
+
+pub fn non_negative(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok();
+    let number = number.filter(|number| (0.0..f64::INFINITY).contains(number));
+    number.ok_or("expected a number of zero or more")
+}

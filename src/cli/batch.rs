@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Args;
 
-use super::console::SuiteFormat;
-use super::{Answer, Console, interrupt};
+use super::console::{Answer, SuiteFormat};
+use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::run::batch::{self, Shard, Status, Step, Summary};
 

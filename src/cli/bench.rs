@@ -2,9 +2,9 @@
 
 use clap::Args;
 
+use super::Console;
 use super::args::ReplayArgs;
-use super::console::Format;
-use super::{Answer, Console};
+use super::console::{Answer, Format};
 use crate::diagnostic::{Result, rounded};
 use crate::identify::{Purpose, throughput};
 use crate::report::Simulation;

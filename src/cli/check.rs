@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Console;
 use super::args::SpecArgs;
-use super::console::Format;
-use super::{Answer, Console};
+use super::console::{Answer, Format};
 use crate::diagnostic::{Progress, Result};
 use crate::report::CheckReport;
 use crate::run;

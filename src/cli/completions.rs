@@ -1,9 +1,10 @@
 //! `usdtune completions`: a script for a shell.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Answer, Cli, Console};
+use super::Console;
+use super::console::Answer;
 use crate::diagnostic::Result;
 
 #[derive(Args)]
@@ -17,10 +18,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self, console: &Console) -> Result<Answer> {
+    pub fn run(self, mut command: Command, console: &Console) -> Result<Answer> {
         // The generator panics if it cannot write, as into a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "usdtune", &mut script);
+        clap_complete::generate(self.shell, &mut command, "usdtune", &mut script);
         console.write(|out| out.write_all(&script))?;
         Ok(Answer::Yes)
     }

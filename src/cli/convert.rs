@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Console;
 use super::args::StageArgs;
-use super::{Answer, Console};
+use super::console::Answer;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::telemetry::{self, LoadOptions};
 use crate::usd;

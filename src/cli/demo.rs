@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::console::Format;
-use super::{Answer, Console};
+use super::Console;
+use super::console::{Answer, Format};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::run::{Folder, RunSpec};
 

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::args::StageArgs;
-use super::{Answer, Console};
+use super::Console;
+use super::args::{StageArgs, non_negative};
+use super::console::Answer;
 use crate::diagnostic::{Result, table};
 use crate::writeback::diff::{self, Tolerance, Version};
 use crate::writeback::recover;
@@ -44,12 +45,6 @@ pub struct Diff {
     format: Format,
     #[command(flatten)]
     options: StageArgs,
-}
-
-pub fn non_negative(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().parse().ok();
-    let number = number.filter(|number| (0.0..f64::INFINITY).contains(number));
-    number.ok_or("expected a number of zero or more")
 }
 
 impl Diff {

@@ -6,8 +6,8 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::args::SpecArgs;
-use super::console::Format;
-use super::{Answer, Console, interrupt};
+use super::console::{Answer, Format};
+use super::{Console, interrupt};
 use crate::diagnostic::{Progress, Result, Stage};
 use crate::report::Report;
 use crate::run::{self, Exports, RunSpec};

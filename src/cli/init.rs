@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::Console;
 use super::args::SpecArgs;
-use super::{Answer, Console};
+use super::console::Answer;
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::paths::folder_of;
 use crate::run::{self, Folder, Inputs};
-use crate::writeback::paths::folder_of;
 
 #[derive(Args)]
 #[command(after_help = "Example:

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::Console;
 use super::args::StageArgs;
-use super::{Answer, Console};
+use super::console::Answer;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::lint::{self, Config, Level, Report, Rule, Suppression, output};
 

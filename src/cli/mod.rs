@@ -30,10 +30,10 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::Result;
-use console::Console;
+use console::{Answer, Console};
 
 /// Makes a robot's OpenUSD asset move like the real machine.
 #[derive(Parser)]
@@ -132,21 +132,8 @@ impl Command {
             Self::Lint(command) => command.run(console),
             Self::Convert(command) => command.run(console),
             Self::Serve(command) => command.run(console),
-            Self::Completions(command) => command.run(console),
+            Self::Completions(command) => command.run(Cli::command(), console),
         }
-    }
-}
-
-/// What a command that ran to its end has found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Answer {
-    Yes,
-    No,
-}
-
-impl From<bool> for Answer {
-    fn from(yes: bool) -> Self {
-        if yes { Self::Yes } else { Self::No }
     }
 }
 

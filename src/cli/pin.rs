@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use super::Console;
 use super::args::StageArgs;
-use super::console::Format;
-use super::{Answer, Console};
+use super::console::{Answer, Format};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::usd::{Overrides, Stage};
-use crate::writeback::{self, paths};
+use crate::{paths, writeback};
 
 #[derive(Args)]
 #[command(after_help = "Example:

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::args::StageArgs;
-use super::console::SuiteFormat;
-use super::{Answer, Console, interrupt};
+use super::console::{Answer, SuiteFormat};
+use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::run::probe::{self, BUILT_IN, ProbeRecipe};
+use crate::probe::{self, BUILT_IN, ProbeRecipe};
+use crate::run;
 
 const EXAMPLES: &str = "Examples:
   usdtune probe cube_matrix                          # 45 cases on a built-in cube
@@ -63,7 +64,7 @@ impl Probe {
             return Ok(Answer::Yes);
         }
         let out = self.out.as_deref().map(|out| (out, self.force));
-        let report = probe::probe(&recipe, out, &interrupt::prompt())?;
+        let report = run::probe(&recipe, out, &interrupt::prompt())?;
         console.tell(&report.findings);
         match self.format {
             SuiteFormat::Text => console.print(&report.summary()),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::args::{RecordingArgs, StageArgs, starting_spec};
-use super::console::Format;
-use super::{Answer, Console, interrupt};
+use super::console::{Answer, Format};
+use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::identify::ensemble::Variation;
 use crate::run::{self, Draws, Source};

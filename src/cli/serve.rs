@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Answer, Console, interrupt};
+use super::console::Answer;
+use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::serve::{self, Options, Server};
 

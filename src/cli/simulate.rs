@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Console;
 use super::args::{RecordingArgs, StageArgs};
-use super::{Answer, Console};
+use super::console::Answer;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::dynamics::contact;
 use crate::identify::Purpose;

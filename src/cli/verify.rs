@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::args::{RecordingArgs, StageArgs};
-use super::console::Format;
-use super::diff::non_negative;
-use super::{Answer, Console};
+use super::Console;
+use super::args::{RecordingArgs, StageArgs, non_negative};
+use super::console::{Answer, Format};
 use crate::diagnostic::{Result, rounded, table};
 use crate::identify::Signal;
+use crate::probe::PROBE_REPORT;
 use crate::run::{self, Audit, Gate, RunSpec};
 use crate::writeback::{State, recover};
 
@@ -134,8 +134,8 @@ impl Verify {
     }
 
     fn audit(&self, folder: &Path, console: &Console) -> Result<Answer> {
-        if folder.join(run::probe::PROBE_REPORT).is_file() {
-            let audit = run::probe::audit(folder, self.tolerance)?;
+        if folder.join(PROBE_REPORT).is_file() {
+            let audit = run::audit_probe(folder, self.tolerance)?;
             console.show(self.format, &audit, |audit| audit.summary())?;
             return Ok(audit.is_intact().into());
         }

@@ -3,13 +3,15 @@
 mod json;
 mod text;
 mod typed;
+mod version;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub use text::{read_text, utf16_encoding};
+pub use text::{decode, read_text, splittable};
 pub use typed::closest;
+pub use version::check_version;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 

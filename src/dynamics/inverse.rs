@@ -1,10 +1,9 @@
 //! The efforts that a known motion takes, and the mass matrix.
 
-use rayon::prelude::*;
-
 use std::ops::Range;
 
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use super::coefficients::{Coefficients, Row, pack, slot};
 use super::lanes::{InstructionSet, LaneJob};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use ParameterType::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -15,8 +16,6 @@ use crate::model::{
     Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
     TorqueSemantics,
 };
-
-use ParameterType::*;
 
 const JOINT_VALUES: &str = "joint_friction,joint_viscous_friction,joint_armature";
 

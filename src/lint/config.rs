@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::Deserialize;
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::Rule;
-use super::rules::RULES;
+use super::rules::{Level, RULES};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::document::Document;
 use crate::model::Engine;
@@ -31,28 +30,6 @@ pub struct Config {
     /// What the globs of files start from.
     #[serde(skip)]
     folder: PathBuf,
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Deserialize,
-    EnumMessage,
-    IntoStaticStr,
-    VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Level {
-    Off,
-    Note,
-    Warning,
-    Error,
 }
 
 /// Passes over one rule's findings on the prims and in the files that match.
@@ -195,16 +172,5 @@ impl Config {
                 && (entry.file.as_ref())
                     .is_none_or(|glob| file.is_some_and(|f| self.matches_file(glob, f)))
         })
-    }
-}
-
-impl Level {
-    pub fn severity(self) -> Option<Severity> {
-        match self {
-            Self::Off => None,
-            Self::Note => Some(Severity::Note),
-            Self::Warning => Some(Severity::Warning),
-            Self::Error => Some(Severity::Error),
-        }
     }
 }

@@ -13,14 +13,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use self::config::{Config, Level, Suppression};
+pub use self::config::{Config, Suppression};
 use self::discover::Candidate;
-pub use self::rules::{Rule, reference};
+pub use self::rules::{Level, Rule, reference};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::Engine;
 use crate::roots;
 use crate::usd::{self, LayerFormat, Overrides, Stage, StageOptions};
-use crate::writeback::{recover, stale_pins};
+use crate::writeback::{stale_pins, unfinished_edit};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -190,7 +190,6 @@ fn open(candidate: &Candidate, options: &StageOptions) -> Result<Stage> {
 }
 
 fn examine(outcome: &mut Outcome, options: &StageOptions, config: &Config) -> Result<()> {
-    recover(&outcome.candidate.path)?;
     let stage = Arc::new(open(&outcome.candidate, options)?);
     let composed = stage.files.iter().skip(1).map(|file| &file.path);
     outcome.parts = composed
@@ -208,6 +207,7 @@ fn examine(outcome: &mut Outcome, options: &StageOptions, config: &Config) -> Re
         findings.extend(gains::check(asset, &config.gain_scale));
     }
     if let Some(asset) = assets.first() {
+        findings.extend(unfinished_edit(&stage.root));
         findings.extend(stale_pins(asset)?);
     } else {
         let may_hide_one =

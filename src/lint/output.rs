@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::rules::RULES;
 use super::{Finding, Report, Rule};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::usd::sha256;
+use crate::hashes::sha256;
 
 /// Annotations for GitHub Actions.
 pub fn github(report: &Report) -> String {

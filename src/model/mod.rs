@@ -2,12 +2,14 @@
 
 mod actuator;
 mod articulation;
+mod bounds;
 mod capability;
 mod contact;
 mod engine;
 mod gains;
 mod inertia;
 mod joint;
+mod mover;
 pub mod network;
 mod parameter;
 mod pattern;
@@ -15,12 +17,14 @@ mod recording;
 
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
+pub use bounds::Bounds;
 pub use capability::{Domain, Support};
-pub use contact::{BaseState, Collider, Cone, Contact, Grip, Mover, Shape};
+pub use contact::{BaseState, Collider, Cone, Contact, Grip, Shape};
 pub use engine::{ActuatorRuntime, Engine, PhysxSolver, Stepping};
 pub use gains::DeclaredGains;
 pub use inertia::Inertia;
-pub use joint::{Bounds, Impedance, Joint, JointKind, LimitSpring, Softness};
+pub use joint::{Impedance, Joint, JointKind, LimitSpring, Softness};
+pub use mover::Mover;
 pub use parameter::{Parameter, ParameterType, TENSOR_ENTRIES};
 pub use pattern::glob_matches;
 pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};

@@ -13,7 +13,7 @@ use crate::diagnostic::{Code, Diagnostic, rounded, table};
 use crate::identify::Signal;
 use crate::identify::ensemble::{Ensemble, Envelope, Origin};
 use crate::model::{Articulation, ParameterType, Recording};
-use crate::writeback::paths;
+use crate::paths;
 
 const VERSION: u32 = 1;
 /// The share of a holdout that a band should contain.

@@ -12,7 +12,7 @@ use crate::diagnostic::{Code, Diagnostic, rounded, table};
 use crate::identify::excitation::{CLEARANCE, Excitation, JointRecord, Pattern, VERSIONS, Wishes};
 use crate::identify::{Estimate, Verdict};
 use crate::model::{ParameterType, Recording};
-use crate::writeback::paths;
+use crate::paths;
 
 const VERSION: u32 = 1;
 

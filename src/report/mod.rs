@@ -4,6 +4,7 @@ mod check;
 mod ensemble;
 mod excitation;
 pub mod page;
+pub mod probe;
 mod summary;
 mod view;
 pub mod web;
@@ -23,8 +24,9 @@ pub use view::{REPORT_PAGE, VIEW_FILES, View, shown_recordings};
 use crate::diagnostic::{Diagnostic, rounded};
 use crate::identify::{Changes, Comparison, Estimate, Search, Signal, Trial};
 use crate::model::{ActuatorRuntime, Articulation, Engine, Feedforward};
+use crate::paths;
 use crate::telemetry::{Provenance, Quality};
-use crate::writeback::{Pins, paths};
+use crate::writeback::Pins;
 
 pub const REPORT_VERSION: u32 = 1;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::batch;
-use super::stored::StoredRun;
+use super::store::stored::StoredRun;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list};
 use crate::identify::NOT_A_HOLDOUT;
 use crate::roots;

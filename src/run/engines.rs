@@ -56,11 +56,7 @@ pub fn replay(
         if names(robot) != names(offsets) {
             return Diagnostic::error(Code::Also, "it finds other joints in the asset").fail();
         }
-        Score::of(
-            &super::fit::with_offsets(robot, offsets),
-            inputs.judged(),
-            cutoff,
-        )
+        Score::of(&with_offsets(robot, offsets), inputs.judged(), cutoff)
     };
     match score().map_err(|error: Error| error.diagnostic().message.clone()) {
         Err(cause) => record.failure = Some(cause),
@@ -94,4 +90,13 @@ pub fn poor_transfer(replay: &EngineReplay, comparison: &Comparison) -> Option<D
     };
     let remedy = format!("fit with --engine {engine} for values that suit its step");
     Some(Diagnostic::warning(Code::PoorTransfer, message).remedy(remedy))
+}
+
+/// Encoder offsets belong to the recordings, so both robots are replayed with them.
+pub fn with_offsets(robot: &Articulation, fitted: &Articulation) -> Articulation {
+    let mut robot = robot.clone();
+    for (joint, found) in robot.joints.iter_mut().zip(&fitted.joints) {
+        joint.encoder_offset = found.encoder_offset;
+    }
+    robot
 }

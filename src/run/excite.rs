@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::earlier::Earlier;
-use super::folder::Folder;
-use super::recipe::{DEFAULT_RECIPE, Recipe};
 use super::spec::RunSpec;
+use super::spec::recipe::{DEFAULT_RECIPE, Recipe};
+use super::store::accepted::Earlier;
+use super::store::folder::Folder;
 use crate::diagnostic::{Error, Progress, Result};
 use crate::identify::excitation::{self, Brief, Excitation, Wishes};
 use crate::model::{Articulation, Engine, Recording};

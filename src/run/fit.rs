@@ -4,20 +4,23 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::checkpoint::fit_resumably;
 use super::engines;
-use super::folder::Folder;
+use super::engines::with_offsets;
 use super::inputs::Inputs;
-use super::pinning::pins_of;
 use super::presentation::present;
-use super::recipe::DEFAULT_RECIPE;
 use super::spec::RunSpec;
+use super::spec::recipe::DEFAULT_RECIPE;
+use super::store::checkpoint::fit_resumably;
+use super::store::folder::Folder;
+use super::store::pins::pins_of;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, Stage, name_list, rounded};
+use crate::hashes;
 use crate::identify::{Comparison, Estimate, Fit, Score, Signal, Study, Trial, divergence};
 use crate::model::{Articulation, Parameter, ParameterType};
+use crate::paths;
 use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation, VIEW_FILES};
 use crate::usd::{self, Edits};
-use crate::writeback::{self, paths};
+use crate::writeback;
 
 pub const TUNED: &str = writeback::TUNED_LAYER;
 pub const EDITS: &str = "edits.usda";
@@ -87,7 +90,7 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     if report.accepted {
         let layers = [(TUNED, overlay), (EDITS, session)];
         report.pins.layers = layers
-            .map(|(name, text)| (name.to_owned(), paths::sha256(text.as_bytes())))
+            .map(|(name, text)| (name.to_owned(), hashes::sha256(text.as_bytes())))
             .into();
     } else {
         folder.unstage(TUNED);
@@ -102,15 +105,6 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     progress.checkpoint()?;
     folder.commit(&outputs())?;
     Ok(report)
-}
-
-/// Encoder offsets belong to the recordings, so both robots are replayed with them.
-pub fn with_offsets(robot: &Articulation, fitted: &Articulation) -> Articulation {
-    let mut robot = robot.clone();
-    for (joint, found) in robot.joints.iter_mut().zip(&fitted.joints) {
-        joint.encoder_offset = found.encoder_offset;
-    }
-    robot
 }
 
 fn compare(

@@ -1,11 +1,11 @@
 //! Loads what a run spec names, and divides the recordings into training and validation.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::pinning::check_demanded;
-use super::recipe::{ContactUse, DEFAULT_RECIPE, Recipe};
+use super::spec::recipe::{ContactUse, DEFAULT_RECIPE, Recipe};
 use super::spec::{RunSpec, Source};
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list, rounded};
+use crate::hashes;
 use crate::identify::{Conditions, NOT_A_HOLDOUT, Purpose, Selection, Task, Trial, Weights};
 use crate::model::{Articulation, ParameterType, Recording};
 use crate::report::SourceRecord;
@@ -285,4 +285,16 @@ impl Inputs {
             progress,
         }
     }
+}
+
+/// Fails unless every file that the spec pins has that hash.
+pub fn check_demanded(spec: &RunSpec) -> Result<()> {
+    let Some(finding) = hashes::stale(&spec.pins, Path::new(""))?.into_iter().next() else {
+        return Ok(());
+    };
+    Diagnostic {
+        message: format!("the run spec demands a pin, and {}", finding.message),
+        ..finding.remedy("restore the file, or put its new SHA-256 under `pins` in the run spec")
+    }
+    .fail()
 }

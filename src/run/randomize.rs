@@ -5,20 +5,22 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::earlier::Earlier;
-use super::fit::{is_held, with_offsets};
-use super::folder::Folder;
+use super::engines::with_offsets;
+use super::fit::is_held;
 use super::inputs::Inputs;
 use super::spec::RunSpec;
+use super::store::accepted::Earlier;
+use super::store::folder::Folder;
 use super::{engines, training};
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Severity, name_list};
 use crate::identify::ensemble::{Ensemble, Fitted, Posterior, Variation, envelopes};
 use crate::identify::{Purpose, Trial};
 use crate::model::{Articulation, Domain, ParameterType};
+use crate::paths;
 use crate::report::{EnsembleReport, Ghosts, Simulation};
 use crate::roots;
 use crate::usd::{self, Asset, Edits};
-use crate::writeback::{self, paths};
+use crate::writeback;
 
 const REPORT: &str = "ensemble.json";
 const PAGE: &str = "ensemble.html";

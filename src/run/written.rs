@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::writeback::paths::{sha256, shown};
+use crate::hashes::sha256;
+use crate::paths::shown;
 use crate::writeback::{Change, unified_diff};
 
 /// A file's SHA-256 on either side; `null` where it does not exist.

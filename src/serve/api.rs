@@ -14,9 +14,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Service;
 use super::job::{Job, JobKind, JobProgress, JobState};
 use super::reply::{Reply, bad_request, blocking, json_body};
+use super::service::Service;
 
 type Shared = State<Arc<Service>>;
 type Id = Result<Path<String>, PathRejection>;

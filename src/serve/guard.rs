@@ -1,6 +1,5 @@
 //! Keeps out other users of this machine, and other sites that are open in the user's browser.
 
-use std::ffi::OsStr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -9,57 +8,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::reply::Refusal;
-use super::{Service, TOKEN_VARIABLE};
-use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::writeback::paths::sha256;
-
-const SHORTEST_TOKEN: usize = 16;
-
-pub struct Token(String);
-
-pub fn random_hex(bytes: usize) -> Result<String> {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).map_err(|cause| {
-        Diagnostic::error(
-            Code::Serve,
-            format!("the system gives no random bytes: {cause}"),
-        )
-    })?;
-    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
-}
-
-/// Compares hashes, so that the time taken tells nothing of the secret.
-pub fn is_same_secret(a: &str, b: &str) -> bool {
-    sha256(a.as_bytes()) == sha256(b.as_bytes())
-}
-
-impl Token {
-    pub fn new(chosen: Option<&OsStr>) -> Result<Self> {
-        let Some(chosen) = chosen else {
-            return random_hex(24).map(Self);
-        };
-        let suits = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
-        match chosen.to_str() {
-            Some(text) if text.len() >= SHORTEST_TOKEN && text.chars().all(suits) => {
-                Ok(Self(text.to_owned()))
-            }
-            _ => Diagnostic::error(Code::Token, format!("{TOKEN_VARIABLE} is no usable token"))
-                .remedy(format!(
-                    "give it at least {SHORTEST_TOKEN} letters, digits or any of -._~+/=, or unset it"
-                ))
-                .fail(),
-        }
-    }
-
-    pub fn text(&self) -> &str {
-        &self.0
-    }
-
-    /// Opens one job's report and nothing else. A frame or a link can send no header.
-    pub fn report_key(&self, job: &str) -> String {
-        sha256(format!("report {job} {}", self.0).as_bytes())[..32].to_owned()
-    }
-}
+use super::service::Service;
+use super::token::is_same_secret;
+use crate::diagnostic::{Code, Diagnostic};
 
 /// The header's text, if it is there exactly once.
 fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::guard::random_hex;
+use super::token::random_hex;
 use crate::diagnostic::{Code, Diagnostic, Result, Stage, Step};
 use crate::run::RunSpec;
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::TOKEN_VARIABLE;
 use super::job::cancelled;
+use super::token::TOKEN_VARIABLE;
 use super::worker::{Finished, Message, Order, Task};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Stage};
 use crate::roots::Roots;

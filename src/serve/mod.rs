@@ -11,7 +11,9 @@ mod openapi;
 mod page;
 mod queue;
 mod reply;
+mod service;
 mod store;
+mod token;
 mod worker;
 
 use std::ffi::OsString;
@@ -27,17 +29,18 @@ use tokio::sync::Semaphore;
 
 #[cfg(test)]
 pub use self::job::Job;
+pub use self::token::TOKEN_VARIABLE;
 pub use self::worker::work;
 
-use self::guard::Token;
 use self::launcher::Launcher;
 use self::queue::Queue;
 use self::reply::Refusal;
+use self::service::{Service, no_roots};
 use self::store::Store;
+use self::token::Token;
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
 use crate::roots::Roots;
 
-pub const TOKEN_VARIABLE: &str = "USDTUNE_TOKEN";
 /// Workers for the page's questions, and as many again for looking over submissions.
 const SIDE_WORKERS: usize = 4;
 
@@ -50,31 +53,6 @@ pub struct Options<'a> {
     pub threads: usize,
     /// By default a random one.
     pub token: Option<OsString>,
-}
-
-/// What every request can reach.
-struct Service {
-    token: Token,
-    roots: Roots,
-    capacity: usize,
-    /// None without a root.
-    queue: Option<Arc<Queue>>,
-    questions: Arc<Semaphore>,
-    admissions: Arc<Semaphore>,
-}
-
-impl Service {
-    fn queue(&self) -> Result<&Arc<Queue>> {
-        self.queue.as_ref().ok_or_else(|| no_roots().into())
-    }
-}
-
-fn no_roots() -> Diagnostic {
-    Diagnostic::error(
-        Code::NoRoots,
-        "the server has no root, so it touches no file",
-    )
-    .remedy("start it again with --root DIR")
 }
 
 pub struct Server {
@@ -168,11 +146,11 @@ fn router(service: Arc<Service>) -> Router {
     let private = api::routes().merge(page::questions()).layer(with_token);
     let no_route = async || {
         let finding = Diagnostic::error(Code::NoRoute, "there is nothing at this address");
-        Refusal::new(StatusCode::NOT_FOUND, finding.remedy(openapi::SEE))
+        Refusal::new(StatusCode::NOT_FOUND, finding.remedy(reply::SEE))
     };
     let no_method = async || {
         let finding = Diagnostic::error(Code::NoRoute, "this address does not take this method");
-        Refusal::new(StatusCode::METHOD_NOT_ALLOWED, finding.remedy(openapi::SEE))
+        Refusal::new(StatusCode::METHOD_NOT_ALLOWED, finding.remedy(reply::SEE))
     };
     (private.merge(page::files()).merge(openapi::route()))
         .fallback(no_route)

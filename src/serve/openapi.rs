@@ -7,14 +7,12 @@ use axum::{Json, Router};
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::Service;
 use super::api::{JobList, ServerInfo};
 use super::job::{Job, JobProgress, Submission};
 use super::reply::{MOST_BODY_BYTES, Refusal};
+use super::service::Service;
 use crate::report::{CheckReport, Report};
 use crate::run::Written;
-
-pub const SEE: &str = "see /api/v1/openapi.json";
 
 pub fn route() -> Router<Arc<Service>> {
     Router::new().route("/api/v1/openapi.json", get(async || Json(document())))

@@ -10,10 +10,10 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::Value;
 
-use super::Service;
-use super::guard::is_same_secret;
 use super::launcher::Leash;
 use super::reply::{Refusal, Reply, blocking, json_body};
+use super::service::Service;
+use super::token::is_same_secret;
 use super::worker::Task;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::report::web::{THEME_CSS, UPLOT_CSS, UPLOT_JS};

@@ -11,8 +11,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::openapi;
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+
+pub const SEE: &str = "see /api/v1/openapi.json";
 
 pub const MOST_BODY_BYTES: usize = 1 << 20;
 /// So much of a body that is too large is read and dropped. A client that is cut off while it
@@ -68,7 +69,7 @@ impl IntoResponse for Refusal {
 
 pub fn bad_request(cause: impl std::fmt::Display) -> Refusal {
     let finding = Diagnostic::error(Code::Request, format!("cannot read the request: {cause}"));
-    Refusal::new(StatusCode::BAD_REQUEST, finding.remedy(openapi::SEE))
+    Refusal::new(StatusCode::BAD_REQUEST, finding.remedy(SEE))
 }
 
 pub async fn json_body<T: DeserializeOwned>(mut body: Body) -> Reply<T> {

@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 
 use super::job::{JOB_VERSION, Job, interrupted};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::paths::if_present;
 use crate::roots::{self, Roots};
-use crate::writeback::paths::if_present;
 
 pub const JOB: &str = "job.json";
 pub const PROGRESS: &str = "progress.json";

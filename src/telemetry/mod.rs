@@ -1,48 +1,43 @@
 //! Files of recorded motion to [`Recording`]s.
 //!
-//! A reader for each format (`table`, `bag`, `lerobot`) gives raw series under the source's own
-//! names. One shared path then names and converts them (`joints`), and puts them on one clock
-//! (`assemble`). `chunks` and `quality` work on the result.
+//! `read` has a reader for each format, which gives raw series under the source's own names.
+//! `normalize` then names and converts them, and puts them on one clock. `chunking` and `quality`
+//! work on the result.
 
-mod align;
-mod assemble;
-mod bag;
-mod bodies;
-mod budget;
-mod chunks;
-mod joints;
-mod lerobot;
+mod chunk;
+mod chunking;
 mod mapping;
-mod merge;
 mod names;
 mod noise;
+mod normalize;
 mod phases;
 mod provenance;
 mod quality;
 mod raw;
-mod source;
-mod table;
+mod read;
 #[cfg(test)]
 mod tests;
 mod units;
-mod wrap;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use bodies::check_orientations;
-pub use chunks::{Chunk, Chunking, Piece, Role, hold_out_end};
+pub use self::chunk::{Chunk, Piece, Role, hold_out_end};
+pub use self::chunking::Chunking;
+pub use self::normalize::bodies::check_orientations;
 pub use mapping::Mapping;
 pub use noise::Noise;
 pub use provenance::Provenance;
 pub use quality::Quality;
 pub use write::{write_csv, write_joined_csv};
 
-use self::assemble::Assembler;
-use self::joints::Namer;
+use self::normalize::assemble::Assembler;
+use self::normalize::joints::Namer;
+use self::normalize::{bodies, conversion};
 use self::provenance::SourceFormat;
 use self::raw::{Log, Raw};
-use self::source::Source;
+use self::read::source::Source;
+use self::read::{bag, lerobot, source, table};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Recording};
 
@@ -80,7 +75,7 @@ pub fn load_and_name(
     options: &LoadOptions,
 ) -> (Result<Telemetry>, Vec<(String, Option<String>)>) {
     let mut log = Log::default();
-    let recordings = read(path, options, &mut log).map_err(|error| error.in_file(path));
+    let recordings = recordings_in(path, options, &mut log).map_err(|error| error.in_file(path));
     let names = std::mem::take(&mut log.names);
     let telemetry = recordings.map(|recordings| gather(recordings, log, path, options));
     (telemetry, names)
@@ -115,7 +110,7 @@ fn gather(
     }
 }
 
-fn read(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recording>> {
+fn recordings_in(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recording>> {
     let (source, mapping) = source_and_mapping(path, options, log)?;
     let mut namer = Namer {
         robot: options.robot,
@@ -124,7 +119,7 @@ fn read(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recordi
     };
     if let Some(file) = &mapping.calibration {
         let file = mapping.locate(file, &mapping.folder);
-        namer.servos = units::read_calibration(&file)?;
+        namer.servos = conversion::read_calibration(&file)?;
         log.read(&file);
     }
     let mut dataset = None;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::chunks::{Chunk, Cut, Role, samples};
-use super::source::{folder_of, has_ending, run_folder};
+use super::chunk::{Chunk, Cut, Role, samples};
+use super::read::source::{folder_of, has_ending, run_folder};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::{Document, read_text};
 use crate::model::Recording;

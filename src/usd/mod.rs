@@ -6,7 +6,6 @@ mod asset;
 mod attributes;
 mod edits;
 mod library;
-mod onnx;
 mod origin;
 pub mod placement;
 mod read;
@@ -21,7 +20,7 @@ mod units;
 
 pub use asset::{Asset, StageOptions, load, load_with, survey};
 pub use edits::{Edits, dictionary_lines, stand_in_text};
-pub use library::{Overrides, absolute, sha256};
+pub use library::{Overrides, absolute};
 pub use origin::{author_the_same_step, origin};
 pub use read::{BASE_HELD, nothing_found, stiffness_attribute};
 pub use scene::Scene;

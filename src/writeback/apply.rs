@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::history::remember;
 use super::job::Job;
-use super::paths::{real, shown};
 use super::pins::Pins;
 use super::state::{Standing, Tuning};
 use super::transaction::{Change, Lock, recover};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
+use crate::paths::{real, shown};
 use crate::roots;
 use crate::usd::{self, Asset};
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use similar::TextDiff;
 
 use super::history::read;
-use super::paths::{real, relative, sha256, shown};
 use super::transaction::Change;
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::hashes::sha256;
+use crate::paths::{real, relative, shown};
 use crate::usd::placement::{USE_THE_OVERLAY, preserved_original};
 use crate::usd::text::{Patch, is_text_layer, splice};
 use crate::usd::{self, Asset, LayerFormat, Overrides};

@@ -6,9 +6,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::paths::{folder_of, if_present, real, sha256, shown};
 use super::transaction::{Change, Entry, Lock, decode, encode, history_in};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::hashes::sha256;
+use crate::paths::{folder_of, if_present, real, shown};
 use crate::roots;
 
 fn history_file(stage: &Path, number: usize, suffix: &str) -> PathBuf {

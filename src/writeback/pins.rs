@@ -7,14 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::read;
-use super::paths::{folder_of, real, relative, sha256, sha256_of, shown};
-use crate::diagnostic::{Code, Diagnostic, Error, Result};
-use crate::roots;
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::hashes::{Hashes, sha256, sha256_of, stale, stale_pin};
+use crate::paths::{folder_of, real, relative};
 use crate::usd::text::{Patch, splice};
 use crate::usd::{Asset, PROVENANCE_KEY, Stage};
-
-/// SHA-256 by path. Paths are relative to the file that holds the pins.
-pub type Hashes = BTreeMap<String, String>;
 
 /// What a run was made from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -143,51 +140,6 @@ pub fn hash_without_record(layer: &[u8]) -> Option<String> {
     let mut patch = Patch::default();
     patch.layer_data = Some((PROVENANCE_KEY.to_owned(), Vec::new()));
     Some(sha256(&splice(layer, &patch).ok()?))
-}
-
-fn stale_pin(path: &Path, what: &str) -> Diagnostic {
-    Diagnostic::error(Code::StalePin, format!("this file {what}"))
-        .file(shown(path))
-        .remedy("restore the file, or fit again")
-}
-
-/// Whether `path` has the pinned contents but for its line ends, as git's autocrlf leaves it.
-fn only_line_ends_differ(path: &Path, pinned: &str) -> bool {
-    let Ok(Ok(text)) = roots::read(path).map(String::from_utf8) else {
-        return false;
-    };
-    let unix = text.replace("\r\n", "\n");
-    [&unix, &unix.replace('\n', "\r\n")]
-        .iter()
-        .any(|text| sha256(text.as_bytes()) == pinned)
-}
-
-/// A finding for each file that is not as pinned. `folder` is where the paths start.
-pub fn stale<'a>(
-    hashes: impl IntoIterator<Item = (&'a String, &'a String)>,
-    folder: &Path,
-) -> Result<Vec<Diagnostic>> {
-    let mut findings = Vec::new();
-    for (path, pinned) in hashes {
-        let path = folder.join(path);
-        roots::permit(&path)?;
-        // Reading a pipe or a device might never end.
-        let found = if path.is_file() {
-            sha256_of(&path)?
-        } else {
-            None
-        };
-        findings.extend(match found {
-            Some(hash) if hash.eq_ignore_ascii_case(pinned) => None,
-            Some(_) if only_line_ends_differ(&path, pinned) => Some(
-                stale_pin(&path, "has other line ends than when it was pinned")
-                    .remedy("mark it `-text` in .gitattributes, and check it out again"),
-            ),
-            Some(_) => Some(stale_pin(&path, "has changed since it was pinned")),
-            None => Some(stale_pin(&path, "is pinned, but missing")),
-        });
-    }
-    Ok(findings)
 }
 
 /// A finding for each file of the stage that has no pin: a layer that was missing before, say.

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::pins::{Pins, stale, stale_pins, unpinned};
+use super::pins::{Pins, stale_pins, unpinned};
 use super::transaction::recover;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::hashes::stale;
 use crate::usd::{self, Asset, StageOptions};
 
 pub const TUNED_LAYER: &str = "tuned.usda";

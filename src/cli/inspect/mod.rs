@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use self::summary::Inspection;
+use super::Console;
 use super::args::StageArgs;
-use super::console::Format;
-use super::{Answer, Console};
+use super::console::{Answer, Format};
 use crate::diagnostic::{Diagnostic, Result, name_list};
 use crate::model::{Articulation, Joint};
 

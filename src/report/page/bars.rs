@@ -1,8 +1,8 @@
 //! Grouped bars.
 
-use super::Role;
-use super::parts::Writer;
 use super::series::extent;
+use super::style::Role;
+use super::text::Html;
 use super::text::Text;
 use crate::diagnostic::rounded;
 
@@ -29,7 +29,7 @@ impl Bars {
         })
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Html) {
         write!(
             out,
             "<div class=\"card\"><div class=\"controls\"><h3>{}</h3><span class=\"end\"></span>",

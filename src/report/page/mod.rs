@@ -11,6 +11,7 @@ mod rig;
 mod series;
 mod solid;
 mod storyboard;
+mod style;
 mod svg;
 mod table;
 #[cfg(test)]
@@ -29,53 +30,13 @@ pub use replay::{Replay, Track};
 pub use rig::Rig;
 pub use solid::Solid;
 pub use storyboard::storyboard;
+pub use style::{Role, Tone};
 pub use svg::{bars_svg, svg};
 pub use table::{Cell, Gauge, Table};
 
 use super::web::{PAGE_CSS, PAGE_JS, THEME_CSS, UPLOT_CSS};
 use parts::Writer;
 use text::Text;
-
-/// Whether something is welcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
-    Good,
-    Warn,
-    Bad,
-    Plain,
-}
-
-impl Tone {
-    fn class(self) -> &'static str {
-        match self {
-            Self::Good => "good",
-            Self::Warn => "warn",
-            Self::Bad => "bad",
-            Self::Plain => "plain",
-        }
-    }
-}
-
-/// What a series stands for, which picks its colour.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Measured,
-    Untuned,
-    Tuned,
-    Command,
-    /// One of several alike.
-    Series(usize),
-}
-
-impl Role {
-    /// The theme's name for its colour.
-    fn variable(self) -> String {
-        match self {
-            Self::Series(index) => format!("series-{}", index % 6),
-            other => format!("{other:?}").to_lowercase(),
-        }
-    }
-}
 
 /// The browser runs no script but the page's own, and fetches nothing.
 static POLICY: LazyLock<String> = LazyLock::new(|| {

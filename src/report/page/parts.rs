@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::plot::{MOST_POINTS, grid_data};
 use super::series::Packed;
-use super::text::Text;
-use super::{Bars, Cell, Plot, Replay, Table, Tone};
+use super::style::Tone;
+use super::text::{Html, Text};
+use super::{Bars, Cell, Plot, Replay, Table};
 use crate::diagnostic::{Diagnostic, Severity};
 
 /// What one page's plots, and its replays, may hold in all. A value takes 2.7 bytes.
@@ -85,7 +86,7 @@ fn points_within(budget: usize, demands: &[(usize, usize)]) -> usize {
 
 /// A page's HTML so far. `write!` to it cannot fail.
 pub(super) struct Writer {
-    html: String,
+    html: Html,
     /// Of each series of a plot, and of a replay.
     most_points: usize,
     most_frames: usize,
@@ -105,24 +106,24 @@ impl Writer {
         };
         parts.for_each(|part| part.visit(&mut visitor));
         Self {
-            html: String::new(),
+            html: Html::default(),
             most_points: points_within(PLOT_VALUES, &plots),
             most_frames: points_within(REPLAY_VALUES, &replays),
         }
     }
 
     pub fn write_fmt(&mut self, text: fmt::Arguments) {
-        fmt::Write::write_fmt(&mut self.html, text).expect("a string takes any text");
+        self.html.write_fmt(text);
     }
 
     pub fn finish(self) -> String {
-        self.html
+        self.html.0
     }
 
     pub fn parts(&mut self, parts: &[Part]) {
         for part in parts {
             self.part(part);
-            self.html.push('\n');
+            writeln!(self);
         }
     }
 
@@ -152,19 +153,19 @@ impl Writer {
                 write!(self, "<dl class=\"card facts\">");
                 for (name, value) in facts {
                     write!(self, "<dt>{}</dt><dd>", Text(name));
-                    value.write(self);
+                    value.write(&mut self.html);
                     write!(self, "</dd>");
                 }
                 write!(self, "</dl>");
             }
-            Part::Table(table) => table.write(self),
+            Part::Table(table) => table.write(&mut self.html),
             Part::Findings(findings) if findings.is_empty() => {}
             Part::Findings(findings) => self.within("card findings", |out| {
                 findings.iter().for_each(|finding| out.finding(finding));
             }),
             Part::Plots(plots) => self.plots(plots),
             Part::Bars(charts) => self.within("charts", |out| {
-                charts.iter().for_each(|bars| bars.write(out));
+                charts.iter().for_each(|bars| bars.write(&mut out.html));
             }),
             Part::Heatmap(labels, matrix) => {
                 let data = json!({"labels": labels, "values": Packed::new(&matrix.concat())});
@@ -197,7 +198,7 @@ impl Writer {
         let (label, value) = (Text(&figure.label), Text(&figure.value));
         self.within("card", |out| {
             write!(out, "<span class=\"muted\">{label}</span><b>{value}</b>");
-            Cell::Badge(figure.remark.0, figure.remark.1.clone()).write(out);
+            Cell::Badge(figure.remark.0, figure.remark.1.clone()).write(&mut out.html);
         });
     }
 
@@ -207,7 +208,7 @@ impl Writer {
             Severity::Warning => Tone::Warn,
             Severity::Error => Tone::Bad,
         };
-        Cell::Badge(tone, finding.severity.to_string()).write(self);
+        Cell::Badge(tone, finding.severity.to_string()).write(&mut self.html);
         write!(self, "<div><p>{}</p>", Text(&finding.message));
         if let Some(remedy) = &finding.remedy {
             write!(self, "<p class=\"muted\">Help: {}</p>", Text(remedy));

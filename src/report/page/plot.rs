@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::Role;
 use super::series::{Packed, Thinning, exact};
+use super::style::Role;
 
 /// Of one series, however much room a page has.
 pub(super) const MOST_POINTS: usize = 8192;

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::plot::MOST_POINTS;
 use super::rig::numbers;
 use super::series::{Packed, exact};
-use super::{Rig, Role, Solid};
+use super::style::Role;
+use super::{Rig, Solid};
 
 /// A motion, at the replay's times. Where a series ends early, its bodies vanish.
 #[derive(Clone, Debug)]

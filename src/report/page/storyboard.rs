@@ -6,8 +6,9 @@ use nalgebra::{Isometry3, Point3, Vector3};
 use plotters::prelude::*;
 
 use super::series::{extent, is_shown};
+use super::style::Role;
 use super::svg::{Area, Drawn, FAINT, MUTED, PX, colour, label, sheet};
-use super::{Replay, Role, Solid};
+use super::{Replay, Solid};
 use crate::diagnostic::rounded;
 
 const MOMENTS: usize = 6;

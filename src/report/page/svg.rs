@@ -8,8 +8,9 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::plot::Line;
 use super::series::{Thinning, extent, is_shown};
+use super::style::Role;
 use super::text::printable;
-use super::{Bars, Plot, Role};
+use super::{Bars, Plot};
 use crate::diagnostic::rounded;
 
 /// plotters rounds to whole units, so a pixel is this many of them.

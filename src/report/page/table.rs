@@ -1,8 +1,8 @@
 //! Tables and what their cells can hold.
 
-use super::Tone;
-use super::parts::Writer;
 use super::series::{extent, is_shown};
+use super::style::Tone;
+use super::text::Html;
 use super::text::{Text, href};
 use crate::diagnostic::rounded;
 
@@ -34,7 +34,7 @@ impl Cell {
         Self::Number(value.map_or("–".to_owned(), |value| rounded(value, 4)))
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Html) {
         match self {
             Self::Text(text) | Self::Number(text) => write!(out, "{}", Text(text)),
             Self::Code(text) => write!(out, "<code>{}</code>", Text(text)),
@@ -60,7 +60,7 @@ pub struct Gauge {
 }
 
 impl Gauge {
-    fn write(&self, out: &mut Writer) {
+    fn write(&self, out: &mut Html) {
         let marks = self.start.iter().chain(&self.result);
         let marks = marks.chain(self.interval.iter().flatten()).chain(&[0.0]);
         let [low, high] = extent(marks).unwrap_or_default();
@@ -118,7 +118,7 @@ impl Table {
         self.rows.is_empty()
     }
 
-    pub(super) fn write(&self, out: &mut Writer) {
+    pub(super) fn write(&self, out: &mut Html) {
         let class = |is_number| if is_number { " class=\"number\"" } else { "" };
         let short = if self.is_scrolled { " short" } else { "" };
         write!(out, "<div class=\"card scroll{short}\"><table><thead><tr>");

@@ -36,3 +36,13 @@ pub fn href(path: &str) -> String {
     });
     ["./".to_owned()].into_iter().chain(encoded).collect()
 }
+
+/// A page's markup so far. `write!` to it cannot fail.
+#[derive(Default)]
+pub struct Html(pub String);
+
+impl Html {
+    pub fn write_fmt(&mut self, text: fmt::Arguments) {
+        fmt::Write::write_fmt(&mut self.0, text).expect("a string takes any text");
+    }
+}

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::document::decode;
+use crate::hashes::sha256;
+use crate::paths::{folder_of, real, relative};
 use crate::roots;
 use crate::run::fit::{REPORT, RUN_SPEC};
-use crate::writeback::paths::{folder_of, real, relative, sha256};
 
 /// A larger file is some other tool's data.
 const MAX_SPEC_BYTES: u64 = 1 << 20;
@@ -31,11 +33,10 @@ fn looks_like_spec(path: &Path) -> bool {
     {
         return false;
     }
-    // Without its zero bytes, UTF-16 reads well enough for this.
-    let bytes =
-        roots::read(path).map(|bytes| bytes.into_iter().filter(|&b| b != 0).collect::<Vec<_>>());
-    let Ok(bytes) = bytes else { return true };
-    let text = String::from_utf8_lossy(&bytes);
+    let Ok(bytes) = roots::read(path) else {
+        return true;
+    };
+    let text = decode(&bytes);
     let has_key = |key: &str| {
         text.match_indices(key).any(|(at, _)| {
             let starts_word =

@@ -7,10 +7,12 @@ use super::Batch;
 use super::discover::Job;
 use super::summary::{Outcome, Status};
 use crate::diagnostic::{Code, Progress, Result};
+use crate::hashes;
 use crate::identify::Status::{Regressed, Unchanged};
 use crate::roots;
-use crate::run::pinning::{check_demanded, spec_hash};
-use crate::run::stored::StoredRun;
+use crate::run::inputs::check_demanded;
+use crate::run::store::pins::spec_hash;
+use crate::run::store::stored::StoredRun;
 use crate::run::{RunSpec, fit};
 use crate::writeback::{self, Pins, pins};
 
@@ -67,7 +69,7 @@ fn remove_drafts(folder: &Path) {
 
 /// Whether `pins`, whose paths start from `folder`, are of this spec and of its inputs as they are.
 fn has_same_inputs(pins: &Pins, folder: &Path, spec: &RunSpec) -> bool {
-    let stale = pins::stale(pins.inputs().into_iter().flatten(), folder);
+    let stale = hashes::stale(pins.inputs().into_iter().flatten(), folder);
     pins.spec == spec_hash(spec) && stale.is_ok_and(|stale| stale.is_empty())
 }
 
@@ -85,7 +87,7 @@ fn is_current(run: &StoredRun, spec: &RunSpec) -> bool {
     };
     pins.tool_version == env!("CARGO_PKG_VERSION")
         && has_same_inputs(pins, folder, spec)
-        && pins::stale(pins.stage.iter().chain(&pins.layers), folder).is_ok_and(|s| s.is_empty())
+        && hashes::stale(pins.stage.iter().chain(&pins.layers), folder).is_ok_and(|s| s.is_empty())
         && (is_whole || has_no_more_layers())
 }
 

@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 use super::summary::{Outcome, Part, Status, Summary, file_names};
 use super::{MARKER, Shard, claim, discover};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
+use crate::paths::{folder_of, if_present, real, relative};
 use crate::run::Folder;
-use crate::writeback::paths::{folder_of, if_present, real, relative};
 use crate::writeback::{decode, encode};
 
 /// Where the runs are that shards left in folders of their own, by name.

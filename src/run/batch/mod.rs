@@ -19,8 +19,8 @@ pub use shard::Shard;
 pub use summary::{Outcome, Status, Summary};
 
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
+use crate::paths::if_present;
 use crate::roots;
-use crate::writeback::paths::if_present;
 
 /// Marks a folder as a batch's, which a later batch may then use again.
 const MARKER: &str = "usdtune-batch.txt";

@@ -14,10 +14,10 @@ use super::Shard;
 use super::index::{INDEX, Locations};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, rounded, table};
 use crate::identify::Signal;
+use crate::paths::{if_present, real};
 use crate::report::Report;
 use crate::roots;
 use crate::run::Folder;
-use crate::writeback::paths::{if_present, real};
 
 const VERSION: u32 = 1;
 

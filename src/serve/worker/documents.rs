@@ -4,13 +4,12 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::jobs::permit_all;
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::Document;
+use crate::paths::folder_of;
 use crate::roots;
 use crate::run::{Folder, RunSpec};
 use crate::telemetry::Mapping;
-use crate::writeback::paths::folder_of;
 
 /// Stands for a file in the current folder, so that relative paths start there.
 const NO_FILE: &str = "request.json";
@@ -74,4 +73,8 @@ fn save(path: &Path, text: &str, replace: bool) -> Result<()> {
     let mut folder = Folder::open(&folder_of(path), true)?;
     folder.stage(&name, text)?;
     folder.commit(&[])
+}
+
+pub fn permit_all(spec: &RunSpec) -> Result<()> {
+    spec.paths().iter().try_for_each(|path| roots::permit(path))
 }

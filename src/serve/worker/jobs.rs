@@ -2,18 +2,32 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::Finished;
-use super::documents::inline_spec;
+use super::documents::{inline_spec, permit_all};
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
+use crate::paths::folder_of;
 use crate::roots;
 use crate::run::{self, ApplyOptions, Recipe, RunSpec, Written};
 use crate::serve::job::{SpecSource, Submission};
 use crate::telemetry::Mapping;
 use crate::usd::{Overrides, Stage};
-use crate::writeback::paths::folder_of;
 use crate::writeback::{self, Target};
+
+#[derive(Serialize, Deserialize)]
+pub struct Finished {
+    /// As an exit status of 0 and not 1.
+    pub ok: bool,
+    pub result: Value,
+}
+
+impl Finished {
+    pub fn new(ok: bool, result: impl Serialize) -> Self {
+        let result = json!(result);
+        Self { ok, result }
+    }
+}
 
 impl SpecSource {
     fn read(&self) -> Result<RunSpec> {
@@ -53,10 +67,6 @@ pub fn vet(submission: &Submission) -> Result<()> {
         }
         Submission::Rollback { stage, .. } => roots::permit_change(stage),
     }
-}
-
-pub fn permit_all(spec: &RunSpec) -> Result<()> {
-    spec.paths().iter().try_for_each(|path| roots::permit(path))
 }
 
 fn vet_spec(spec: &RunSpec) -> Result<()> {

@@ -14,8 +14,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+pub use self::jobs::Finished;
 use self::questions::Question;
 use super::job::Submission;
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Stage};
@@ -34,20 +35,6 @@ pub enum Task {
     Vet(Submission),
     Do(Submission),
     Answer(Question),
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Finished {
-    /// As an exit status of 0 and not 1.
-    pub ok: bool,
-    pub result: Value,
-}
-
-impl Finished {
-    fn new(ok: bool, result: impl Serialize) -> Self {
-        let result = json!(result);
-        Self { ok, result }
-    }
 }
 
 #[derive(Serialize, Deserialize)]

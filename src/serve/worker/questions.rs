@@ -15,10 +15,10 @@ use crate::model::{
     ActuatorRuntime, Articulation, Engine, Feedforward, Parameter, ParameterType, Support,
     TorqueSemantics,
 };
+use crate::paths::shown;
 use crate::roots;
 use crate::run::{Recipe, Source, StoredRun};
 use crate::usd::{self, Overrides, Stage, StageOptions};
-use crate::writeback::paths::shown;
 use crate::writeback::{self, Standing, State};
 
 /// A longer listing is cut short; a path can still be typed.

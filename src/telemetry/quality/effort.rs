@@ -1,6 +1,6 @@
 //! Efforts that are not the signed torque which they are taken for.
 
-use super::{Track, slope, typical_speed};
+use super::track::{Track, slope, typical_speed};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{Articulation, Channels, Joint, Recording, TorqueSemantics};
 use crate::telemetry::raw::{extent, span};

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::{Track, slope, typical_speed};
+use super::track::{Track, slope, typical_speed};
 use crate::diagnostic::{Code, Diagnostic, Severity, rounded};
 use crate::telemetry::raw::{median_step, span};
 

@@ -1,6 +1,7 @@
+use Role::{Train, Validation};
+
 use super::*;
 use crate::diagnostic::Code;
-use Role::{Train, Validation};
 
 /// Ten seconds on a Unix clock.
 fn case() -> Case {

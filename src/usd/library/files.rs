@@ -11,7 +11,6 @@ use std::sync::Arc;
 use openusd::ar::{self, ResolvedPath};
 use openusd::usda::parser::Parser;
 use openusd::usdc::MAGIC;
-use sha2::{Digest, Sha256};
 use zip::ZipArchive;
 
 use super::guard::{self, Pulse};
@@ -22,6 +21,7 @@ use super::normalize::normalize;
 use super::overrides::Overrides;
 use super::shared::{Bytes, Shared};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::hashes::sha256;
 use crate::roots;
 use crate::usd::stage::{LayerFormat, SourceFile};
 
@@ -65,11 +65,6 @@ pub fn absolute(path: &Path) -> PathBuf {
         }
     }
     clean
-}
-
-pub fn sha256(bytes: &[u8]) -> String {
-    let digest = Sha256::digest(bytes);
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Splits `robot.usdz[inner.usda]`.

@@ -16,8 +16,8 @@ use std::path::Path;
 
 use openusd::{pcp, usd};
 
+pub use self::files::absolute;
 use self::files::{Files, SESSION, file_of};
-pub use self::files::{absolute, sha256};
 pub use self::overrides::Overrides;
 use self::walk::Walk;
 use super::edits::{PrimEdits, prims_text};

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Edits, Files, HEADER, StageOptions, assert_close, joint};
 use crate::diagnostic::{Code, Diagnostic, Severity};
+use crate::hashes::sha256;
 use crate::model::Engine;
-use crate::usd::sha256;
 
 fn findings(files: &Files) -> Vec<(Code, Severity)> {
     let asset = files.load(&StageOptions::default()).unwrap();

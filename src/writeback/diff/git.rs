@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::paths::{folder_of, real, relative};
 use crate::roots;
-use crate::writeback::paths::{folder_of, real, relative};
 
 #[derive(Clone, Debug)]
 pub struct Revision {

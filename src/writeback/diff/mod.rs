@@ -9,9 +9,10 @@ mod tests;
 
 use std::collections::HashMap;
 
+use serde::Serialize;
+
 use quantities::{Element, Kind, Quantity, Value, elements};
 pub use render::rows_between;
-use serde::Serialize;
 pub use stages::{Version, around_layer, as_stage, compare};
 
 use crate::model::Articulation;

@@ -314,7 +314,7 @@ fn actuator(actuator: &Actuator, driven: &Element, kind: JointKind) -> Element {
     }
     let effort = unit("N·m", "N");
     let network = actuator.network.as_ref().map(|network| {
-        let hash = crate::writeback::paths::sha256(format!("{network:?}").as_bytes());
+        let hash = crate::hashes::sha256(format!("{network:?}").as_bytes());
         format!("weights {}", &hash[..12])
     });
     let mut element = Element::new(Kind::Actuator, &driven.name, &actuator.path)

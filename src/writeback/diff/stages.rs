@@ -8,9 +8,9 @@ use super::render::{Diff, Subject};
 use super::{Side, Tolerance, differences};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::Engine;
+use crate::paths::{folder_of, shown};
 use crate::usd::{self, Asset, Overrides, StageOptions};
 use crate::writeback::TUNED_LAYER;
-use crate::writeback::paths::{folder_of, shown};
 use crate::writeback::pins::Pins;
 
 /// A stage, and the files to read in place of those on disk.

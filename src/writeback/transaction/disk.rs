@@ -5,8 +5,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::paths::if_present;
 use crate::roots;
-use crate::writeback::paths::if_present;
 
 /// Every operation asks `before_step` first, and fails if it does.
 pub struct Disk<'a> {

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::disk::{Disk, draft_of};
 use super::{STATE_FOLDER, may_change};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::hashes::sha256_of;
+use crate::paths::{if_present, real, relative, shown};
 use crate::roots;
-use crate::writeback::paths::{if_present, real, relative, sha256_of, shown};
 
 const VERSION: u32 = 1;
 

@@ -13,8 +13,9 @@ use disk::{Disk, draft_of};
 use journal::Pending;
 pub use journal::{Entry, decode, encode};
 
-use super::paths::{folder_of, if_present, relative, sha256, sha256_of, shown};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::hashes::{sha256, sha256_of};
+use crate::paths::{folder_of, if_present, relative, shown};
 use crate::roots;
 
 /// Lies beside a stage, and holds its lock, its journal and the history of its applies.
@@ -66,6 +67,18 @@ pub fn recover(stage: &Path) -> Result<Vec<Diagnostic>> {
         return Ok(Vec::new());
     }
     Ok(Lock::acquire(&[stage])?.recovered)
+}
+
+/// A warning if an apply or rollback on `stage` has begun and not ended. This writes nothing.
+pub fn unfinished_edit(stage: &Path) -> Option<Diagnostic> {
+    let journal = Pending(&folder_of(stage)).journal();
+    let message =
+        "an apply or rollback is running or was interrupted; the asset may be half edited";
+    journal.exists().then(|| {
+        Diagnostic::warning(Code::Interrupted, message)
+            .file(stage)
+            .remedy("run `usdtune pin` on the stage, which undoes an interrupted edit")
+    })
 }
 
 /// The sole right to change some stages. The system releases it when the process ends.

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::*;
 use crate::diagnostic::Code;
-use crate::writeback::paths::real;
+use crate::paths::real;
 
 type Files = BTreeMap<String, String>;
 

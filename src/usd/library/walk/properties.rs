@@ -7,10 +7,10 @@ use openusd::sdf;
 use super::{Spec, Walk};
 use crate::diagnostic::Result;
 use crate::model::network::Network;
+use crate::onnx;
 use crate::usd::library::normalize::{OPERATION_MARK, elided_numbers};
 use crate::usd::library::unreadable;
 use crate::usd::library::values::{apply, convert};
-use crate::usd::onnx;
 use crate::usd::solid::Solid;
 use crate::usd::stage::{Prim, Value, bears_on_physics};
 

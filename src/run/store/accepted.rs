@@ -1,0 +1,105 @@
+//! An accepted run, as the start of a design or of an ensemble.
+
+use std::path::Path;
+
+use super::stored::StoredRun;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::Articulation;
+use crate::run::engines::with_offsets;
+use crate::run::inputs::Inputs;
+use crate::run::spec::RunSpec;
+use crate::run::verify::audit::{estimates, with_reported_values};
+use crate::usd::{self, Asset};
+use crate::writeback::{self, Standing};
+
+/// The configuration of the run in `folder`.
+pub fn spec_of_run(folder: &Path) -> Result<RunSpec> {
+    Ok(StoredRun::read(folder)?.spec)
+}
+
+pub struct Earlier {
+    pub run: StoredRun,
+    /// Its recordings, as the fit saw them.
+    pub inputs: Inputs,
+    /// With the encoder offsets that it found.
+    pub tuned: Articulation,
+    /// The stage that is asked for now: the run's, before or after tuning.
+    pub asset: Asset,
+    /// Hz.
+    pub cutoff: f64,
+}
+
+impl Earlier {
+    /// `now` names the stage, and the holdout to read beside the run's training data.
+    pub fn load(folder: &Path, now: &RunSpec) -> Result<Self> {
+        let mut run = StoredRun::read(folder)?;
+        if !run.report.accepted {
+            return Diagnostic::error(
+                Code::NotAccepted,
+                "the run was not accepted, so its values are not trusted",
+            )
+            .file(folder)
+            .remedy("name an accepted run, or leave --from out")
+            .fail();
+        }
+        let tuning = run.tuning();
+        if let Some(stale) = tuning.stale_inputs()?.into_iter().next() {
+            return stale.fail();
+        }
+        let (own, tuned, is_applied) = match tuning.standing()? {
+            Standing::Drifted(mut reasons) => return reasons.remove(0).fail(),
+            Standing::Pending(own) => (
+                own,
+                usd::load(&tuning.tuned_layer(), &tuning.options)?.robot,
+                false,
+            ),
+            Standing::Applied(own) => (own.clone(), own.robot, true),
+        };
+        let asset = writeback::load(&now.stage, &now.stage_options)?;
+        if ![&own.robot, &tuned].contains(&&asset.robot) {
+            let message =
+                "this is not the robot that the run fitted, or it is read with other options";
+            return Diagnostic::error(Code::OtherStage, message)
+                .file(&now.stage)
+                .remedy("leave out --stage and the stage's options: the run has them")
+                .fail();
+        }
+        let mut inputs = run.inputs(&own, is_applied)?;
+        if now.holdout != run.spec.holdout {
+            // The training data stays cut as it was.
+            run.spec.holdout.clone_from(&now.holdout);
+            inputs.holdout = run.inputs(&own, is_applied)?.holdout;
+            if is_applied {
+                declare_gains(&mut inputs, now);
+            }
+        }
+        let reported = with_reported_values(&tuned, &estimates(&run, &tuned));
+        let cutoff =
+            (run.report.cutoff).unwrap_or_else(|| run.spec.solver.cutoff_for(&inputs.training));
+        Ok(Self {
+            tuned: with_offsets(&tuned, &reported),
+            run,
+            inputs,
+            asset,
+            cutoff,
+        })
+    }
+}
+
+/// An applied run keeps declared gains only for the recordings that its report lists. A new
+/// holdout has those of the training data, and its own.
+fn declare_gains(inputs: &mut Inputs, now: &RunSpec) {
+    let mut gains = inputs.training[0].gains.clone();
+    for declared in now
+        .holdout
+        .iter()
+        .flat_map(|source| &source.conditions.gains)
+    {
+        let joints = inputs.robot.joints.iter().enumerate();
+        let picked = joints.filter(|(_, joint)| declared.matches(joint));
+        gains.extend(picked.map(|(index, _)| (index, (declared.stiffness, declared.damping))));
+    }
+    for trial in &mut inputs.holdout {
+        trial.gains.clone_from(&gains);
+    }
+}

@@ -1,0 +1,144 @@
+//! Brings a channel with times of its own onto the recording's times.
+
+use crate::telemetry::provenance::{Alignment, AlignmentMethod};
+use crate::telemetry::raw::{Series, median_step};
+
+/// Times this close are one instant, s: a Unix time in a 64-bit float is no finer.
+pub const SAME_INSTANT: f64 = 5e-7;
+
+/// The samples of a series that have a value.
+pub struct Samples {
+    pub time: Vec<f64>,
+    pub values: Vec<f64>,
+}
+
+impl Samples {
+    /// `shift` moves them later, s.
+    pub fn of(series: &Series, shift: f64) -> Self {
+        let pairs = series.time.iter().zip(&series.column.values);
+        let (time, values) = pairs
+            .filter(|(_, value)| !value.is_nan())
+            .map(|(t, value)| (t + shift, *value))
+            .unzip();
+        Self { time, values }
+    }
+
+    /// For each row, the closest sample or NaN. A sample may be `tolerance` away or, by default,
+    /// three quarters of the slower clock's step; beyond `cap` it counts only while it does not change.
+    pub fn nearest(&self, rows: &[f64], tolerance: Option<f64>, cap: f64) -> (Vec<f64>, Alignment) {
+        let near = 0.75 * median_step(rows);
+        let reach = tolerance.unwrap_or(near.max(0.75 * median_step(&self.time)));
+        let cap = tolerance.unwrap_or(cap.max(near));
+        self.resample(rows, AlignmentMethod::Nearest, |now, next| {
+            let (before, after) = (next.saturating_sub(1), next.min(self.time.len() - 1));
+            let best = if now - self.time[before] <= self.time[after] - now {
+                before
+            } else {
+                after
+            };
+            let distance = (now - self.time[best]).abs();
+            let steady = before != after && self.values[before] == self.values[after];
+            (distance <= reach && (distance <= cap || steady)).then_some(best)
+        })
+    }
+
+    /// For each row, the latest sample so far or NaN. Rows less than a step before the first
+    /// sample take that one.
+    pub fn hold(&self, rows: &[f64]) -> (Vec<f64>, Alignment) {
+        let step = median_step(rows);
+        self.resample(rows, AlignmentMethod::Hold, |now, next| {
+            next.checked_sub(1)
+                .or((self.time[0] - now < step - SAME_INSTANT).then_some(0))
+        })
+    }
+
+    /// `pick` gets a row's time and the first sample after it.
+    fn resample(
+        &self,
+        rows: &[f64],
+        method: AlignmentMethod,
+        pick: impl Fn(f64, usize) -> Option<usize>,
+    ) -> (Vec<f64>, Alignment) {
+        let (mut next, mut matched, mut sum, mut max) = (0, 0, 0.0, 0.0_f64);
+        let values = rows.iter().map(|&now| {
+            while self
+                .time
+                .get(next)
+                .is_some_and(|&t| t <= now + SAME_INSTANT)
+            {
+                next += 1;
+            }
+            pick(now, next).map_or(f64::NAN, |sample| {
+                let distance = (now - self.time[sample]).abs();
+                (matched, sum, max) = (matched + 1, sum + distance, max.max(distance));
+                self.values[sample]
+            })
+        });
+        let values = values.collect();
+        let figures = Alignment {
+            channel: String::new(),
+            method,
+            matched,
+            unmatched: rows.len() - matched,
+            mean_offset_seconds: sum / matched.max(1) as f64,
+            max_offset_seconds: max,
+        };
+        (values, figures)
+    }
+}
+
+/// `values` as they were `shift` seconds earlier, with the ends held. Interpolating gives each
+/// row the mean of the held signal over its interval, so a shift may be less than a step.
+pub fn delayed(time: &[f64], values: &[f64], shift: f64) -> Vec<f64> {
+    let mut next = 0;
+    let shifted = time.iter().map(|now| {
+        let then = now - shift;
+        while time.get(next).is_some_and(|&t| t <= then + 1e-9) {
+            next += 1;
+        }
+        match next {
+            0 => values[0],
+            _ if next == time.len() || then - time[next - 1] <= 1e-9 => values[next - 1],
+            _ => {
+                let share = (then - time[next - 1]) / (time[next] - time[next - 1]);
+                values[next - 1] + share * (values[next] - values[next - 1])
+            }
+        }
+    });
+    shifted.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::telemetry::tests::seeded(64))]
+
+        #[test]
+        fn both_methods_agree_with_a_search_of_every_sample(
+            ticks in proptest::collection::btree_set(0..2000_u32, 1..60),
+        ) {
+            let time: Vec<f64> = ticks.iter().map(|&tick| f64::from(tick) * 1e-3 + 3e-4).collect();
+            let samples = Samples { values: time.clone(), time };
+            let rows: Vec<f64> = (0..200).map(|row| f64::from(row) * 0.01).collect();
+            let (near, held) = (samples.nearest(&rows, Some(0.02), 0.0).0, samples.hold(&rows).0);
+            for (row, now) in rows.iter().enumerate() {
+                let closest = samples.time.iter().min_by(|a, b| (*a - now).abs().total_cmp(&(*b - now).abs()));
+                prop_assert_eq!(Some(&near[row]).filter(|v| !v.is_nan()), closest.filter(|t| (*t - now).abs() <= 0.02));
+                if let Some(latest) = samples.time.iter().rfind(|t| *t <= now) {
+                    prop_assert_eq!(held[row], *latest);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_shift_holds_the_ends_and_splits_a_step() {
+        let (time, values) = ([0.0, 1.0, 2.0, 3.0], [1.0, 2.0, 4.0, 8.0]);
+        assert_eq!(delayed(&time, &values, 1.0), [1.0, 1.0, 2.0, 4.0]);
+        assert_eq!(delayed(&time, &values, -0.5), [1.5, 3.0, 6.0, 8.0]);
+    }
+}

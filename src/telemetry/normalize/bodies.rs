@@ -1,0 +1,146 @@
+//! Gives each recorded body the name of its link, and SI units.
+
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
+use crate::model::{Articulation, JointKind, Recording};
+use crate::telemetry::mapping::Mapping;
+use crate::telemetry::raw::{BODY_PARTS, Column, Log, POSE_PARTS, Raw, Signal};
+use crate::telemetry::units::{Unit, parse_unit};
+
+/// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of that
+/// pose or force too.
+pub fn named_part<'a>(name: &'a str, names: &[String]) -> Option<(&'a str, Signal)> {
+    let (body, suffix) = name.rsplit_once('.')?;
+    let part = BODY_PARTS.iter().position(|part| *part == suffix)?;
+    let (pose, force) = BODY_PARTS.split_at(POSE_PARTS);
+    let mut group = if part < POSE_PARTS { pose } else { force }.iter();
+    let is_whole = group.all(|part| names.contains(&format!("{body}.{part}")));
+    is_whole.then_some((body, Signal::Body(part)))
+}
+
+/// Renames and converts the series of bodies in place.
+pub fn name_bodies(
+    raw: &mut Raw,
+    robot: Option<&Articulation>,
+    mapping: &Mapping,
+    log: &mut Log,
+) -> Result<()> {
+    // Arrays of named values may hold a body's parts among their joints.
+    let names: Vec<String> = (raw.series.iter().map(|s| s.column.subject.clone())).collect();
+    for (series, name) in raw.series.iter_mut().zip(&names) {
+        let column = &mut series.column;
+        match named_part(name, &names) {
+            Some((body, part)) if column.signal == Signal::Position => {
+                (column.subject, column.signal) = (body.to_owned(), part);
+            }
+            _ => {}
+        }
+    }
+    let columns = raw.series.iter_mut().map(|series| &mut series.column);
+    let mut columns: Vec<&mut Column> = columns.filter(|c| !c.signal.is_of_joint()).collect();
+    let mut sources: Vec<String> = columns.iter().map(|c| c.subject.clone()).collect();
+    sources.dedup();
+    for (source, target) in &mapping.bodies {
+        let (fault, known) = match robot {
+            _ if !sources.contains(source) => (source, name_list(&sources)),
+            Some(robot) if find_link(robot, target).is_none() => {
+                (target, name_list(robot.links.iter().map(|link| &link.name)))
+            }
+            _ => continue,
+        };
+        let message = format!("the mapping's `bodies` names `{fault}`, and there is no such body");
+        return Diagnostic::error(Code::Mapping, message)
+            .remedy(format!("use one of: [{known}]"))
+            .fail();
+    }
+    for column in &mut columns {
+        convert(column)?;
+        let name = mapping
+            .bodies
+            .get(&column.subject)
+            .unwrap_or(&column.subject);
+        let link = robot.and_then(|robot| {
+            let link = find_link(robot, name).or_else(|| {
+                let only = only_link(robot, name)?;
+                let message = format!("read `{name}` as {}", robot.links[only].name);
+                log.add(Diagnostic::note(Code::BodyNames, message));
+                Some(only)
+            });
+            Some(&robot.links[link?].name)
+        });
+        column.subject = link.unwrap_or(name).clone();
+    }
+    Ok(())
+}
+
+/// By its name, or by the end of its path.
+fn find_link(robot: &Articulation, name: &str) -> Option<usize> {
+    let tail = format!("/{}", name.trim_start_matches('/'));
+    let links = robot.links.iter().enumerate();
+    (links
+        .clone()
+        .find(|(_, link)| link.name == name)
+        .map(|l| l.0))
+    .or_else(|| only(links.filter(|l| l.1.path.ends_with(&tail)).map(|l| l.0)))
+}
+
+/// The link that a source's nameless pose or force must be of, where there is no other.
+fn only_link(robot: &Articulation, name: &str) -> Option<usize> {
+    let moving = (0..robot.links.len()).filter(|&link| robot.link_can_move(link));
+    match name {
+        "end_effector" if robot.joints.is_empty() => only(moving),
+        "contact" => only(moving.filter(|&link| robot.contact.of_link(link).next().is_some())),
+        _ => None,
+    }
+}
+
+fn only(mut all: impl Iterator<Item = usize>) -> Option<usize> {
+    all.next().filter(|_| all.next().is_none())
+}
+
+fn convert(column: &mut Column) -> Result<()> {
+    let (Some(unit), Signal::Body(part)) = (column.unit.take(), column.signal) else {
+        return Ok(());
+    };
+    let factor = match (part, parse_unit(&unit).and_then(Unit::measure)) {
+        (..3, Some((JointKind::Prismatic, metres))) => metres,
+        (3..POSE_PARTS, _) => 1.0,
+        (POSE_PARTS.., _) if unit.trim().eq_ignore_ascii_case("n") => 1.0,
+        _ => {
+            let (body, part) = (&column.subject, BODY_PARTS[part]);
+            return Diagnostic::error(Code::Unit, format!("`{body}.{part}` cannot be in `{unit}`"))
+                .remedy("give a body's position in m, cm or mm, and a force in N")
+                .fail();
+        }
+    };
+    column.values.iter_mut().for_each(|value| *value *= factor);
+    Ok(())
+}
+
+/// Trackers write zeros when they lose a body, and Euler angles are sometimes taken for these.
+pub fn check_orientations(recording: &Recording) -> Result<()> {
+    for body in &recording.bodies {
+        let Some(pose) = &body.pose else { continue };
+        let length = |row: usize| {
+            pose[3..]
+                .iter()
+                .map(|q| q[row] * q[row])
+                .sum::<f64>()
+                .sqrt()
+        };
+        if let Some(row) = (0..recording.time.len()).find(|&row| (length(row) - 1.0).abs() > 0.1) {
+            let message = format!(
+                "the orientation of `{}` at {} s is a quaternion of length {}",
+                body.name,
+                rounded(recording.time[row], 6),
+                rounded(length(row), 3)
+            );
+            return Diagnostic::error(Code::Orientation, message)
+                .file(&recording.source)
+                .remedy(
+                    "give qx, qy, qz, qw of length 1, and leave them empty where the body was lost",
+                )
+                .fail();
+        }
+    }
+    Ok(())
+}

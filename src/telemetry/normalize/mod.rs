@@ -1,0 +1,9 @@
+//! The one path from any reader's series to recordings: names, units and one clock.
+
+pub mod align;
+pub mod assemble;
+pub mod bodies;
+pub mod conversion;
+pub mod joints;
+pub mod merge;
+mod wrap;

@@ -1,0 +1,263 @@
+//! Finds a dataset's signals, and the joint of each of their values.
+
+use serde_json::Value;
+
+use super::Dataset;
+use super::parquet::{Matrix, Table};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
+use crate::telemetry::mapping::{ColumnKey, Mapping};
+use crate::telemetry::normalize::bodies::named_part;
+use crate::telemetry::raw::{Column, Log, POSE_PARTS, Signal, numbered_names};
+
+const FEATURES: [(Signal, &[&str]); 6] = [
+    (
+        Signal::Position,
+        &[
+            "observation.state",
+            "observation.qpos",
+            "observation/position",
+        ],
+    ),
+    (
+        Signal::Velocity,
+        &[
+            "observation.velocity",
+            "observation.dq",
+            "observation.qvel",
+            "observation/velocity",
+        ],
+    ),
+    (
+        Signal::Effort,
+        &[
+            "observation.torque",
+            "observation.effort",
+            "observation/torque",
+        ],
+    ),
+    (
+        Signal::Command,
+        &["action", "action.position", "action/position"],
+    ),
+    (
+        Signal::Body(0),
+        &["observation.ee_pose", "observation.end_effector_pose"],
+    ),
+    (
+        Signal::Body(POSE_PARTS),
+        &["observation.contact_force", "observation.contact_forces"],
+    ),
+];
+
+/// The recognised features of one file.
+#[derive(Default)]
+pub struct Features {
+    pub matrices: Vec<Matrix>,
+    /// For each column: its matrix, and its place in that one's rows.
+    pub channels: Vec<(usize, usize, Column)>,
+    /// Joint names that were made up.
+    pub unnamed: Vec<String>,
+    /// The joints of the positions: as the dataset names them, if it does, and as they are to be called.
+    own_names: Vec<String>,
+    joints: Vec<String>,
+}
+
+impl Features {
+    /// The joint of each of a signal's `count` values, given the dataset's `names` for them.
+    fn joints_of(
+        &mut self,
+        signal: Signal,
+        names: Vec<String>,
+        count: usize,
+        mapping: &Mapping,
+    ) -> Vec<String> {
+        let (listed, is_named) = (&mapping.joint_names, names.len() == count);
+        match signal {
+            Signal::Position => {
+                self.joints = if !listed.iter().all(|name| names.contains(name)) {
+                    listed.clone()
+                } else if is_named {
+                    names.clone()
+                } else {
+                    self.unnamed = numbered_names(count);
+                    self.unnamed.clone()
+                };
+                self.own_names = names;
+                self.joints.clone()
+            }
+            Signal::Command if !mapping.command_joint_names.is_empty() => {
+                mapping.command_joint_names.clone()
+            }
+            _ if is_named && self.own_names.len() == self.joints.len() => {
+                let renamed = |name: String| {
+                    self.own_names
+                        .iter()
+                        .position(|own| *own == name)
+                        .map_or(name, |at| self.joints[at].clone())
+                };
+                names.into_iter().map(renamed).collect()
+            }
+            _ if is_named => names,
+            _ => self.joints.clone(),
+        }
+    }
+}
+
+impl Dataset {
+    pub(super) fn features(
+        &self,
+        table: &Table,
+        mapping: &Mapping,
+        log: &mut Log,
+    ) -> Result<Features> {
+        let keys = [
+            &mapping.position_columns,
+            &mapping.velocity_columns,
+            &mapping.torque_columns,
+            &mapping.command_columns,
+            &mapping.end_effector_pose_columns,
+            &mapping.contact_force_columns,
+        ];
+        let mut features = Features::default();
+        for ((signal, usual), keys) in FEATURES.into_iter().zip(keys) {
+            let requested = !keys.is_empty();
+            let found = self.find(table, usual, keys)?;
+            if found.is_empty()
+                && signal == Signal::Position
+                && self
+                    .find(table, FEATURES[4].1, &mapping.end_effector_pose_columns)?
+                    .is_empty()
+            {
+                return self.missing_feature(usual[0]).fail();
+            }
+            let source = name_list(found.iter().map(|(feature, _)| feature));
+            let (mut places, mut names) = (Vec::new(), Vec::new());
+            for (feature, matrix) in found {
+                places.extend((0..matrix.width).map(|place| (features.matrices.len(), place)));
+                names.extend(self.names(&feature, matrix.width));
+                features.matrices.push(matrix);
+            }
+            let count = places.len();
+            let columns: Vec<Column> = match signal {
+                _ if count == 0 => continue,
+                Signal::Body(_)
+                    if names.len() == count
+                        && names.iter().all(|name| named_part(name, &names).is_some()) =>
+                {
+                    let parts = names.iter().filter_map(|name| named_part(name, &names));
+                    parts
+                        .map(|(body, part)| Column::new(body, part, true))
+                        .collect()
+                }
+                Signal::Body(0) => Column::of_bodies(0, POSE_PARTS).collect(),
+                Signal::Body(first) => {
+                    Column::of_bodies(first, count.next_multiple_of(3)).collect()
+                }
+                _ => features
+                    .joints_of(signal, names, count, mapping)
+                    .iter()
+                    .map(|name| column(name, signal, requested))
+                    .collect(),
+            };
+            if columns.len() == count {
+                features.channels.extend(
+                    places
+                        .into_iter()
+                        .zip(columns)
+                        .map(|((matrix, place), column)| (matrix, place, column)),
+                );
+                continue;
+            }
+            let message = format!(
+                "`{source}` has {count} values where {} are expected",
+                columns.len()
+            );
+            if requested || matches!(signal, Signal::Position | Signal::Command) {
+                return Diagnostic::error(Code::Shape, message)
+                    .remedy(
+                        "name its values as `joint_names` or `command_joint_names` in a mapping",
+                    )
+                    .fail();
+            }
+            log.add(Diagnostic::warning(
+                Code::Shape,
+                message + ", and is not read",
+            ));
+        }
+        Ok(features)
+    }
+
+    /// All of the mapping's features, or else the first of the usual ones that the file has.
+    fn find(
+        &self,
+        table: &Table,
+        usual: &[&str],
+        keys: &[ColumnKey],
+    ) -> Result<Vec<(String, Matrix)>> {
+        for &feature in usual.iter().filter(|_| keys.is_empty()) {
+            if let Some(matrix) = table.column(feature)? {
+                return Ok(vec![(feature.to_owned(), matrix)]);
+            }
+        }
+        let mapped = keys.iter().map(|key| {
+            let feature = match key {
+                ColumnKey::Name(name) => name.clone(),
+                ColumnKey::Index(index) => index.to_string(),
+            };
+            let matrix = table
+                .column(&feature)?
+                .ok_or_else(|| self.missing_feature(&feature))?;
+            Ok((feature, matrix))
+        });
+        mapped.collect()
+    }
+
+    /// The names of a feature's values, which may be nested in a list or under a key such as `motors`.
+    fn names(&self, feature: &str, width: usize) -> Vec<String> {
+        fn flatten(value: &Value, names: &mut Vec<String>) {
+            match value {
+                Value::String(name) => {
+                    names.push(name.strip_suffix(".pos").unwrap_or(name).to_owned())
+                }
+                Value::Array(items) => items.iter().for_each(|item| flatten(item, names)),
+                Value::Object(groups) => groups.values().for_each(|group| flatten(group, names)),
+                _ => {}
+            }
+        }
+        let mut names = Vec::new();
+        flatten(&self.info["features"][feature]["names"], &mut names);
+        if names.len() == width {
+            names
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn missing_feature(&self, feature: &str) -> Diagnostic {
+        let features = self.info["features"]
+            .as_object()
+            .into_iter()
+            .flat_map(|features| features.keys());
+        Diagnostic::error(
+            Code::MissingColumn,
+            format!(
+                "the dataset has no `{feature}`; its features are {}",
+                name_list(features)
+            ),
+        )
+        .remedy("name the features as `position_columns` and `command_columns` in a mapping")
+    }
+}
+
+/// Some robots put `elbow.vel` and `elbow.torque` beside `elbow.pos` in one feature.
+fn column(name: &str, signal: Signal, requested: bool) -> Column {
+    let other = match name.rsplit_once('.') {
+        Some((joint, "vel")) if signal != Signal::Command => Some((joint, Signal::Velocity)),
+        Some((joint, "torque" | "effort")) if signal != Signal::Command => {
+            Some((joint, Signal::Effort))
+        }
+        _ => None,
+    };
+    let (name, signal) = other.unwrap_or((name, signal));
+    Column::new(name, signal, requested)
+}

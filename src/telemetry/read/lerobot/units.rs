@@ -1,0 +1,153 @@
+//! Refuses datasets whose values cannot be radians, which LeRobot does not say of them.
+
+use std::f64::consts::TAU;
+
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
+use crate::model::JointKind;
+use crate::telemetry::mapping::Mapping;
+use crate::telemetry::names::{folded, suggest_mapping, yaml_name};
+use crate::telemetry::normalize::joints::Known;
+use crate::telemetry::raw::{Raw, Signal, extent};
+use crate::telemetry::units::Unit;
+
+/// Robots whose drivers give degrees or shares of travel.
+const SERVO_ROBOTS: [&str; 8] = [
+    "so100",
+    "so101",
+    "sofollower",
+    "koch",
+    "moss",
+    "lekiwi",
+    "hopejr",
+    "omx",
+];
+
+fn is_gripper(known: &Known) -> bool {
+    known.source_name.to_lowercase().contains("gripper")
+}
+
+pub fn check(robot_type: &str, raw: &Raw, joints: &[Known], mapping: &Mapping) -> Result<()> {
+    let has_servos = SERVO_ROBOTS
+        .iter()
+        .any(|robot| folded(robot_type).contains(robot));
+    let undeclared = || joints.iter().filter(|known| !known.has_unit);
+    let cause = if has_servos && undeclared().next().is_some() {
+        let names = name_list(undeclared().map(|known| &known.source_name));
+        Some(format!(
+            "a robot of type `{robot_type}` records degrees or shares of travel, not radians, and no unit is given for {names}"
+        ))
+    } else {
+        undeclared().find_map(|known| out_of_range(raw, known))
+    };
+    if let Some(cause) = cause {
+        return Diagnostic::error(Code::Units, cause)
+            .remedy(starter(joints, has_servos))
+            .fail();
+    }
+    let has_own_unit = |known: &Known| {
+        known.settings.unit != mapping.unit
+            || known.settings.scale.is_some()
+            || mapping.joints.contains_key(&known.source_name)
+    };
+    match joints
+        .iter()
+        .find(|known| is_gripper(known) && !has_own_unit(known))
+    {
+        Some(gripper) if has_servos && mapping.unit != Some(Unit::Rad) => {
+            let message = format!(
+                "LeRobot records `{}` from 0 to 100 whatever the unit of the other joints, and the mapping gives it no unit of its own",
+                gripper.source_name
+            );
+            Diagnostic::error(Code::Units, message)
+                .remedy(suggest_mapping("add this under `joints`", [entry(gripper)]))
+                .fail()
+        }
+        _ => Ok(()),
+    }
+}
+
+fn out_of_range(raw: &Raw, known: &Known) -> Option<String> {
+    let position = raw
+        .series
+        .iter()
+        .map(|series| &series.column)
+        .find(|column| column.signal == Signal::Position && column.subject == known.name)?;
+    let (low, high) = extent(&position.values);
+    let runs = format!(
+        "`{}` runs from {} to {}",
+        known.source_name,
+        rounded(low, 4),
+        rounded(high, 4)
+    );
+    match known.joint {
+        Some(joint) if joint.limits.is_limited() => {
+            let (limits, unit) = (joint.limits, joint.kind.pick("rad", "m"));
+            let slack = (limits.high - limits.low).min(TAU);
+            (low < limits.low - slack || high > limits.high + slack).then(|| {
+                format!(
+                    "{runs}, which cannot be {unit}: the asset's limits are {} to {}",
+                    rounded(limits.low, 4),
+                    rounded(limits.high, 4)
+                )
+            })
+        }
+        // A wheel may well turn far, but not by a radian and more from frame to frame.
+        _ if known.joint.is_some() || known.settings.continuous == Some(true) => {
+            let leaps = position
+                .values
+                .windows(2)
+                .filter(|pair| (1.5..6.0).contains(&(pair[1] - pair[0]).abs()))
+                .count();
+            (leaps > position.values.len() / 10)
+                .then(|| format!("{runs} in steps that cannot be radians"))
+        }
+        _ => (low < -1.5 * TAU || high > 1.5 * TAU)
+            .then(|| format!("{runs}, which cannot be radians")),
+    }
+}
+
+fn entry(known: &Known) -> String {
+    let unit = if is_gripper(known) {
+        "percent"
+    } else {
+        "normalized"
+    };
+    let range = match known
+        .joint
+        .map(|joint| joint.limits)
+        .filter(|limits| (limits.high - limits.low).is_finite())
+    {
+        Some(limits) => format!("{}, {}", rounded(limits.low, 5), rounded(limits.high, 5)),
+        None => "LOW, HIGH".to_owned(),
+    };
+    let rename = known
+        .settings
+        .name
+        .as_ref()
+        .map_or(String::new(), |name| format!("name: {}, ", yaml_name(name)));
+    format!(
+        "  {}: {{{rename}unit: {unit}, range: [{range}]}}",
+        yaml_name(&known.source_name)
+    )
+}
+
+fn starter(joints: &[Known], has_servos: bool) -> String {
+    if has_servos {
+        let advice = "if the arm's calibration file is at hand, write `unit: normalized` (or `deg`) and `calibration: FILE`; \
+            if the values are radians after all, `unit: rad`; otherwise give each joint its travel in radians, as here, or `unit: deg`";
+        return suggest_mapping(
+            advice,
+            std::iter::once("joints:".to_owned()).chain(joints.iter().take(32).map(entry)),
+        );
+    }
+    let slides = joints.iter().all(|known| {
+        known
+            .joint
+            .is_some_and(|joint| joint.kind == JointKind::Prismatic)
+    });
+    let advice = "state the unit (rad, deg, mm, normalized or percent), for all joints or under `joints` for each";
+    suggest_mapping(
+        advice,
+        [format!("unit: {}", if slides { "mm" } else { "deg" })],
+    )
+}
