@@ -8,7 +8,7 @@ use super::args::{StageArgs, starting_spec, vector};
 use super::console::{Answer, Format};
 use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::identify::excitation::{JointValue, Pattern, Wishes};
+use crate::excite::{JointValue, Pattern, Wishes};
 use crate::identify::{Conditions, Selection};
 use crate::model::{DeclaredGains, Feedforward, TorqueSemantics};
 use crate::run;

@@ -8,7 +8,7 @@ use super::args::{RecordingArgs, StageArgs, starting_spec};
 use super::console::{Answer, Format};
 use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::identify::ensemble::Variation;
+use crate::randomize::Variation;
 use crate::run::{self, Draws, Source};
 
 const MOST_LAYERS: i64 = 100_000;

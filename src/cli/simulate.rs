@@ -85,7 +85,9 @@ impl Simulate {
         let inputs = Inputs::load_uncut(&spec, Purpose::Simulate)?;
         console.tell(&inputs.findings);
         self.announce(&inputs.robot, console);
-        let trials = inputs.training.iter();
-        trials.map(|trial| trial.replay(&inputs.robot)).collect()
+        let experiments = inputs.training.iter();
+        experiments
+            .map(|experiment| experiment.replay(&inputs.robot))
+            .collect()
     }
 }

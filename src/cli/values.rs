@@ -4,8 +4,8 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use strum::{EnumMessage, VariantArray};
 
+use crate::excite::Pattern;
 use crate::identify::Optimizer;
-use crate::identify::excitation::Pattern;
 use crate::lint::Level;
 use crate::model::{ActuatorRuntime, Engine, Feedforward, TorqueSemantics};
 

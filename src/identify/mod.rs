@@ -1,62 +1,32 @@
 //! Finds parameters from recordings, says what can be trusted of them, and validates the result.
 //!
-//! A [`Study`] splits the work into independent problems. Each is searched on a sample of short
-//! windows and finished on all the training data; a [`Score`] then replays held-out data whole.
+//! Each folder uses only those before it: `experiment`, `residual`, `parameters`, `least_squares`,
+//! `solve`, `uncertainty`, `validation`, `pipeline`. A fit starts at [`Study`].
 
-mod belief;
-mod common_factor;
-mod confidence;
-mod contact;
-mod coverage;
-mod doubts;
-mod encounters;
-pub mod ensemble;
-mod evaluation;
-pub mod excitation;
-mod filter;
-mod gradient;
-mod journal;
-mod launch;
-mod magnitudes;
-mod noise;
-mod normal;
-mod optimizer;
-mod part;
-mod presolve;
-mod problem;
-mod promotion;
-mod restraint;
-mod roughness;
-mod score;
-mod selection;
-mod solver;
-mod space;
-mod spectrum;
-mod stability;
-mod starts;
-mod statistics;
-mod study;
+mod experiment;
+mod least_squares;
+mod parameters;
+mod pipeline;
+mod residual;
+mod solve;
 #[cfg(test)]
 mod tests;
-mod throughput;
-mod touching;
-mod traces;
-mod trial;
-mod validate;
-mod watch;
+mod uncertainty;
+mod validation;
 
-pub use confidence::{Estimate, Verdict};
-pub use journal::{Checkpoint, Pages};
-pub use optimizer::Optimizer;
-pub use part::Signal;
-pub use presolve::Presolve;
-pub use problem::Weights;
-pub use score::Score;
-pub use selection::Selection;
-pub use solver::Search;
-pub use stability::divergence;
-pub use study::{Fit, Settings, Study, Task};
-pub use throughput::throughput;
-pub use traces::{Trace, Traces};
-pub use trial::{Conditions, Purpose, Trial};
-pub use validate::{Band, Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Status};
+pub use experiment::{Conditions, Experiment, Purpose, divergence};
+pub use least_squares::{
+    Checkpoint, Fold, Linearization, NoiseModel, Problem, SearchStates, WeightedChannel, Weights,
+    definite_inverse,
+};
+pub use parameters::{
+    Group, Selection, Variable, is_sound, motion_scales, promote_for_search, resolve_selections,
+    robot_at,
+};
+pub use pipeline::{Fit, Search, Settings, Study, Task, throughput};
+pub use residual::{Coverage, ResidualBlock, Signal, blocks_of, residual_blocks};
+pub use solve::{Optimizer, Presolve};
+pub use uncertainty::{Assessment, Estimate, Verdict, advice, information_at};
+pub use validation::{
+    Band, Change, Changes, Comparison, Margins, NOT_A_HOLDOUT, Score, Status, Trace, Traces,
+};

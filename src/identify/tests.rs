@@ -7,11 +7,21 @@ use ParameterType::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::coverage::Coverage;
-use super::optimizer::{Scored, search};
-use super::*;
-use crate::diagnostic::{Code, Progress, Result};
 use crate::dynamics::specimens::{commands, multisine, recorded, tree};
+
+use ParameterType::*;
+
+use crate::diagnostic::{Code, Progress, Result};
+use crate::identify::experiment::{Conditions, Experiment, Purpose};
+use crate::identify::least_squares::{
+    ASSUMED_CORRELATION, Checkpoint, Evaluation, NoiseModel, SearchStates, Weights, gradients,
+};
+use crate::identify::parameters::Selection;
+use crate::identify::pipeline::{Fit, Settings, Study, Task};
+use crate::identify::residual::{Coverage, Signal};
+use crate::identify::solve::{Optimizer, search_from};
+use crate::identify::uncertainty::{Estimate, Smoothness, Verdict, examine_roughness};
+use crate::identify::validation::Score;
 use crate::model::{
     Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
     TorqueSemantics,
@@ -23,7 +33,7 @@ const JOINT_VALUES: &str = "joint_friction,joint_viscous_friction,joint_armature
 struct Bench {
     asset: Articulation,
     truth: Articulation,
-    trials: Vec<Trial>,
+    experiments: Vec<Experiment>,
     settings: Settings,
     progress: Progress,
     /// Whether the selection counts as the user's own, and not a recipe's.
@@ -48,7 +58,7 @@ impl Bench {
         Self {
             truth: asset.clone(),
             asset,
-            trials: Vec::new(),
+            experiments: Vec::new(),
             settings: Settings::default(),
             progress: Progress::default(),
             demanded: true,
@@ -61,7 +71,7 @@ impl Bench {
 
     /// The real robot's motion under `commands`, with noise on every signal.
     fn measure(&self, commands: &Recording) -> Recording {
-        let mut random = StdRng::seed_from_u64(self.trials.len() as u64);
+        let mut random = StdRng::seed_from_u64(self.experiments.len() as u64);
         let mut recording = recorded(&self.truth, commands);
         for joint in &mut recording.joints {
             let series = [
@@ -80,18 +90,18 @@ impl Bench {
 
     fn add(&mut self, recording: Recording, conditions: &Conditions) {
         let purpose = Purpose::Compare { finds_gains: true };
-        let trial = Trial::new(
+        let experiment = Experiment::new(
             &mut self.asset,
             recording,
             conditions,
             purpose,
             &mut Vec::new(),
         );
-        self.trials.push(trial.unwrap());
+        self.experiments.push(experiment.unwrap());
     }
 
     fn record(&mut self, seconds: f64) {
-        let motion = multisine(&self.truth, seconds, 0.1 * self.trials.len() as f64);
+        let motion = multisine(&self.truth, seconds, 0.1 * self.experiments.len() as f64);
         self.add(self.measure(&motion), &Conditions::default());
     }
 
@@ -99,7 +109,7 @@ impl Bench {
         let selections: Vec<Selection> = select.split(',').map(|s| s.parse().unwrap()).collect();
         work(&Study::new(Task {
             asset: &self.asset,
-            trials: &self.trials,
+            experiments: &self.experiments,
             selections: &selections,
             demanded: self.demanded,
             weights: Weights::default(),
@@ -182,9 +192,9 @@ fn each_optimizer_finds_the_values_before_any_finish() {
     }
     for optimizer in [LevenbergMarquardt, CmaEs, Bayesian, GradientDescent] {
         let found = bench.with_study("joint_friction,joint_viscous_friction", |study| {
-            let mut problem = study.problems(Coverage::Sample).remove(0);
-            let start = Scored::one(&problem, problem.start())?;
-            let (best, _) = search(optimizer, &mut problem, vec![start], 20, 1)?;
+            let problem = study.problems(Coverage::Sample).remove(0);
+            let start = Evaluation::one(&problem, None, problem.start())?;
+            let (best, _) = search_from(optimizer, &problem, vec![start], 20, 1)?;
             Ok(problem.robot(&best.point))
         });
         println!("{optimizer:?}");
@@ -217,21 +227,25 @@ fn gradients_match_finite_differences() {
         }
         bench.add(recording, &declared(TorqueSemantics::Actuator));
         let checked = bench.with_study(&format!("{JOINT_VALUES},{all}"), |study| {
-            let mut problem = study.problems(Coverage::Short).remove(0);
+            let problem = study.problems(Coverage::Short).remove(0);
             // Unequal shifts, since the cost has a kink where two clamps coincide.
             let shifted = problem.start().into_iter().zip(0..);
             let point: Vec<f64> = shifted
                 .map(|(at, k)| at + 0.13 + 0.002 * f64::from(k))
                 .collect();
-            problem.reweigh(&problem.errors(std::slice::from_ref(&point))?[0]);
-            let exact = gradient::gradients(&problem, std::slice::from_ref(&point))?.remove(0);
+            let errors = Evaluation::one(&problem, None, point.clone())?.errors;
+            let noise = NoiseModel::estimated(&problem, &errors, ASSUMED_CORRELATION);
+            let exact = gradients(&problem, &noise, std::slice::from_ref(&point))?.remove(0);
             for (index, exact) in exact.into_iter().enumerate() {
                 let [ahead, behind] = [1e-7, -1e-7].map(|nudge| {
                     let mut nudged = point.clone();
                     nudged[index] += nudge;
                     problem.cost(
+                        &noise,
                         &nudged,
-                        &Scored::one(&problem, nudged.clone()).unwrap().errors,
+                        &Evaluation::one(&problem, Some(&noise), nudged.clone())
+                            .unwrap()
+                            .errors,
                     )
                 });
                 let (slope, name) = (
@@ -327,7 +341,7 @@ fn an_integral_gain_and_a_motor_are_recovered() {
     bench.set(JointIntegralGain, 0, 0.0);
     bench.set(ActuatorDcMotor, 0, 12.0);
     speed.set(&mut bench.truth, 5.0);
-    bench.trials.clear();
+    bench.experiments.clear();
     let steps = commands(&bench.truth, 1000, 0.004, |_, time| {
         0.5 * (time * 5.0).sin().signum()
     });
@@ -385,7 +399,7 @@ fn efforts_without_commands_give_friction_and_possible_bodies() {
             .all(|link| link.inertia.is_possible())
     );
     let error = |robot| {
-        Score::of(robot, &bench.trials, 10.0)
+        Score::of(robot, &bench.experiments, 10.0)
             .unwrap()
             .rmse(Signal::Torque)
             .unwrap()
@@ -454,20 +468,20 @@ fn nothing_is_identifiable_of_a_joint_whose_commands_or_neighbour_went_unrecorde
 
 #[test]
 fn a_slope_that_a_longer_nudge_does_not_confirm_is_a_jump() {
-    use super::roughness::{Slope, examine};
     let mut bench = Bench::new();
     bench.record(4.0);
     let slopes = bench.with_study("joint_friction,joint_armature:joint0", |study| {
-        let mut problem = study.problems(Coverage::Long).remove(0);
+        let problem = study.problems(Coverage::Long).remove(0);
         let point = problem.start();
-        problem.reweigh(&Scored::one(&problem, point.clone())?.errors);
-        let mut linearization = problem.linearize(&point, 1e-3)?;
+        let errors = Evaluation::one(&problem, None, point.clone())?.errors;
+        let noise = NoiseModel::estimated(&problem, &errors, ASSUMED_CORRELATION);
+        let mut linearization = problem.linearize(&noise, &point, 1e-3)?;
         linearization.scale_variables(&[1.0, 5.0, 20.0]);
-        examine(&problem, &point, &linearization)
+        examine_roughness(&problem, &noise, &point, &linearization)
     });
     assert_eq!(
         slopes.unwrap().unwrap().slopes,
-        [Slope::Smooth, Slope::Rough, Slope::OnlyJumps]
+        [Smoothness::Smooth, Smoothness::Rough, Smoothness::OnlyJumps]
     );
 }
 
@@ -507,7 +521,7 @@ fn recordings_fit_together_under_their_own_gains_and_payloads() {
     .unwrap();
     let motion = multisine(&bench.truth, 3.0, 0.3);
     bench.add(motion.clone(), &conditions);
-    let (plain, loaded) = (bench.truth.clone(), bench.trials.pop().unwrap());
+    let (plain, loaded) = (bench.truth.clone(), bench.experiments.pop().unwrap());
     bench.truth = loaded.situate(plain.clone());
     bench.add(bench.measure(&motion), &conditions);
     bench.truth = plain;
@@ -633,13 +647,13 @@ fn results_do_not_depend_on_threads_or_on_an_interruption() {
 
     let (cancelled, rounds) = (Arc::new(AtomicBool::new(false)), AtomicUsize::new(0));
     bench.progress = Progress::cancelled_by(cancelled.clone());
-    let stop_at_twenty = |_: &Pages| {
+    let stop_at_twenty = |_: &SearchStates| {
         cancelled.store(
             rounds.fetch_add(1, Ordering::Relaxed) == 20,
             Ordering::Relaxed,
         )
     };
-    let checkpoint = Checkpoint::new(Pages::new(), &stop_at_twenty);
+    let checkpoint = Checkpoint::new(SearchStates::new(), &stop_at_twenty);
     assert!(
         bench
             .with_study(JOINT_VALUES, |study| study.fit(Some(&checkpoint)))

@@ -48,6 +48,12 @@ impl Inertia {
         }
     }
 
+    /// A length on the scale of the body, m.
+    pub fn extent(&self) -> f64 {
+        let gyration = (self.tensor.trace() / (2.0 * self.mass)).max(0.0).sqrt();
+        gyration.max(0.5 * self.com.norm()).max(0.01)
+    }
+
     /// kg·m², ascending.
     pub fn principal_moments(&self) -> [f64; 3] {
         let mut moments: [f64; 3] = self.tensor.symmetric_eigenvalues().into();

@@ -3,7 +3,6 @@
 mod actuator;
 mod articulation;
 mod bounds;
-mod capability;
 mod contact;
 mod engine;
 mod gains;
@@ -18,13 +17,15 @@ mod recording;
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
 pub use bounds::Bounds;
-pub use capability::{Domain, Support};
 pub use contact::{BaseState, Collider, Cone, Contact, Grip, Shape};
 pub use engine::{ActuatorRuntime, Engine, PhysxSolver, Stepping};
 pub use gains::DeclaredGains;
 pub use inertia::Inertia;
 pub use joint::{Impedance, Joint, JointKind, LimitSpring, Softness};
 pub use mover::Mover;
-pub use parameter::{Parameter, ParameterType, TENSOR_ENTRIES};
+pub use parameter::{
+    Domain, MotionScales, Parameter, ParameterType, Property, SearchRange, Subject, Support,
+    TENSOR_ENTRIES, Tolerance, Transform,
+};
 pub use pattern::glob_matches;
 pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};

@@ -11,9 +11,9 @@ use super::Simulation;
 use super::page::{Cell, Page, Part, Plot, Replay, Rig, Role, Table, Tone, Track};
 use crate::diagnostic::{Code, Diagnostic, rounded, table};
 use crate::identify::Signal;
-use crate::identify::ensemble::{Ensemble, Envelope, Origin};
-use crate::model::{Articulation, ParameterType, Recording};
+use crate::model::{Articulation, ParameterType, Property, Recording};
 use crate::paths;
+use crate::randomize::{Ensemble, Envelope, Origin};
 
 const VERSION: u32 = 1;
 /// The share of a holdout that a band should contain.
@@ -199,14 +199,7 @@ impl EnsembleReport {
     /// The median width of the ranges that come from a fit, as a share of their values.
     fn usual_width(&self) -> f64 {
         let has_size = |own: &&VariedParameter| {
-            let kind = own.param_type;
-            let is_signed = matches!(
-                kind,
-                ParameterType::LinkCom
-                    | ParameterType::LinkInertia
-                    | ParameterType::EncoderOffset
-                    | ParameterType::JointLimits
-            );
+            let is_signed = own.param_type.has(Property::Signed);
             own.origin == Origin::Fit && own.nominal > 0.0 && !is_signed
         };
         let sized = self.parameters.iter().filter(has_size);

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Simulation;
 use super::page::{self, Plot, Role};
 use crate::diagnostic::{Code, Diagnostic, rounded, table};
-use crate::identify::excitation::{CLEARANCE, Excitation, JointRecord, Pattern, VERSIONS, Wishes};
+use crate::excite::{CLEARANCE, Excitation, JointRecord, Pattern, VERSIONS, Wishes};
 use crate::identify::{Estimate, Verdict};
 use crate::model::{ParameterType, Recording};
 use crate::paths;

@@ -22,7 +22,7 @@ pub use excitation::ExcitationReport;
 pub use view::{REPORT_PAGE, VIEW_FILES, View, shown_recordings};
 
 use crate::diagnostic::{Diagnostic, rounded};
-use crate::identify::{Changes, Comparison, Estimate, Search, Signal, Trial};
+use crate::identify::{Changes, Comparison, Estimate, Experiment, Search, Signal};
 use crate::model::{ActuatorRuntime, Articulation, Engine, Feedforward};
 use crate::paths;
 use crate::telemetry::{Provenance, Quality};
@@ -150,15 +150,15 @@ pub struct ConditionsRecord {
 }
 
 impl ConditionsRecord {
-    pub fn of(trial: &Trial, robot: &Articulation) -> Self {
+    pub fn of(experiment: &Experiment, robot: &Articulation) -> Self {
         Self {
-            recording: trial.recording.name.clone(),
-            feedforward: trial.feedforward,
-            gravity: trial.gravity.map(Into::into),
-            gains: (trial.gains.iter())
+            recording: experiment.recording.name.clone(),
+            feedforward: experiment.feedforward,
+            gravity: experiment.gravity.map(Into::into),
+            gains: (experiment.gains.iter())
                 .map(|(&joint, &gains)| (robot.joints[joint].name.clone(), gains))
                 .collect(),
-            payloads: (trial.payloads.iter())
+            payloads: (experiment.payloads.iter())
                 .map(|(link, payload)| (robot.links[*link].name.clone(), payload.mass))
                 .collect(),
         }

@@ -10,7 +10,7 @@ use super::spec::recipe::{DEFAULT_RECIPE, Recipe};
 use super::store::accepted::Earlier;
 use super::store::folder::Folder;
 use crate::diagnostic::{Error, Progress, Result};
-use crate::identify::excitation::{self, Brief, Excitation, Wishes};
+use crate::excite::{self, Brief, Excitation, Wishes};
 use crate::model::{Articulation, Engine, Recording};
 use crate::report::{ExcitationReport, Simulation};
 use crate::telemetry::write_csv;
@@ -61,7 +61,7 @@ pub fn excite(
 
     let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
     let demanded = !spec.select.is_empty();
-    let design = excitation::excite(&Brief {
+    let design = excite::excite(&Brief {
         robot,
         readings: &readings(&asset, &spec.stage_options),
         rated_efforts: &asset.rated_efforts(),

@@ -15,7 +15,7 @@ use super::store::folder::Folder;
 use super::store::pins::pins_of;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, Stage, name_list, rounded};
 use crate::hashes;
-use crate::identify::{Comparison, Estimate, Fit, Score, Signal, Study, Trial, divergence};
+use crate::identify::{Comparison, Estimate, Experiment, Fit, Score, Signal, Study, divergence};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::paths;
 use crate::report::{ConditionsRecord, REPORT_VERSION, Report, Simulation, VIEW_FILES};
@@ -110,20 +110,24 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
 fn compare(
     spec: &RunSpec,
     inputs: &Inputs,
-    trials: &[Trial],
+    experiments: &[Experiment],
     robots: [&Articulation; 2],
     cutoff: f64,
 ) -> Result<(Comparison, Score)> {
     let (untuned, tuned) = rayon::join(
-        || Score::of(robots[0], trials, cutoff),
-        || Score::of(robots[1], trials, cutoff),
+        || Score::of(robots[0], experiments, cutoff),
+        || Score::of(robots[1], experiments, cutoff),
     );
     let (untuned, tuned) = (untuned?, tuned?);
-    let names = name_list(trials.iter().map(|trial| &trial.recording.name));
+    let names = name_list(
+        experiments
+            .iter()
+            .map(|experiment| &experiment.recording.name),
+    );
     let source = (!inputs.holdout.is_empty()).then_some(names);
     Ok((
         spec.acceptance
-            .compare(&inputs.robot, trials, [&untuned, &tuned], source),
+            .compare(&inputs.robot, experiments, [&untuned, &tuned], source),
         untuned,
     ))
 }
@@ -140,20 +144,20 @@ fn judge(
         with_offsets(&inputs.robot, &fit.robot),
         with_offsets(reopened, &fit.robot),
     );
-    let trials = inputs.judged();
+    let experiments = inputs.judged();
     let (compared, trained) = rayon::join(
-        || compare(spec, inputs, trials, [&untuned, &tuned], cutoff),
+        || compare(spec, inputs, experiments, [&untuned, &tuned], cutoff),
         || Score::of(&tuned, &inputs.training, cutoff),
     );
     let ((comparison, untuned_score), trained) = (compared?, trained?);
 
     let mut findings = [inputs.findings.clone(), fit.findings].concat();
     let mut objections = spec.acceptance.objections(&comparison, &inputs.weights);
-    if let Some(trial) = untuned_score.diverged().map(|index| &trials[index]) {
+    if let Some(experiment) = untuned_score.diverged().map(|index| &experiments[index]) {
         let mut finding = divergence(
             "the untuned asset",
-            &trial.situate(untuned.clone()),
-            &trial.recording,
+            &experiment.situate(untuned.clone()),
+            &experiment.recording,
         );
         finding.severity = crate::diagnostic::Severity::Warning;
         findings.push(finding);
@@ -179,15 +183,18 @@ fn judge(
 
     let has_offsets = untuned != inputs.robot;
     let mut without_conditions = None;
-    if has_offsets || trials.iter().any(Trial::has_conditions) {
-        let plain: Vec<Trial> = trials.iter().map(Trial::without_conditions).collect();
+    if has_offsets || experiments.iter().any(Experiment::has_conditions) {
+        let plain: Vec<Experiment> = experiments
+            .iter()
+            .map(Experiment::without_conditions)
+            .collect();
         without_conditions = Some(
             compare(spec, inputs, &plain, [&inputs.robot, reopened], cutoff)?
                 .0
                 .overall,
         );
     }
-    let all_trials = inputs.training.iter().chain(&inputs.holdout);
+    let all_experiments = inputs.training.iter().chain(&inputs.holdout);
     Ok(Report {
         schema_version: REPORT_VERSION,
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -211,8 +218,8 @@ fn judge(
         cutoff: (comparison.primary == Signal::Torque).then_some(cutoff),
         validation_comparison: comparison,
         training_rmse,
-        conditions: (all_trials.filter(|trial| trial.has_conditions()))
-            .map(|trial| ConditionsRecord::of(trial, &inputs.robot))
+        conditions: (all_experiments.filter(|experiment| experiment.has_conditions()))
+            .map(|experiment| ConditionsRecord::of(experiment, &inputs.robot))
             .collect(),
         without_conditions,
         also: Vec::new(),
@@ -228,10 +235,16 @@ pub fn is_held(parameter: Parameter, fitted: &Articulation, reopened: &Articulat
     let (Some(wanted), Some(found)) = (parameter.get(fitted), parameter.get(reopened)) else {
         return false;
     };
-    let size = match parameter.kind {
-        ParameterType::LinkInertia => fitted.links[parameter.target].inertia.tensor.trace(),
-        ParameterType::LinkCom => fitted.links[parameter.target].inertia.com.norm(),
-        _ => wanted.abs(),
+    let size = {
+        // The entries of a link's vector or tensor are rounded together.
+        let together = parameter
+            .kind
+            .on(parameter.target)
+            .filter(|own| own.kind.is_inertial() || *own == parameter);
+        together
+            .filter_map(|own| own.get(fitted))
+            .map(f64::abs)
+            .sum::<f64>()
     };
     wanted == found || (wanted - found).abs() <= STORAGE_ERROR * size + 1e-30
 }

@@ -6,7 +6,7 @@ use super::spec::recipe::{ContactUse, DEFAULT_RECIPE, Recipe};
 use super::spec::{RunSpec, Source};
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list, rounded};
 use crate::hashes;
-use crate::identify::{Conditions, NOT_A_HOLDOUT, Purpose, Selection, Task, Trial, Weights};
+use crate::identify::{Conditions, Experiment, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights};
 use crate::model::{Articulation, ParameterType, Recording};
 use crate::report::SourceRecord;
 use crate::telemetry::{self, Chunking, LoadOptions, Piece, Role, Telemetry, hold_out_end};
@@ -20,9 +20,9 @@ pub struct Inputs {
     pub asset: Asset,
     /// The asset's robot, with a drive wherever gains were declared for a joint without any.
     pub robot: Articulation,
-    pub training: Vec<Trial>,
+    pub training: Vec<Experiment>,
     /// Empty if there is too little data to hold any out.
-    pub holdout: Vec<Trial>,
+    pub holdout: Vec<Experiment>,
     pub selections: Vec<Selection>,
     pub weights: Weights,
     contact: ContactUse,
@@ -92,18 +92,18 @@ impl Inputs {
             .any(|s| s.param_type == ParameterType::JointStiffness);
         for (piece, conditions) in pieces {
             let held_out = is_held_out(&piece);
-            let mut trial = inputs.trial(
+            let mut experiment = inputs.experiment(
                 piece.recording,
                 &conditions,
                 Purpose::Compare { finds_gains },
             )?;
-            trial.weight = piece.chunk.weight;
+            experiment.weight = piece.chunk.weight;
             if held_out {
                 &mut inputs.holdout
             } else {
                 &mut inputs.training
             }
-            .push(trial);
+            .push(experiment);
         }
         inputs.check_holdout();
         Ok(inputs)
@@ -114,12 +114,12 @@ impl Inputs {
         let mut inputs = Self::without_telemetry(load_asset(spec)?, spec)?;
         for source in &spec.telemetry {
             for recording in inputs.read(source, spec)?.recordings {
-                let trial = inputs.trial(
+                let experiment = inputs.experiment(
                     recording,
                     &source.conditions.over(&spec.conditions),
                     purpose,
                 )?;
-                inputs.training.push(trial);
+                inputs.training.push(experiment);
             }
         }
         Ok(inputs)
@@ -177,46 +177,51 @@ impl Inputs {
     }
 
     /// What holds for many recordings is said once.
-    fn trial(
+    fn experiment(
         &mut self,
         recording: Recording,
         conditions: &Conditions,
         purpose: Purpose,
-    ) -> Result<Trial> {
+    ) -> Result<Experiment> {
         let mut found = Vec::new();
-        let mut trial = Trial::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
+        let mut experiment =
+            Experiment::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
         let by_recipe = match self.contact {
-            ContactUse::WhereRecorded => trial.recording.has_forces(),
+            ContactUse::WhereRecorded => experiment.recording.has_forces(),
             other => other == ContactUse::Always,
         };
         if conditions.contact.unwrap_or(by_recipe) {
-            trial.add_contact(&self.robot, purpose, &mut found)?;
+            experiment.add_contact(&self.robot, purpose, &mut found)?;
             self.robot.contact.enabled = true;
-        } else if trial.recording.joints.is_empty() {
+        } else if experiment.recording.joints.is_empty() {
             return Diagnostic::error(
                 Code::NoPositions,
                 "the recording has poses, and no joint's position",
             )
-            .file(&trial.recording.source)
+            .file(&experiment.recording.source)
             .remedy("record the joints too; for a body that moves freely, pass --contact")
             .fail();
         } else if conditions.contact.is_none() {
-            found.extend(trial.ignored_forces());
+            found.extend(experiment.ignored_forces());
         }
-        if trial.contact.as_ref().is_some_and(|c| c.base.is_some()) {
+        if experiment
+            .contact
+            .as_ref()
+            .is_some_and(|c| c.base.is_some())
+        {
             self.robot.contact.frees_base = true;
             self.findings.retain(|finding| finding.message != BASE_HELD);
         }
         found.retain(|new| !self.findings.iter().any(|old| old.message == new.message));
         self.findings.extend(found);
-        Ok(trial)
+        Ok(experiment)
     }
 
     /// A copy of the training data is no holdout, whatever it is called.
     fn check_holdout(&mut self) {
-        let is_copy = |held: &Trial| {
+        let is_copy = |held: &Experiment| {
             let (held, mut trained) = (&held.recording, self.training.iter());
-            trained.any(|Trial { recording, .. }| {
+            trained.any(|Experiment { recording, .. }| {
                 let positions = recording.joints.iter().map(|j| &j.position);
                 let poses = recording.bodies.iter().map(|body| &body.pose);
                 positions.eq(held.joints.iter().map(|j| &j.position))
@@ -224,9 +229,9 @@ impl Inputs {
                         || poses.eq(held.bodies.iter().map(|body| &body.pose)))
             })
         };
-        let copies: Vec<Trial> = self.holdout.extract_if(.., |held| is_copy(held)).collect();
+        let copies: Vec<Experiment> = self.holdout.extract_if(.., |held| is_copy(held)).collect();
         if !copies.is_empty() {
-            let names = name_list(copies.iter().map(|trial| &trial.recording.name));
+            let names = name_list(copies.iter().map(|experiment| &experiment.recording.name));
             let message =
                 format!("{names} repeats the training data, and is not used as a holdout");
             self.findings.push(
@@ -237,7 +242,7 @@ impl Inputs {
             let seconds: f64 = self
                 .training
                 .iter()
-                .map(|trial| trial.recording.duration())
+                .map(|experiment| experiment.recording.duration())
                 .sum();
             let message = format!(
                 "nothing of the {} s of data is held out, so the verdict comes from a {NOT_A_HOLDOUT}",
@@ -259,8 +264,8 @@ impl Inputs {
         fault.map_or(Ok(()), |fault| fault.clone().fail())
     }
 
-    /// The trials that the verdict comes from.
-    pub fn judged(&self) -> &[Trial] {
+    /// The experiments that the verdict comes from.
+    pub fn judged(&self) -> &[Experiment] {
         if self.holdout.is_empty() {
             &self.training
         } else {
@@ -271,7 +276,7 @@ impl Inputs {
     pub fn task<'a>(&'a self, spec: &'a RunSpec, progress: &'a Progress) -> Task<'a> {
         Task {
             asset: &self.robot,
-            trials: &self.training,
+            experiments: &self.training,
             selections: &self.selections,
             demanded: !spec.select.is_empty(),
             weights: self.weights,

@@ -17,11 +17,14 @@ pub fn present(
     layer: &str,
     cutoff: f64,
 ) -> Result<Vec<(&'static str, String)>> {
-    let trials = inputs.judged();
-    let names: Vec<&str> = trials.iter().map(|own| &own.recording.name[..]).collect();
+    let experiments = inputs.judged();
+    let names: Vec<&str> = experiments
+        .iter()
+        .map(|own| &own.recording.name[..])
+        .collect();
     let traces: Vec<Traces> = shown_recordings(&report.validation_comparison, &names)
         .into_par_iter()
-        .map(|place| Traces::of(robots.each_ref(), &trials[place], cutoff))
+        .map(|place| Traces::of(robots.each_ref(), &experiments[place], cutoff))
         .collect::<Result<_>>()?;
     let view = View {
         report,

@@ -13,10 +13,10 @@ use super::store::accepted::Earlier;
 use super::store::folder::Folder;
 use super::{engines, training};
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Severity, name_list};
-use crate::identify::ensemble::{Ensemble, Fitted, Posterior, Variation, envelopes};
-use crate::identify::{Purpose, Trial};
+use crate::identify::{Experiment, Purpose};
 use crate::model::{Articulation, Domain, ParameterType};
 use crate::paths;
+use crate::randomize::{Ensemble, Fitted, Posterior, Variation, envelopes};
 use crate::report::{EnsembleReport, Ghosts, Simulation};
 use crate::roots;
 use crate::usd::{self, Asset, Edits};
@@ -53,7 +53,7 @@ struct Basis {
     asset: Asset,
     centre: Articulation,
     posterior: Option<Posterior>,
-    holdout: Vec<Trial>,
+    holdout: Vec<Experiment>,
     /// Hz.
     cutoff: f64,
     recordings: Vec<PathBuf>,
@@ -65,7 +65,7 @@ impl Basis {
         let earlier = Earlier::load(run, spec)?;
         let fitted = Fitted {
             robot: &earlier.tuned,
-            trials: &earlier.inputs.training,
+            experiments: &earlier.inputs.training,
             selections: &earlier.inputs.selections,
             estimates: &earlier.run.report.parameters,
             weights: earlier.inputs.weights,
@@ -171,11 +171,11 @@ pub fn randomize(
         let driven = basis
             .holdout
             .iter()
-            .find(|trial| trial.domain == Domain::Motion);
-        ghosts = driven.map(|trial| Ghosts {
-            measured: &trial.recording,
+            .find(|experiment| experiment.domain == Domain::Motion);
+        ghosts = driven.map(|experiment| Ghosts {
+            measured: &experiment.recording,
             members: (members.iter().take(SHOWN))
-                .filter_map(|own| trial.replay(own).ok())
+                .filter_map(|own| experiment.replay(own).ok())
                 .collect(),
         });
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::identify::ensemble::Ensemble;
 use crate::model::{Articulation, Parameter, ParameterType};
+use crate::randomize::Ensemble;
 use crate::report::VariedParameter;
 
 const VERSION: u32 = 1;

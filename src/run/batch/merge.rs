@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::summary::{Outcome, Part, Status, Summary, file_names};
+use super::summary::{Outcome, ResidualBlock, Status, Summary, file_names};
 use super::{MARKER, Shard, claim, discover};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::paths::{folder_of, if_present, real, relative};
@@ -64,7 +64,7 @@ pub fn merge(
         files.extend(shard_files(out));
     }
     let mut shards: BTreeMap<usize, (&PathBuf, Summary)> = BTreeMap::new();
-    let mut whole: Option<Part> = None;
+    let mut whole: Option<ResidualBlock> = None;
     for file in &files {
         let summary = Summary::read(file)?;
         let part = summary
@@ -95,7 +95,7 @@ pub fn merge(
         }
         shards.insert(part.shard.index, (file, summary));
     }
-    let Some(Part {
+    let Some(ResidualBlock {
         shard: Shard { count, .. },
         all_runs,
     }) = whole

@@ -126,7 +126,7 @@ impl Outcome {
 
 /// What a shard's summary says of the whole batch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+pub struct ResidualBlock {
     #[serde(flatten)]
     pub shard: Shard,
     pub all_runs: Vec<String>,
@@ -139,7 +139,7 @@ pub struct Summary {
     pub counts: BTreeMap<Status, usize>,
     pub runs: Vec<Outcome>,
     #[serde(rename = "shard", default, skip_serializing_if = "Option::is_none")]
-    pub part: Option<Part>,
+    pub part: Option<ResidualBlock>,
 }
 
 /// Of the JSON and of the JUnit file.

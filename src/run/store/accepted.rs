@@ -99,7 +99,7 @@ fn declare_gains(inputs: &mut Inputs, now: &RunSpec) {
         let picked = joints.filter(|(_, joint)| declared.matches(joint));
         gains.extend(picked.map(|(index, _)| (index, (declared.stiffness, declared.damping))));
     }
-    for trial in &mut inputs.holdout {
-        trial.gains.clone_from(&gains);
+    for experiment in &mut inputs.holdout {
+        experiment.gains.clone_from(&gains);
     }
 }

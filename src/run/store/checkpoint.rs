@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes;
-use crate::identify::{Checkpoint, Fit, Pages, Study};
+use crate::identify::{Checkpoint, Fit, SearchStates, Study};
 use crate::paths;
 use crate::roots;
 use crate::run::inputs::Inputs;
@@ -27,7 +27,7 @@ struct Stored {
     run: String,
     /// Of the pages, which are only meaningful exactly as they were written.
     digest: String,
-    pages: Pages,
+    pages: SearchStates,
 }
 
 fn digest(value: &impl Serialize) -> String {
@@ -56,7 +56,7 @@ pub fn fit_resumably(study: &Study, spec: &RunSpec, inputs: &Inputs) -> Result<F
         stage,
         data,
     ));
-    let store = |pages: &Pages| {
+    let store = |pages: &SearchStates| {
         write(path, &run, pages).map_err(|cause| Error::io("write the checkpoint", path, &cause))
     };
 
@@ -64,7 +64,7 @@ pub fn fit_resumably(study: &Study, spec: &RunSpec, inputs: &Inputs) -> Result<F
     // Storing at once finds a path that cannot be written before any time is spent.
     store(&pages)?;
     let last = Mutex::new(Instant::now());
-    let now_and_then = |pages: &Pages| {
+    let now_and_then = |pages: &SearchStates| {
         if let Some(mut last) = last.lock().ok().filter(|last| last.elapsed() > INTERVAL) {
             // The fit is worth more than its checkpoint, so it goes on if this fails.
             let _ = store(pages);
@@ -74,18 +74,18 @@ pub fn fit_resumably(study: &Study, spec: &RunSpec, inputs: &Inputs) -> Result<F
     let checkpoint = Checkpoint::new(pages, &now_and_then);
     let fit = study.fit(Some(&checkpoint));
     match &fit {
-        Err(error) if error.diagnostic().code == Code::Cancelled => store(&checkpoint.pages())?,
+        Err(error) if error.diagnostic().code == Code::Cancelled => store(&checkpoint.states())?,
         _ => fs::remove_file(path)
             .map_err(|cause| Error::io("remove the checkpoint", path, &cause))?,
     }
     fit
 }
 
-fn read(path: &Path, run: &str) -> Result<Pages> {
+fn read(path: &Path, run: &str) -> Result<SearchStates> {
     let bytes = paths::if_present(roots::read(path))
         .map_err(|cause| Error::io("read the checkpoint", path, &cause))?;
     let problem = match bytes.map(|bytes| serde_json::from_slice::<Stored>(&bytes)) {
-        None => return Ok(Pages::new()),
+        None => return Ok(SearchStates::new()),
         Some(Ok(stored)) if stored.checkpoint_version != VERSION || stored.run != run => {
             "the checkpoint is from other inputs, settings or another version of usdtune"
         }
@@ -98,7 +98,7 @@ fn read(path: &Path, run: &str) -> Result<Pages> {
         .fail()
 }
 
-fn write(path: &Path, run: &str, pages: &Pages) -> io::Result<()> {
+fn write(path: &Path, run: &str, pages: &SearchStates) -> io::Result<()> {
     let stored = Stored {
         checkpoint_version: VERSION,
         run: run.to_owned(),

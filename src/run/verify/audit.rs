@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
@@ -51,18 +50,9 @@ pub struct Audit {
 pub fn estimates<'a>(run: &'a StoredRun, robot: &Articulation) -> Vec<(Parameter, &'a Estimate)> {
     let reported = run.report.parameters.iter();
     let reported: HashMap<&str, &Estimate> = reported.map(|e| (e.name.as_str(), e)).collect();
-    let mut found = Vec::new();
-    for &kind in ParameterType::value_variants() {
-        for target in 0..kind.targets(robot) {
-            let parts = (0..kind.components().len()).map(|component| Parameter {
-                target,
-                kind,
-                component,
-            });
-            found.extend(parts.filter_map(|p| Some((p, *reported.get(p.label(robot).as_str())?))));
-        }
-    }
-    found
+    let all = ParameterType::fittable().flat_map(|kind| kind.parameters(robot));
+    all.filter_map(|own| Some((own, *reported.get(own.label(robot).as_str())?)))
+        .collect()
 }
 
 impl Figure {
@@ -125,11 +115,11 @@ impl StoredRun {
         }
         let mut inputs = Inputs::for_asset(authored, &self.spec)?;
         // Declared gains that the run wrote as a drive no longer stand for a recording's own.
-        for trial in inputs.training.iter_mut().chain(&mut inputs.holdout) {
+        for experiment in inputs.training.iter_mut().chain(&mut inputs.holdout) {
             let records = self.report.conditions.iter();
-            let own = records.filter(|record| record.recording == trial.recording.name);
+            let own = records.filter(|record| record.recording == experiment.recording.name);
             let names: Vec<&String> = own.flat_map(|record| record.gains.keys()).collect();
-            trial
+            experiment
                 .gains
                 .retain(|&joint, _| names.contains(&&asset.robot.joints[joint].name));
         }

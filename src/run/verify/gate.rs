@@ -42,8 +42,12 @@ pub fn gate(spec: &RunSpec, limits: &BTreeMap<Signal, f64>) -> Result<Gate> {
             ..spec.clone()
         };
         let inputs = Inputs::load_uncut(&alone, Purpose::Compare { finds_gains: false })?;
-        let trials = &inputs.training;
-        let score = Score::of(&inputs.robot, trials, spec.solver.cutoff_for(trials))?;
+        let experiments = &inputs.training;
+        let score = Score::of(
+            &inputs.robot,
+            experiments,
+            spec.solver.cutoff_for(experiments),
+        )?;
         for (&signal, &max_rmse) in limits {
             let Some(rmse) = score.rmse(signal) else {
                 let present = Signal::ALL

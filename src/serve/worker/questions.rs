@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use strum::{EnumMessage, VariantArray};
@@ -12,8 +11,7 @@ use super::{documents, preview};
 use crate::diagnostic::{Error, Result};
 use crate::identify::Optimizer;
 use crate::model::{
-    ActuatorRuntime, Articulation, Engine, Feedforward, Parameter, ParameterType, Support,
-    TorqueSemantics,
+    ActuatorRuntime, Articulation, Engine, Feedforward, ParameterType, Support, TorqueSemantics,
 };
 use crate::paths::shown;
 use crate::roots;
@@ -94,23 +92,23 @@ impl Question {
 }
 
 /// Each value with its help, as on the command line.
-fn values<T: VariantArray + EnumMessage + Serialize>() -> Vec<Value> {
+fn values<T: EnumMessage + Serialize>(all: &[T]) -> Vec<Value> {
     let described = |value: &T| {
         let help = value.get_documentation();
         json!({"name": value, "help": help.map(|help| help.trim_end_matches('.'))})
     };
-    T::VARIANTS.iter().map(described).collect()
+    all.iter().map(described).collect()
 }
 
 fn choices() -> Result<Value> {
     let recipe = |name| Ok(json!({"name": name, "help": Recipe::load(name)?.description}));
     Ok(json!({
-        "engines": values::<Engine>(),
-        "runtimes": values::<ActuatorRuntime>(),
-        "optimizers": values::<Optimizer>(),
-        "feedforwards": values::<Feedforward>(),
-        "torque_semantics": values::<TorqueSemantics>(),
-        "parameter_types": values::<ParameterType>(),
+        "engines": values(Engine::VARIANTS),
+        "runtimes": values(ActuatorRuntime::VARIANTS),
+        "optimizers": values(Optimizer::VARIANTS),
+        "feedforwards": values(Feedforward::VARIANTS),
+        "torque_semantics": values(TorqueSemantics::VARIANTS),
+        "parameter_types": values(&ParameterType::fittable().collect::<Vec<_>>()),
         "recipes": Recipe::names().map(recipe).collect::<Result<Vec<_>>>()?,
     }))
 }
@@ -173,17 +171,7 @@ fn robot(robot: &Articulation) -> Value {
             "owner": joint.actuator.as_ref().map(|actuator| actuator.owner),
         })
     });
-    let parameters = ParameterType::value_variants().iter().flat_map(|&kind| {
-        let targets = kind.targets(robot);
-        let of_target = move |target| {
-            (0..kind.components().len()).map(move |component| Parameter {
-                target,
-                kind,
-                component,
-            })
-        };
-        (0..targets).flat_map(of_target)
-    });
+    let parameters = ParameterType::fittable().flat_map(|kind| kind.parameters(robot));
     let parameters = parameters.map(|parameter| {
         let (name, prim) = parameter.owner(robot);
         let support = parameter.support(robot);

@@ -1,0 +1,255 @@
+//! Designs the commands to record, and proves by simulation that they keep every limit.
+//!
+//! Each limb is designed on its own. Whatever made the paths, the rows that are handed out are
+//! simulated once more on many versions of the robot, and refused if any breaks a limit.
+
+mod clearance;
+mod guard;
+mod information;
+mod knowledge;
+mod limb;
+mod limits;
+mod path;
+mod patterns;
+mod proof;
+mod rig;
+mod search;
+#[cfg(test)]
+mod tests;
+mod wishes;
+
+use rand::rngs::StdRng;
+
+pub use self::clearance::CLEARANCE;
+use self::guard::Guard;
+use self::information::Gauge;
+pub use self::knowledge::VERSIONS;
+use self::knowledge::{Knowledge, SEARCHED_VERSIONS};
+use self::limb::Limb;
+use self::path::{KNOT, Path};
+pub use self::proof::JointRecord;
+use self::rig::{Plan, Rig};
+use self::search::Designer;
+pub use self::wishes::{JointValue, Pattern, Wishes};
+use crate::diagnostic::{Diagnostic, Progress, Result};
+use crate::identify::{Conditions, Estimate, Experiment, Purpose, Selection, Weights};
+use crate::model::{Articulation, Channels, Engine, Recording};
+use crate::signal::random_stream;
+
+/// Knots. A longer trajectory is designed in pieces, each knowing what the others tell.
+const LONGEST_PIECE: usize = 240;
+/// Steps of one joint of one candidate that the search for six seconds may take.
+const BUDGET: f64 = 3.5e8;
+/// The share of each limit that finished paths may take.
+const ALLOWED: f64 = 0.99;
+
+/// What is to be designed, and for which robot.
+pub struct Brief<'a> {
+    pub robot: &'a Articulation,
+    /// The asset as other engines read it, for the limits that only they hold.
+    pub readings: &'a [Articulation],
+    /// By joint: effort limits that the asset notes and no engine holds.
+    pub rated_efforts: &'a [Option<f64>],
+    pub wishes: &'a Wishes,
+    /// Of the recording to come.
+    pub conditions: &'a Conditions,
+    pub selections: &'a [Selection],
+    /// The user named these parameters; they do not come from a recipe.
+    pub demanded: bool,
+    pub weights: Weights,
+    /// What `robot` was fitted to, if anything.
+    pub earlier: &'a [Experiment],
+    /// Hz, of the filter through which those compare efforts.
+    pub cutoff: f64,
+    pub seed: u64,
+    pub progress: &'a Progress,
+}
+
+/// Each trajectory holds the commands, and the motion that the robot is predicted to make.
+pub struct Excitation {
+    pub training: Recording,
+    pub validation: Recording,
+    /// Both, with a pause between them.
+    pub session: Recording,
+    /// Rows per second.
+    pub rate: f64,
+    pub joints: Vec<JointRecord>,
+    /// What a fit of the training trajectory is expected to say.
+    pub estimates: Vec<Estimate>,
+    pub findings: Vec<Diagnostic>,
+}
+
+/// Two rows without commands, from which a [`Experiment`] takes the joints that gains are declared for.
+fn placeholder(robot: &Articulation) -> Recording {
+    let joints = robot.joints.iter().map(|joint| Channels {
+        name: joint.name.clone(),
+        position: vec![joint.resting_position(); 2],
+        ..Channels::default()
+    });
+    Recording {
+        time: vec![0.0, 1.0],
+        joints: joints.collect(),
+        ..Recording::default()
+    }
+}
+
+pub fn excite(brief: &Brief) -> Result<Excitation> {
+    let (wishes, mut asset, mut findings) = (brief.wishes, brief.robot.clone(), Vec::new());
+    wishes.check(asset.stepping.timestep)?;
+    let (blank, purpose) = (placeholder(&asset), Purpose::Simulate);
+    let experiment = Experiment::new(
+        &mut asset,
+        blank,
+        brief.conditions,
+        purpose,
+        &mut Vec::new(),
+    )?;
+    let robot = experiment.situate(asset.clone());
+    let limits = limits::resolve_selections(&robot, brief.readings, brief.rated_efforts, wishes)?;
+    let rig = Rig::new(wishes, &asset, &robot, &experiment, &limits)?;
+
+    // A first motion of the asset as it is gives the parameters their scales.
+    let pilot = rig.plan(|index, limb| pilot(limb, &mut random_stream(brief.seed, index, 0)))?;
+    let pilot = rig.recorded(&asset, &rig.rows(&pilot, 4.0))?;
+    let knowledge = Knowledge::new(brief, &asset, &pilot, &limits, rig.rate, &mut findings)?;
+    let versions = knowledge.versions(&asset, &mut random_stream(brief.seed, 0, 1));
+
+    let lengths = [wishes.seconds, (wishes.seconds / 2.0).max(3.0)];
+    let nodes: usize = rig.limbs.iter().map(|limb| limb.joints.len()).sum();
+    let plans = rig.plan(|index, limb| {
+        let mut random = random_stream(brief.seed, index, 2);
+        design(
+            brief,
+            limb,
+            &knowledge,
+            &versions,
+            lengths,
+            nodes,
+            &mut random,
+        )
+    })?;
+    let (training, validation): (Plan, Plan) = plans.into_iter().map(|[a, b]| (a, b)).unzip();
+    let [training, validation] = [(training, lengths[0]), (validation, lengths[1])]
+        .map(|(plan, length)| rig.rows(&plan, length));
+    let session = rig.joined(&training, &validation);
+
+    let joints = proof::prove(
+        &rig,
+        &versions,
+        [&training, &validation, &session],
+        brief.progress,
+    )?;
+    let expected = rig.recorded(&knowledge.assumed(), &training)?;
+    findings.extend(proof::doubts(&rig, &expected.recording));
+    Ok(Excitation {
+        estimates: knowledge.forecast(&expected)?,
+        training: rig.predicted(&training)?,
+        validation: rig.predicted(&validation)?,
+        session: rig.predicted(&session)?,
+        rate: rig.rate,
+        joints,
+        findings,
+    })
+}
+
+fn knots_in(seconds: f64) -> usize {
+    (seconds / KNOT + 1e-6) as usize
+}
+
+fn pilot(limb: &Limb, random: &mut StdRng) -> Result<Vec<Path>> {
+    let own = limb.candidates(std::slice::from_ref(limb.robot));
+    let guard = Guard::new(limb, own.clone(), KNOT);
+    hold(&guard)?;
+    let designer = Designer::new(&guard, &own[0], random)?;
+    designer.draw(knots_in(4.0), |canvas| {
+        canvas.draw(Pattern::Optimal, random)
+    })
+}
+
+/// No trajectory can keep a limit that standing still breaks.
+fn hold(guard: &Guard) -> Result<()> {
+    let still = vec![Path::still(20); guard.limb.joints.len()];
+    (guard.paths(&still)?).demand(guard.limb, search::ALLOWED, "even at rest at the pose")
+}
+
+/// One limb's training and validation paths, of the given `lengths` in s. The robot's `nodes`
+/// share the budget.
+fn design(
+    brief: &Brief,
+    limb: &Limb,
+    knowledge: &Knowledge,
+    versions: &[Articulation],
+    lengths: [f64; 2],
+    nodes: usize,
+    random: &mut StdRng,
+) -> Result<[Vec<Path>; 2]> {
+    let [knots, validation_knots] = lengths.map(knots_in);
+    let strict = Guard::new(limb, limb.candidates(versions), proof::GLANCE);
+    hold(&strict)?;
+    if limb.moving().is_empty() {
+        return Ok(
+            [knots, validation_knots].map(|knots| vec![Path::still(knots); limb.joints.len()])
+        );
+    }
+    let guard = Guard::new(limb, limb.candidates(&versions[..SEARCHED_VERSIONS]), 0.02);
+    let assumed = limb.candidates(&[knowledge.robot(&knowledge.point)]);
+    let designer = Designer::new(&guard, &assumed[0], random)?;
+    let mut validation = designer.draw(validation_knots, |canvas| canvas.validation(random))?;
+    let mut training = match brief.wishes.pattern {
+        Pattern::Optimal => {
+            let stepping = limb.robot.stepping;
+            let passes = match stepping.engine {
+                Engine::Physx => 1.0 + f64::from(stepping.physx.position_iterations) / 2.0,
+                _ => 1.0,
+            };
+            let budget = BUDGET * (lengths[0] / 6.0).sqrt().clamp(1.0, 4.0)
+                / (nodes as f64 * passes * f64::from(stepping.substeps));
+            optimal(
+                designer,
+                limb,
+                knowledge,
+                knots,
+                budget,
+                random,
+                brief.progress,
+            )?
+        }
+        pattern => designer.draw(knots, |canvas| canvas.draw(pattern, random))?,
+    };
+    for paths in [&mut training, &mut validation] {
+        brief.progress.checkpoint()?;
+        strict.tame(paths, ALLOWED)?;
+    }
+    Ok([training, validation])
+}
+
+fn optimal(
+    mut designer: Designer,
+    limb: &Limb,
+    knowledge: &Knowledge,
+    knots: usize,
+    budget: f64,
+    random: &mut StdRng,
+    progress: &Progress,
+) -> Result<Vec<Path>> {
+    let starts = |designer: &Designer, knots, count, random: &mut StdRng| -> Result<Vec<_>> {
+        let draw = |_| designer.draw(knots, |canvas| canvas.draw(Pattern::Optimal, random));
+        (0..count).map(draw).collect()
+    };
+    let pieces = knots.div_ceil(LONGEST_PIECE);
+    let experiments = starts(&designer, (knots / pieces).max(80), 2, random)?;
+    let Some(mut gauge) = Gauge::new(limb, knowledge, &experiments)? else {
+        return Ok(starts(&designer, knots, 1, random)?.remove(0));
+    };
+    let mut whole = vec![Path::still(0); limb.joints.len()];
+    for piece in 0..pieces {
+        let length = (piece + 1) * knots / pieces - piece * knots / pieces;
+        let starts = starts(&designer, length, (8 / pieces).max(1), random)?;
+        let share = budget / pieces as f64;
+        let paths = designer.improve(&mut gauge, starts, share, random, progress)?;
+        for (whole, path) in whole.iter_mut().zip(&paths) {
+            whole.append(path);
+        }
+    }
+    Ok(whole)
+}

@@ -1,0 +1,16 @@
+//! A recording with its conditions, its contact set-up and its initial state.
+
+mod conditions;
+mod contact_events;
+mod contact_setup;
+mod control;
+mod divergence;
+mod initial_state;
+mod replay;
+mod setup;
+
+pub use conditions::Conditions;
+pub use contact_events::{ContactEvents, ContactSetup, MISPLACED, spoken_length};
+pub use control::Purpose;
+pub use divergence::{divergence, explicit_limit};
+pub use setup::Experiment;

@@ -1,0 +1,154 @@
+//! Predicts the efforts that the measured, filtered motion takes.
+
+use std::sync::Arc;
+
+use super::block::{Candidates, Conditioning, Predictor, ResidualBlock, ShootingWindow};
+use super::channel::{Channel, Signal};
+use crate::diagnostic::Result;
+use crate::dynamics::{Block, Coefficients, Efforts, Motion, Slope, differentiate, map_columns};
+use crate::model::{Domain, ParameterType, Recording};
+use crate::signal::{HIGHEST_CUTOFF, choose_cutoff, low_pass, resample};
+
+/// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
+const REVERSAL_SPEED: f64 = 0.01;
+/// Filtered signals are kept at no more than this many samples per period of the cut-off.
+const SAMPLES_PER_PERIOD: f64 = 8.0;
+
+/// The cut-off, Hz, that suits a recording's positions.
+pub fn cutoff_for(recording: &Recording) -> f64 {
+    let (time, count) = (&recording.time, recording.time.len());
+    let interval = recording.duration() / (count - 1) as f64;
+    let even = |series| resample(time, series, interval, count);
+    let positions: Vec<_> = recording.joints.iter().map(|j| even(&j.position)).collect();
+    choose_cutoff(&positions, 1.0 / interval)
+}
+
+struct InverseDynamics {
+    motion: Motion,
+    efforts: Efforts,
+}
+
+impl Predictor for InverseDynamics {
+    fn predict(
+        &self,
+        block: &ResidualBlock,
+        window: &ShootingWindow,
+        candidates: Candidates,
+        receive: &mut dyn FnMut(Block),
+    ) -> Vec<bool> {
+        let (samples, all) = (window.samples.clone(), candidates.coefficients);
+        (self.motion).efforts(block.mechanism(), samples, self.efforts, all, receive);
+        vec![true; all.len()]
+    }
+
+    fn gradient(
+        &self,
+        block: &ResidualBlock,
+        window: &ShootingWindow,
+        candidates: &[Coefficients],
+        slope: Slope,
+    ) -> Result<Vec<Coefficients>, &'static str> {
+        let samples = window.samples.clone();
+        Ok((self.motion).gradient(block.mechanism(), samples, self.efforts, candidates, slope))
+    }
+
+    fn uses(&self, block: &ResidualBlock, kind: ParameterType) -> bool {
+        block.domain.shows(kind) || (kind.is_gain() && !self.motion.command.is_empty())
+    }
+
+    fn inverted<'a>(&self, block: &ResidualBlock<'a>, _: f64) -> Option<ResidualBlock<'a>> {
+        Some(block.clone())
+    }
+}
+
+/// The same block, compared by the efforts that its filtered motion takes: with the measured
+/// efforts, or without any, with those that its gains give.
+pub fn compared_by_efforts<'a>(block: &ResidualBlock<'a>, cutoff: f64) -> ResidualBlock<'a> {
+    let (schedule, recording) = (&block.schedule, &block.experiment.recording);
+    let (size, count) = (schedule.mechanism.size(), recording.time.len());
+    let interval = recording.duration() / (count - 1) as f64;
+    let cutoff = (cutoff * interval).min(HIGHEST_CUTOFF);
+    let smooth =
+        |series: &[f64]| low_pass(&resample(&recording.time, series, interval, count), cutoff);
+    let time: Vec<f64> = (0..count).map(|k| k as f64 * interval).collect();
+    let velocity = map_columns(&schedule.velocity, size, smooth);
+    let acceleration = map_columns(&velocity, size, |series| differentiate(&time, series));
+
+    // Friction's reversals are in the measured efforts, and so go through the same filter.
+    let direction = map_columns(&velocity, size, |series| {
+        let signs: Vec<f64> = series
+            .iter()
+            .map(|speed| (speed / REVERSAL_SPEED).tanh())
+            .collect();
+        low_pass(&signs, cutoff)
+    });
+
+    // The filter is least sure at the ends.
+    let edge = ((0.5 / cutoff) as usize).min(count / 10);
+    let every = ((1.0 / (cutoff * SAMPLES_PER_PERIOD)) as usize).clamp(1, count.div_ceil(20));
+    let thin = |table: Vec<f64>| -> Vec<f64> {
+        let rows = table.chunks_exact(size).take(count - edge).skip(edge);
+        rows.step_by(every).flatten().copied().collect()
+    };
+    let own = schedule
+        .channels
+        .iter()
+        .map(|c| c.map(|c| &recording.joints[c]));
+    let efforts: Vec<_> = own
+        .clone()
+        .map(|c| c.and_then(|c| c.effort.as_ref()))
+        .collect();
+    let by_gains = block.experiment.efforts == Efforts::None;
+    let channels =
+        (schedule.mechanism.joints().zip(own).zip(&efforts)).map(|((joint, own), effort)| {
+            Channel {
+                signal: Signal::Torque,
+                subject: joint,
+                measured: if by_gains {
+                    own.is_some()
+                } else {
+                    effort.is_some()
+                },
+            }
+        });
+    let row = |k: usize| {
+        efforts
+            .iter()
+            .map(move |e| e.filter(|_| !by_gains).map_or(0.0, |e| e[k]))
+    };
+    let measured: Vec<f64> = (0..count).flat_map(row).collect();
+    let predictor = InverseDynamics {
+        motion: Motion {
+            position: thin(map_columns(&schedule.position, size, smooth)),
+            velocity: thin(velocity),
+            acceleration: thin(acceleration),
+            direction: thin(direction),
+            command: if by_gains {
+                thin(map_columns(&schedule.command, size, smooth))
+            } else {
+                Vec::new()
+            },
+        },
+        efforts: if by_gains {
+            Efforts::Actuator
+        } else {
+            block.experiment.efforts
+        },
+    };
+    ResidualBlock {
+        experiment: block.experiment,
+        schedule: schedule.clone(),
+        domain: match predictor.efforts {
+            Efforts::LinkSide => Domain::LinkTorque,
+            Efforts::Actuator | Efforts::None => Domain::ActuatorTorque,
+        },
+        predictor: Arc::new(predictor),
+        conditioning: Conditioning::default(),
+        channels: channels.collect(),
+        measured: thin(map_columns(&measured, size, smooth)),
+        start: recording.time[0] + interval * edge as f64,
+        interval: interval * every as f64,
+        tracked: Vec::new(),
+        pushed: Vec::new(),
+    }
+}

@@ -1,0 +1,221 @@
+//! Bounded Levenberg–Marquardt that tries several steps at once, one to a lane.
+//!
+//! The libraries want a whole Jacobian in memory and one trial step at a time; this takes
+//! normal equations that were summed window by window.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::progress::report_step;
+use crate::diagnostic::Result;
+use crate::identify::least_squares::{
+    ASSUMED_CORRELATION, Errors, Evaluation, Linearization, NoiseModel, Problem, bounded_step,
+};
+use crate::identify::parameters::Variable;
+use crate::signal::{extremes, lowest};
+
+/// Each iteration tries the last good damping times each of these.
+const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
+/// The most that a variable moves in one step.
+const LONGEST_STEP: f64 = 2.0;
+/// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
+const LONGEST_CORRELATION: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct DescentOptions {
+    pub iterations: usize,
+    /// It stops when an iteration takes less than this share off the cost.
+    pub tolerance: f64,
+    /// After a step that takes more than this share off, the noise is always weighed again.
+    pub largest_last_gain: f64,
+    /// Of forward differences. A long one steps over the roughness of friction and saturation.
+    pub difference: f64,
+    /// s over which residuals are taken to be correlated at the start.
+    pub correlation_time: f64,
+    /// Whether to measure the residuals' correlation, which takes all the data.
+    pub measures_correlation: bool,
+}
+
+impl DescentOptions {
+    pub const fn search(iterations: usize) -> Self {
+        Self {
+            iterations,
+            tolerance: 1e-2,
+            largest_last_gain: 1.0,
+            difference: 1e-2,
+            correlation_time: ASSUMED_CORRELATION,
+            measures_correlation: false,
+        }
+    }
+
+    /// For a second opinion, which starts far off and is not followed once it gains under `tolerance`.
+    pub const fn second_opinion(tolerance: f64) -> Self {
+        Self {
+            tolerance,
+            largest_last_gain: 0.0,
+            ..Self::search(6)
+        }
+    }
+
+    pub const fn finish(iterations: usize, correlation_time: f64) -> Self {
+        Self {
+            iterations,
+            tolerance: 1e-3,
+            largest_last_gain: 0.05,
+            difference: 1e-3,
+            correlation_time,
+            measures_correlation: true,
+        }
+    }
+}
+
+pub struct Descent {
+    pub best: Evaluation,
+    /// From the start of the last iteration.
+    pub linearization: Linearization,
+    /// What that was weighed by.
+    pub noise: NoiseModel,
+    /// The errors after each step that was taken.
+    pub history: Vec<Errors>,
+    pub converged: bool,
+}
+
+/// Descends from `start`, which must be finite.
+pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) -> Result<Descent> {
+    let slot = problem.cursor.next_slot();
+    let (mut best, mut history, mut damping, mut correlation_time): (
+        Evaluation,
+        Vec<Errors>,
+        f64,
+        f64,
+    ) = slot
+        .read()
+        .unwrap_or((start, Vec::new(), 1e-2, options.correlation_time));
+    loop {
+        slot.write(&(&best, &history, damping, correlation_time));
+        report_step(problem, &best.errors, options.measures_correlation);
+        let mut noise = NoiseModel::estimated(problem, &best.errors, correlation_time);
+        let mut linearization = problem.linearize(&noise, &best.point, options.difference)?;
+        if options.measures_correlation {
+            correlation_time = measure_correlation(problem, correlation_time, &mut linearization);
+            noise.correlation_time = correlation_time;
+        }
+        let (hessian, gradient) = linearization.equations();
+
+        // The outlier threshold has moved with the noise, so the point itself is scored again.
+        let (mut gain, mut is_exact) = (0.0, false);
+        let room = boxes(&problem.variables, &best.point, false);
+        let full = bounded_step(&hessian, &gradient, &room);
+        let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
+        for _ in 0..3 {
+            let mut trials = vec![(damping, best.point.clone())];
+            for (rank, factor) in DAMPINGS.into_iter().enumerate() {
+                let mut damped = hessian.clone();
+                damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping * factor)));
+                let paths = if rank < 3 {
+                    &[true, false][..]
+                } else {
+                    &[true]
+                };
+                trials.extend(paths.iter().map(|&straight| {
+                    (
+                        damping * factor,
+                        stepped(
+                            &problem.variables,
+                            &best.point,
+                            &damped,
+                            &gradient,
+                            straight,
+                        ),
+                    )
+                }));
+            }
+            let (dampings, points): (Vec<f64>, _) = trials.into_iter().unzip();
+            let mut scored = Evaluation::all(problem, Some(&noise), points)?;
+            let costs: Vec<f64> = scored
+                .iter()
+                .map(|s| problem.cost(&noise, &s.point, &s.errors))
+                .collect();
+            let winner = lowest(costs.iter().copied());
+            if winner > 0 {
+                gain = (costs[0] - costs[winner]) / costs[0];
+                // A step that gains all that the quadratic model had to give leaves nothing for the next.
+                let surprise = (costs[0] - costs[winner] - promised).abs() / costs[winner];
+                is_exact = surprise < options.tolerance
+                    && gain < options.largest_last_gain
+                    && full.amax() < LONGEST_STEP;
+                (best, damping) = (scored.swap_remove(winner), dampings[winner].max(1e-9));
+                break;
+            }
+            damping *= 1e3;
+
+            if promised < options.tolerance * costs[0] {
+                break;
+            }
+        }
+        history.push(best.errors.clone());
+        let converged = is_exact || gain < options.tolerance;
+        if converged || history.len() >= options.iterations {
+            return Ok(Descent {
+                best,
+                linearization,
+                noise,
+                history,
+                converged,
+            });
+        }
+    }
+}
+
+/// The correlation time, s, that explains how much the folds disagree. The equations, which were
+/// weighed by an `assumed` one, are weighed by it instead.
+fn measure_correlation(problem: &Problem, assumed: f64, linearization: &mut Linearization) -> f64 {
+    let apart = problem
+        .blocks
+        .iter()
+        .map(|block| block.interval.max(2.0 * block.conditioning.smoothing));
+    let shortest = extremes(apart)[0];
+    let before = assumed.max(shortest);
+    let measured = (before * linearization.design_effect())
+        .min(LONGEST_CORRELATION)
+        .max(shortest);
+    linearization.scale_data(before / measured);
+    measured
+}
+
+/// How far each variable may step. A `straight` step is linear in the physical value.
+fn boxes(variables: &[Variable], point: &[f64], straight: bool) -> Vec<(f64, f64)> {
+    let room = |(variable, at): (&Variable, &f64)| {
+        let (down, up) = (
+            (variable.low - at).max(-LONGEST_STEP),
+            (variable.high - at).min(LONGEST_STEP),
+        );
+        if straight && variable.is_logarithmic() {
+            (down.exp_m1(), up.exp_m1())
+        } else {
+            (down, up)
+        }
+    };
+    variables.iter().zip(point).map(room).collect()
+}
+
+/// Errors grow in proportion to some values, such as friction, and to the logarithm or inverse
+/// of others, such as stiffness. So steps are tried along both paths.
+fn stepped(
+    variables: &[Variable],
+    point: &[f64],
+    hessian: &DMatrix<f64>,
+    gradient: &DVector<f64>,
+    straight: bool,
+) -> Vec<f64> {
+    let step = bounded_step(hessian, gradient, &boxes(variables, point, straight));
+    (variables.iter().zip(point).zip(&step))
+        .map(|((variable, at), &step)| {
+            let step = if straight && variable.is_logarithmic() {
+                step.ln_1p()
+            } else {
+                step
+            };
+            variable.within_bounds(if step.is_finite() { at + step } else { *at })
+        })
+        .collect()
+}

@@ -1,0 +1,139 @@
+//! Reads and changes the values that are more than one field of the model.
+
+use super::row::Place;
+use crate::model::actuator::{Actuator, Clamp, Owner};
+use crate::model::articulation::Articulation;
+use crate::model::bounds::Bounds;
+use crate::model::joint::LimitSpring;
+
+/// Row and column of each component of `link_inertia`.
+pub const TENSOR_ENTRIES: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)];
+
+fn actuator(robot: &Articulation, at: Place) -> Option<&Actuator> {
+    robot.joints[at.target].actuator.as_ref()
+}
+
+/// The joint's actuator, if it has gains.
+pub fn servo(robot: &Articulation, at: Place) -> Option<&Actuator> {
+    actuator(robot, at).filter(|own| own.owner != Owner::MjcMotor && own.network.is_none())
+}
+
+pub fn change_actuator(robot: &mut Articulation, at: Place, change: impl FnOnce(&mut Actuator)) {
+    robot.joints[at.target].actuator.as_mut().map(change);
+}
+
+/// Breakaway keeps its authored ratio to sliding friction, and is never below it.
+pub fn set_friction(robot: &mut Articulation, at: Place, value: f64) {
+    let joint = &mut robot.joints[at.target];
+    joint.static_friction = if joint.friction > 0.0 {
+        value * (joint.static_friction / joint.friction).max(1.0)
+    } else {
+        value.max(joint.static_friction)
+    };
+    joint.friction = value;
+}
+
+pub fn delay(robot: &Articulation, at: Place) -> Option<f64> {
+    let actuator = actuator(robot, at)?;
+    Some((f64::from(actuator.delay_steps) + actuator.delay_fraction) * robot.stepping.timestep)
+}
+
+pub fn set_delay(robot: &mut Articulation, at: Place, seconds: f64) {
+    let steps = (seconds / robot.stepping.timestep * 1e9).round() / 1e9;
+    change_actuator(robot, at, |actuator| {
+        (actuator.delay_steps, actuator.delay_fraction) = (steps as u32, steps.fract());
+    });
+}
+
+pub fn max_effort(robot: &Articulation, at: Place) -> Option<f64> {
+    let range = actuator(robot, at)?.effort_range;
+    Some(range.high.max(-range.low))
+}
+
+pub fn set_max_effort(robot: &mut Articulation, at: Place, value: f64) {
+    change_actuator(robot, at, |actuator| {
+        actuator.effort_range = Bounds::symmetric(value);
+        if !actuator.clamps.contains(&Clamp::Range) {
+            actuator.clamps.push(Clamp::Range);
+        }
+    });
+}
+
+pub fn dc_motor(robot: &Articulation, at: Place) -> Option<f64> {
+    let motor = |clamp: &Clamp| match *clamp {
+        Clamp::DcMotor {
+            stall_effort,
+            free_speed,
+            max_effort,
+        } => Some([stall_effort, free_speed, max_effort][at.component]),
+        _ => None,
+    };
+    let found = actuator(robot, at)?.clamps.iter().find_map(motor);
+    Some(found.unwrap_or(f64::INFINITY))
+}
+
+pub fn set_dc_motor(robot: &mut Articulation, at: Place, value: f64) {
+    change_actuator(robot, at, |actuator| {
+        if !(actuator.clamps.iter()).any(|clamp| matches!(clamp, Clamp::DcMotor { .. })) {
+            actuator.clamps.push(Clamp::DcMotor {
+                stall_effort: f64::INFINITY,
+                free_speed: f64::INFINITY,
+                max_effort: f64::INFINITY,
+            });
+        }
+        for clamp in &mut actuator.clamps {
+            if let Clamp::DcMotor {
+                stall_effort,
+                free_speed,
+                max_effort,
+            } = clamp
+            {
+                *[stall_effort, free_speed, max_effort][at.component] = value;
+            }
+        }
+    });
+}
+
+pub fn limit(robot: &Articulation, at: Place) -> Option<f64> {
+    let limits = robot.joints[at.target].limits;
+    Some([limits.low, limits.high][at.component])
+}
+
+pub fn set_limit(robot: &mut Articulation, at: Place, value: f64) {
+    let limits = &mut robot.joints[at.target].limits;
+    *[&mut limits.low, &mut limits.high][at.component] = value;
+}
+
+pub fn limit_spring(robot: &Articulation, at: Place) -> Option<f64> {
+    let spring = robot.joints[at.target].limit_spring?;
+    Some([spring.stiffness, spring.damping][at.component])
+}
+
+pub fn set_limit_spring(robot: &mut Articulation, at: Place, value: f64) {
+    if let Some(LimitSpring { stiffness, damping }) = &mut robot.joints[at.target].limit_spring {
+        *[stiffness, damping][at.component] = value;
+    }
+}
+
+pub fn spring(robot: &Articulation, at: Place) -> Option<f64> {
+    let joint = &robot.joints[at.target];
+    Some([joint.spring_stiffness, joint.spring_rest][at.component])
+}
+
+pub fn set_spring(robot: &mut Articulation, at: Place, value: f64) {
+    let joint = &mut robot.joints[at.target];
+    *[&mut joint.spring_stiffness, &mut joint.spring_rest][at.component] = value;
+}
+
+/// The tensor is scaled with the mass.
+pub fn set_mass(robot: &mut Articulation, at: Place, value: f64) {
+    let inertia = &mut robot.links[at.target].inertia;
+    inertia.tensor *= value / inertia.mass;
+    inertia.mass = value;
+}
+
+pub fn set_tensor_entry(robot: &mut Articulation, at: Place, value: f64) {
+    let tensor = &mut robot.links[at.target].inertia.tensor;
+    let (row, column) = TENSOR_ENTRIES[at.component];
+    (tensor[(row, column)], tensor[(column, row)]) = (value, value);
+}

@@ -1,0 +1,197 @@
+//! One value of one robot, and what the table says of it.
+
+use std::fmt;
+
+use super::capability::{Domain, Support};
+use super::prior::{MotionScales, Prior};
+use super::row::{Place, Property, Subject};
+use super::table::ParameterType;
+use crate::model::articulation::Articulation;
+
+impl ParameterType {
+    /// The types that users can select.
+    pub fn fittable() -> impl Iterator<Item = Self> {
+        (Self::ALL.iter().copied()).filter(|kind| kind.row().fitting.is_some())
+    }
+
+    pub fn subject(self) -> Subject {
+        self.row().subject
+    }
+
+    /// The names of its values; one empty name if it is a single value.
+    pub fn components(self) -> Vec<&'static str> {
+        self.row().components.iter().map(|own| own.0).collect()
+    }
+
+    pub fn has(self, property: Property) -> bool {
+        self.row().properties.contains(&property)
+    }
+
+    pub fn is_of_joint(self) -> bool {
+        self.subject() == Subject::Joint
+    }
+
+    /// Whether it belongs to a link.
+    pub fn is_inertial(self) -> bool {
+        self.subject() == Subject::Link
+    }
+
+    pub fn is_gain(self) -> bool {
+        self.has(Property::Gain)
+    }
+
+    pub fn is_threshold(self) -> bool {
+        self.has(Property::Threshold)
+    }
+
+    /// How many joints, links or colliders of the robot could have it.
+    pub fn targets(self, robot: &Articulation) -> usize {
+        match self.subject() {
+            Subject::Joint => robot.joints.len(),
+            Subject::Link => robot.links.len(),
+            Subject::Collider => robot.contact.colliders.len(),
+        }
+    }
+
+    /// Its values on the joint, link or collider with this index.
+    pub fn on(self, target: usize) -> impl Iterator<Item = Parameter> {
+        (0..self.row().components.len()).map(move |component| Parameter {
+            target,
+            kind: self,
+            component,
+        })
+    }
+
+    /// Its values on the whole robot.
+    pub fn parameters(self, robot: &Articulation) -> impl Iterator<Item = Parameter> + use<> {
+        (0..self.targets(robot)).flat_map(move |target| self.on(target))
+    }
+
+    /// The recording that would pin it down.
+    pub fn advice(self) -> Option<&'static str> {
+        Some(self.row().fitting.as_ref()?.advice)
+    }
+}
+
+impl fmt::Display for ParameterType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.row().name)
+    }
+}
+
+impl Domain {
+    /// Whether a type of value has any effect on the comparison.
+    pub fn shows(self, kind: ParameterType) -> bool {
+        (kind.row().fitting.as_ref()).is_some_and(|fitting| fitting.shown_by.contains(&self))
+    }
+}
+
+/// One value of one robot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Parameter {
+    /// Index into the robot's joints, links or colliders, as the kind has it.
+    pub target: usize,
+    pub kind: ParameterType,
+    /// Index into [`ParameterType::components`].
+    pub component: usize,
+}
+
+impl Parameter {
+    /// The first or only value of a kind.
+    pub fn new(target: usize, kind: ParameterType) -> Self {
+        Self {
+            target,
+            kind,
+            component: 0,
+        }
+    }
+
+    fn place(self) -> Place {
+        Place {
+            target: self.target,
+            component: self.component,
+        }
+    }
+
+    /// The name and prim path of its joint, link or collider.
+    pub fn owner(self, robot: &Articulation) -> (&str, &str) {
+        match self.kind.subject() {
+            Subject::Joint => {
+                let joint = &robot.joints[self.target];
+                (&joint.name, &joint.path)
+            }
+            Subject::Link => {
+                let link = &robot.links[self.target];
+                (&link.name, &link.path)
+            }
+            Subject::Collider => {
+                let collider = &robot.contact.colliders[self.target];
+                (&collider.name, &collider.path)
+            }
+        }
+    }
+
+    /// As in `joint_friction:elbow` or `link_com.x:forearm`.
+    pub fn label(self, robot: &Articulation) -> String {
+        let (kind, name) = (self.kind, self.owner(robot).0);
+        match kind.row().components[self.component].0 {
+            "" => format!("{kind}:{name}"),
+            component => format!("{kind}.{component}:{name}"),
+        }
+    }
+
+    pub fn unit(self, robot: &Articulation) -> &'static str {
+        let [revolute, prismatic] = self.kind.row().components[self.component].1;
+        if self.kind.is_of_joint() {
+            robot.joints[self.target].kind.pick(revolute, prismatic)
+        } else {
+            revolute
+        }
+    }
+
+    /// The value in SI units, or `None` where the robot has no place for it. A bound that the
+    /// robot lacks is infinite.
+    pub fn get(self, robot: &Articulation) -> Option<f64> {
+        (self.kind.row().get)(robot, self.place())
+    }
+
+    /// Changes the value, where [`Self::get`] finds one. A link's tensor is scaled with its mass.
+    pub fn set(self, robot: &mut Articulation, value: f64) {
+        (self.kind.row().set)(robot, self.place(), value);
+    }
+
+    /// Whether `robot`, with its engine and its actuators as they run, can hold a fitted value.
+    pub fn support(self, robot: &Articulation) -> Support {
+        match &self.kind.row().fitting {
+            None => Support::Never("it is read and simulated, but not fitted", "author it"),
+            Some(_) if self.get(robot).is_none() => Support::Never(
+                "the joint has no controller with such a value",
+                "declare the gains that it ran with: --gains KP,KD",
+            ),
+            Some(fitting) => fitting.requires.support(robot, self.target),
+        }
+    }
+
+    /// `scales` has an entry for each joint. `None` if the value cannot be fitted.
+    pub fn prior(self, robot: &Articulation, scales: &[MotionScales]) -> Option<Prior> {
+        let own = scales.get(self.target).copied().unwrap_or_default();
+        Some((self.kind.row().fitting.as_ref()?.prior)(
+            robot,
+            self.place(),
+            &own,
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_name_exactly_the_fittable_types_and_as_the_table_does() {
+        for &kind in ParameterType::ALL {
+            let read = serde_json::from_value(kind.row().name.into()).ok();
+            assert_eq!(read, kind.row().fitting.as_ref().map(|_| kind), "{kind}");
+        }
+    }
+}

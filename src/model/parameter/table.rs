@@ -1,0 +1,374 @@
+//! One row for each type of value.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::accessors::{self, TENSOR_ENTRIES, change_actuator, servo};
+use super::capability::{Domain, Requirement};
+use super::prior::{Prior, SearchRange, Tolerance, Transform};
+use super::row::Property::{Gain, LinearInEfforts, OfRecording, SharedByAxes, Signed, Threshold};
+use super::row::{Fitting, Row, Subject};
+use crate::model::engine::Engine;
+
+const EFFORT: [&str; 2] = ["N·m", "N"];
+const POSITION: [&str; 2] = ["rad", "m"];
+const SPEED: [&str; 2] = ["rad/s", "m/s"];
+const STIFFNESS: [&str; 2] = ["N·m/rad", "N/m"];
+const DAMPING: [&str; 2] = ["N·m·s/rad", "N·s/m"];
+const LENGTH: [&str; 2] = ["m"; 2];
+const MOMENT: [&str; 2] = ["kg·m²"; 2];
+
+const REPLAYS: &[Domain] = &[Domain::Motion];
+/// For what acts between a motor and its link.
+const MOTOR_SIDE: &[Domain] = &[Domain::Motion, Domain::ActuatorTorque];
+const EVERY_COMPARISON: &[Domain] = &[Domain::Motion, Domain::ActuatorTorque, Domain::LinkTorque];
+
+const SLOW_MOTION: &str = "record slow motion of this joint in both directions";
+const FAST_MOTION: &str = "record faster motion of this joint";
+const SHARP_MOTION: &str = "record sharper accelerations, such as a chirp or steps";
+const AGAINST_A_LOAD: &str = "record commands that move this joint against a load";
+const SATURATION: &str = "record steps large enough to saturate the actuator";
+const VARIED_POSES: &str = "record poses in which gravity loads the joints differently";
+
+/// Declares each type together with its row, so that none can lack one.
+macro_rules! table {
+    ($($(#[$attribute:meta])* $kind:ident => $row:expr,)*) => {
+        #[derive(
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+            strum::EnumMessage,
+        )]
+        #[serde(rename_all = "snake_case")]
+        pub enum ParameterType {
+            $($(#[$attribute])* $kind,)*
+        }
+
+        impl ParameterType {
+            /// In the table's order.
+            pub const ALL: &[Self] = &[$(Self::$kind,)*];
+
+            pub const fn row(self) -> &'static Row {
+                const ROWS: &[Row] = &[$($row,)*];
+                &ROWS[self as usize]
+            }
+        }
+    };
+}
+
+// A type that cannot be fitted is in no file that users write, and so is skipped by serde.
+table! {
+    /// Coulomb friction.
+    JointFriction => Row {
+        name: "joint_friction",
+        subject: Subject::Joint,
+        components: &[("", EFFORT)],
+        get: |robot, at| Some(robot.joints[at.target].friction),
+        set: accessors::set_friction,
+        properties: &[LinearInEfforts, SharedByAxes],
+        fitting: Some(Fitting {
+            shown_by: MOTOR_SIDE,
+            requires: Requirement::None,
+            prior: |_, _, usual| Prior::passive(0.05 * usual.effort, 0.15 * usual.effort, 1.4),
+            advice: SLOW_MOTION,
+        }),
+    },
+    /// Breakaway friction.
+    JointStaticFriction => Row {
+        name: "joint_static_friction",
+        subject: Subject::Joint,
+        components: &[("", EFFORT)],
+        get: |robot, at| Some(robot.joints[at.target].static_friction),
+        set: |robot, at, value| robot.joints[at.target].static_friction = value,
+        properties: &[],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::Engines(
+                &[Engine::Physx],
+                "this engine has one value for breakaway and sliding friction",
+                "select joint_friction, or tune for --engine physx",
+            ),
+            prior: |_, _, usual| Prior::passive(0.05 * usual.effort, 0.1 * usual.effort, 1.0),
+            advice: SLOW_MOTION,
+        }),
+    },
+    #[serde(skip)]
+    JointLoadFriction => Row {
+        name: "joint_load_friction",
+        subject: Subject::Joint,
+        components: &[("", [""; 2])],
+        get: |robot, at| Some(robot.joints[at.target].load_friction),
+        set: |robot, at, value| robot.joints[at.target].load_friction = value,
+        properties: &[],
+        fitting: None,
+    },
+    /// Passive damping.
+    JointViscousFriction => Row {
+        name: "joint_viscous_friction",
+        subject: Subject::Joint,
+        components: &[("", DAMPING)],
+        get: |robot, at| Some(robot.joints[at.target].viscous_friction),
+        set: |robot, at, value| robot.joints[at.target].viscous_friction = value,
+        properties: &[LinearInEfforts, SharedByAxes],
+        fitting: Some(Fitting {
+            shown_by: MOTOR_SIDE,
+            requires: Requirement::None,
+            prior: |_, _, usual| {
+                Prior::passive(0.05 * usual.damping(), 0.15 * usual.damping(), 1.4)
+            },
+            advice: FAST_MOTION,
+        }),
+    },
+    JointArmature => Row {
+        name: "joint_armature",
+        subject: Subject::Joint,
+        components: &[("", ["kg·m²", "kg"])],
+        get: |robot, at| Some(robot.joints[at.target].armature),
+        set: |robot, at, value| robot.joints[at.target].armature = value,
+        properties: &[LinearInEfforts, SharedByAxes],
+        fitting: Some(Fitting {
+            shown_by: MOTOR_SIDE,
+            requires: Requirement::None,
+            prior: |_, _, usual| Prior::passive(0.1 * usual.inertia, usual.inertia, 2.5),
+            advice: SHARP_MOTION,
+        }),
+    },
+    JointStiffness => Row {
+        name: "joint_stiffness",
+        subject: Subject::Joint,
+        components: &[("", STIFFNESS)],
+        get: |robot, at| Some(servo(robot, at)?.stiffness),
+        set: |robot, at, value| change_actuator(robot, at, |own| own.stiffness = value),
+        properties: &[Gain, LinearInEfforts],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            prior: |_, _, usual| Prior::gain(0.02 * usual.stiffness(), usual.stiffness()),
+            advice: AGAINST_A_LOAD,
+        }),
+    },
+    /// The drive's damping.
+    JointDamping => Row {
+        name: "joint_damping",
+        subject: Subject::Joint,
+        components: &[("", DAMPING)],
+        get: |robot, at| Some(servo(robot, at)?.damping),
+        set: |robot, at, value| change_actuator(robot, at, |own| own.damping = value),
+        properties: &[Gain, LinearInEfforts],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            // Narrower than viscous friction's, which so takes what the data leaves to either.
+            prior: |_, _, usual| Prior {
+                deviation: 2.0,
+                ..Prior::gain(0.05 * usual.damping(), 0.3 * usual.damping())
+            },
+            advice: FAST_MOTION,
+        }),
+    },
+    JointIntegralGain => Row {
+        name: "joint_integral_gain",
+        subject: Subject::Joint,
+        components: &[("", ["N·m/(rad·s)", "N/(m·s)"])],
+        get: |robot, at| Some(servo(robot, at)?.integral_gain),
+        set: |robot, at, value| change_actuator(robot, at, |own| own.integral_gain = value),
+        properties: &[],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::NewtonActuator,
+            prior: |_, _, usual| Prior::gain(0.1 * usual.stiffness(), usual.stiffness()),
+            advice: AGAINST_A_LOAD,
+        }),
+    },
+    ActuatorCommandDelaySeconds => Row {
+        name: "actuator_command_delay_seconds",
+        subject: Subject::Joint,
+        components: &[("", ["s"; 2])],
+        get: accessors::delay,
+        set: accessors::set_delay,
+        properties: &[],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::NewtonActuator,
+            prior: |_, _, _| Prior {
+                transform: Transform::Linear { unit: 0.01 },
+                deviation: 5.0,
+                typical: Some((0.02, 2.0)),
+                range: SearchRange::UpTo(0.25),
+                tolerance: Tolerance::FactorUnlessZero(2.0),
+            },
+            advice: SHARP_MOTION,
+        }),
+    },
+    ActuatorMaxEffort => Row {
+        name: "actuator_max_effort",
+        subject: Subject::Joint,
+        components: &[("", EFFORT)],
+        get: accessors::max_effort,
+        set: accessors::set_max_effort,
+        properties: &[Threshold],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            prior: |_, _, usual| Prior::rating(0.01 * usual.effort, 0.6 * usual.top_effort, 0.9),
+            advice: SATURATION,
+        }),
+    },
+    /// A motor's stall effort, free speed and largest effort.
+    ActuatorDcMotor => Row {
+        name: "actuator_dc_motor",
+        subject: Subject::Joint,
+        components: &[("stall_effort", EFFORT), ("free_speed", SPEED), ("max_effort", EFFORT)],
+        get: accessors::dc_motor,
+        set: accessors::set_dc_motor,
+        properties: &[Threshold],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::NewtonActuator,
+            prior: |_, at, usual| {
+                [
+                    Prior::rating(0.01 * usual.effort, 0.8 * usual.top_effort, 0.9),
+                    Prior::rating(0.01 * usual.top_speed, 1.3 * usual.top_speed, 0.4),
+                    Prior::rating(0.01 * usual.effort, 0.6 * usual.top_effort, 0.9),
+                ][at.component]
+            },
+            advice: SATURATION,
+        }),
+    },
+    JointLimits => Row {
+        name: "joint_limits",
+        subject: Subject::Joint,
+        components: &[("lower", POSITION), ("upper", POSITION)],
+        get: accessors::limit,
+        set: accessors::set_limit,
+        properties: &[Threshold, Signed],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            prior: |robot, at, usual| Prior {
+                transform: Transform::Linear {
+                    unit: robot.joints[at.target].kind.pick(0.05, 0.005),
+                },
+                deviation: 100.0,
+                typical: Some((usual.reach[at.component], 0.1)),
+                range: SearchRange::Within(100.0),
+                tolerance: Tolerance::Factor(1.0),
+            },
+            advice: "record motion that presses this joint against its limit",
+        }),
+    },
+    #[serde(skip)]
+    JointLimitSpring => Row {
+        name: "joint_limit_spring",
+        subject: Subject::Joint,
+        components: &[("stiffness", STIFFNESS), ("damping", DAMPING)],
+        get: accessors::limit_spring,
+        set: accessors::set_limit_spring,
+        properties: &[],
+        fitting: None,
+    },
+    #[serde(skip)]
+    JointVelocityLimit => Row {
+        name: "joint_velocity_limit",
+        subject: Subject::Joint,
+        components: &[("", SPEED)],
+        get: |robot, at| Some(robot.joints[at.target].velocity_limit),
+        set: |robot, at, value| robot.joints[at.target].velocity_limit = value,
+        properties: &[Threshold],
+        fitting: None,
+    },
+    #[serde(skip)]
+    JointSpring => Row {
+        name: "joint_spring",
+        subject: Subject::Joint,
+        components: &[("stiffness", STIFFNESS), ("rest", POSITION)],
+        get: accessors::spring,
+        set: accessors::set_spring,
+        properties: &[SharedByAxes],
+        fitting: None,
+    },
+    LinkMass => Row {
+        name: "link_mass",
+        subject: Subject::Link,
+        components: &[("", ["kg"; 2])],
+        get: |robot, at| Some(robot.links[at.target].inertia.mass),
+        set: accessors::set_mass,
+        properties: &[LinearInEfforts],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::Mass,
+            prior: |_, _, _| Prior::near_authored(Transform::Ratio, 0.3, 3.0),
+            advice: VARIED_POSES,
+        }),
+    },
+    LinkCom => Row {
+        name: "link_com",
+        subject: Subject::Link,
+        components: &[("x", LENGTH), ("y", LENGTH), ("z", LENGTH)],
+        get: |robot, at| Some(robot.links[at.target].inertia.com[at.component]),
+        set: |robot, at, value| robot.links[at.target].inertia.com[at.component] = value,
+        properties: &[Signed, LinearInEfforts],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::Mass,
+            prior: |robot, at, _| {
+                let unit = robot.links[at.target].inertia.extent();
+                Prior::near_authored(Transform::Shift { unit }, 0.3, 4.0)
+            },
+            advice: VARIED_POSES,
+        }),
+    },
+    LinkInertia => Row {
+        name: "link_inertia",
+        subject: Subject::Link,
+        components: &[
+            ("xx", MOMENT), ("yy", MOMENT), ("zz", MOMENT),
+            ("xy", MOMENT), ("xz", MOMENT), ("yz", MOMENT),
+        ],
+        get: |robot, at| Some(robot.links[at.target].inertia.tensor[TENSOR_ENTRIES[at.component]]),
+        set: accessors::set_tensor_entry,
+        properties: &[Signed],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::Mass,
+            prior: |_, _, _| Prior::near_authored(Transform::LogCholesky, 0.3, 4.0),
+            advice: SHARP_MOTION,
+        }),
+    },
+    /// Coulomb's coefficient of a collider.
+    MaterialFriction => Row {
+        name: "material_friction",
+        subject: Subject::Collider,
+        components: &[("", [""; 2])],
+        get: |robot, at| Some(robot.contact.colliders[at.target].grip.friction),
+        set: |robot, at, value| robot.set_friction(at.target, value),
+        properties: &[],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            prior: |_, _, _| Prior {
+                // Soft rubber has about 2.
+                range: SearchRange::UpTo(5.0),
+                tolerance: Tolerance::Factor(1.5),
+                ..Prior::passive(0.02, 0.3, 1.5)
+            },
+            advice: "record a longer slide, or several at different speeds",
+        }),
+    },
+    /// A property of the recording: fitted and reported, never written.
+    EncoderOffset => Row {
+        name: "encoder_offset",
+        subject: Subject::Joint,
+        components: &[("", POSITION)],
+        get: |robot, at| Some(robot.joints[at.target].encoder_offset),
+        set: |robot, at, value| robot.joints[at.target].encoder_offset = value,
+        properties: &[Signed, OfRecording],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::None,
+            prior: |robot, at, _| {
+                let unit = robot.joints[at.target].kind.pick(0.05, 0.005);
+                Prior::near_authored(Transform::Linear { unit }, 1.0, 10.0)
+            },
+            advice: VARIED_POSES,
+        }),
+    },
+}
