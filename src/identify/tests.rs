@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use ParameterType::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -20,7 +19,7 @@ use crate::identify::parameters::Selection;
 use crate::identify::pipeline::{Fit, Settings, Study, Task};
 use crate::identify::residual::{Coverage, Signal};
 use crate::identify::solve::{Optimizer, search_from};
-use crate::identify::uncertainty::{Estimate, Smoothness, Verdict, examine_roughness};
+use crate::identify::uncertainty::{Estimate, Verdict, examine_roughness};
 use crate::identify::validation::Score;
 use crate::model::{
     Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
@@ -468,6 +467,7 @@ fn nothing_is_identifiable_of_a_joint_whose_commands_or_neighbour_went_unrecorde
 
 #[test]
 fn a_slope_that_a_longer_nudge_does_not_confirm_is_a_jump() {
+    use crate::identify::uncertainty::roughness::Smoothness;
     let mut bench = Bench::new();
     bench.record(4.0);
     let slopes = bench.with_study("joint_friction,joint_armature:joint0", |study| {

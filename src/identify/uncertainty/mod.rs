@@ -5,7 +5,7 @@ mod confidence;
 mod doubts;
 mod information;
 mod restraint;
-mod roughness;
+pub(super) mod roughness;
 
 pub use common_factor::mark_common_factors;
 pub use confidence::{Assessment, Correlation, Estimate, Verdict, advice};
@@ -15,4 +15,4 @@ pub use doubts::{
 };
 pub use information::{CHAOTIC, information_at};
 pub use restraint::{Reason, cautious_shares, is_tempered, needless, rival};
-pub use roughness::{Smoothness, examine_roughness};
+pub use roughness::examine_roughness;
