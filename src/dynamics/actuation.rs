@@ -36,7 +36,7 @@ impl<R: Real> Actuation<R> {
             (same && !varying_delays).then_some(first as usize)
         };
         let network_states = mechanism.nodes.iter().map(|node| {
-            let network = node.joint.actuator.as_ref()?.network.as_ref()?;
+            let network = node.joint.actuator.as_ref()?.network()?;
             Some(vec![network.new_state(); R::LANES])
         });
         Self {
@@ -71,10 +71,10 @@ impl<R: Real> Actuation<R> {
             };
             let (row, position) = (&rows[index], state.position[index]);
             let (error, velocity) = (self.command[index] - position, state.velocity[index]);
-            let limit = error.like(actuator.integral_limit);
+            let limit = error.like(actuator.integral_limit());
             let integral = state.integral[index] + error.times(mechanism.stepping.timestep);
             state.integral[index] = integral.within(-limit, limit);
-            let demand = match &actuator.network {
+            let demand = match actuator.network() {
                 Some(network) => {
                     inferred(network, &mut self.network_states[index], error, velocity)
                 }
@@ -172,14 +172,14 @@ impl<R: Real> Actuation<R> {
             if let Some(actuator) = &tendon.actuator {
                 let (commands, efforts) = (actuator.command_range, actuator.effort_range);
                 let target = target.within(zero.like(commands.low), zero.like(commands.high));
-                let demand = (target - length).times(actuator.stiffness)
-                    + target.times(actuator.command_gain)
+                let demand = (target - length).times(actuator.stiffness())
+                    + target.times(actuator.command_gain())
                     + zero.like(actuator.constant_effort)
-                    - speed.times(actuator.damping);
+                    - speed.times(actuator.damping());
                 let (low, high) = (zero.like(efforts.low), zero.like(efforts.high));
                 pull += demand.within(low, high);
                 *damping +=
-                    (zero.like(actuator.damping)).only(low.less(demand) & demand.less(high));
+                    (zero.like(actuator.damping())).only(low.less(demand) & demand.less(high));
             }
             for &(index, weight) in &tendon.terms {
                 effort[index] += pull.times(weight);
@@ -230,7 +230,7 @@ fn clamped<R: Real>(actuator: &Actuator, row: &Row<R>, position: R, velocity: R,
 #[inline(always)]
 pub(super) fn open_loop<R: Real>(actuator: &Actuator, (command, feedforward): (R, R)) -> R {
     (feedforward + command.like(actuator.constant_effort))
-        .plus_product(command, command.like(actuator.command_gain))
+        .plus_product(command, command.like(actuator.command_gain()))
 }
 
 #[inline(always)]
@@ -253,7 +253,7 @@ mod tests {
     use super::super::specimens::{multisine, rotor};
     use super::super::{Coefficients, Efforts, Firmware, Schedule, Window};
     use crate::model::network::{Feature, Network, Operand, Program};
-    use crate::model::{Actuator, Owner};
+    use crate::model::{Actuator, ControlLaw, Integral, Owner, Pd};
 
     /// The last position of each of three candidates that share a group of lanes.
     fn final_positions(actuator: Actuator) -> Vec<f64> {
@@ -288,13 +288,20 @@ mod tests {
         };
         let bare = Actuator::new(Owner::NewtonActuator, "/actuator");
         let neural = final_positions(Actuator {
-            network: Some(Arc::new(network)),
+            law: ControlLaw::Network(Arc::new(network)),
             ..bare.clone()
         });
         let pid = final_positions(Actuator {
-            stiffness: 30.0,
-            damping: 2.0,
-            integral_gain: 50.0,
+            law: ControlLaw::Pid(
+                Pd {
+                    stiffness: 30.0,
+                    damping: 2.0,
+                },
+                Integral {
+                    gain: 50.0,
+                    ..Integral::NONE
+                },
+            ),
             ..bare
         });
         assert!((pid[0] - pid[2]).abs() > 1e-3, "{pid:?}");

@@ -80,9 +80,9 @@ fn row(node: &Node, robot: &Articulation) -> Row<f64> {
     row[slot::STATIC_FRICTION] = joint.static_friction;
     row[slot::VISCOUS] = joint.viscous_friction;
     if let Some(actuator) = &joint.actuator {
-        row[slot::STIFFNESS] = actuator.stiffness;
-        row[slot::DAMPING] = actuator.damping;
-        row[slot::INTEGRAL_GAIN] = actuator.integral_gain;
+        row[slot::STIFFNESS] = actuator.stiffness();
+        row[slot::DAMPING] = actuator.damping();
+        row[slot::INTEGRAL_GAIN] = actuator.integral_gain();
         row[slot::EFFORT_LOW] = actuator.effort_range.low;
         row[slot::EFFORT_HIGH] = actuator.effort_range.high;
         row[slot::DELAY] = f64::from(actuator.delay_steps) + actuator.delay_fraction;

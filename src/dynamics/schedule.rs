@@ -150,7 +150,7 @@ impl Schedule {
             let velocity = (channel.velocity.clone())
                 .unwrap_or_else(|| differentiate(time, &channel.position));
             let actuator = node.joint.actuator.as_ref();
-            let takes_efforts = actuator.is_some_and(|a| a.command_gain != 0.0);
+            let takes_efforts = actuator.is_some_and(|a| a.command_gain() != 0.0);
             for sample in 0..time.len() {
                 let position = source.offset + source.ratio * channel.position[sample];
                 let command = match &channel.command {

@@ -6,8 +6,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::{Efforts, Firmware, replay};
 use crate::model::{
-    Actuator, Articulation, BaseState, Channels, Collider, Engine, Grip, Inertia, Joint, JointKind,
-    Link, Mover, Owner, PhysxSolver, Recording, Shape, Stepping,
+    Actuator, Articulation, BaseState, Channels, Collider, ControlLaw, Engine, Grip, Inertia,
+    Joint, JointKind, Link, Mover, Owner, PhysxSolver, Recording, Shape, Stepping,
 };
 
 fn robot(links: Vec<Link>, joints: Vec<Joint>) -> Articulation {
@@ -125,8 +125,7 @@ pub fn tree(seed: u64, parents: &[Option<usize>]) -> Articulation {
         let path = format!("/robot/joint{index}");
         let mut joint = Joint::new(&path, kind, Unit::new_normalize(vector(1.0)));
         joint.actuator = Some(Actuator {
-            stiffness: kind.pick(60.0, 600.0),
-            damping: kind.pick(2.0, 20.0),
+            law: ControlLaw::pd(kind.pick(60.0, 600.0), kind.pick(2.0, 20.0)),
             ..Actuator::new(Owner::Drive, &path)
         });
         joints.push(joint);

@@ -6,7 +6,8 @@ use nalgebra::{DMatrix, DVector, Vector3};
 use super::specimens::{commands, multisine, recorded, rotor, tree};
 use super::*;
 use crate::model::{
-    Actuator, Articulation, Bounds, Clamp, Engine, Feedforward, Mimic, Owner, Recording, Softness,
+    Actuator, Articulation, Bounds, Clamp, ControlLaw, Engine, Feedforward, Mimic, Owner,
+    Recording, Softness,
 };
 
 const BRANCHES: [Option<usize>; 7] = [None, Some(0), Some(1), Some(0), Some(3), Some(1), None];
@@ -178,16 +179,19 @@ fn efforts(change: impl FnOnce(&mut Actuator), start: (f64, f64), targets: &[f64
 
 #[test]
 fn control_laws_give_newtons_efforts() {
-    let pd = |a: &mut Actuator| (a.stiffness, a.damping, a.constant_effort) = (10.0, 2.0, 0.75);
+    let pd = |a: &mut Actuator| (a.law, a.constant_effort) = (ControlLaw::pd(10.0, 2.0), 0.75);
     assert_eq!(efforts(pd, (0.2, 1.0), &[1.0]), [6.75]);
 
-    let delayed = |a: &mut Actuator| (a.stiffness, a.delay_steps) = (1.0, 3);
+    let delayed = |a: &mut Actuator| (a.law, a.delay_steps) = (ControlLaw::pd(1.0, 0.0), 3);
     assert_eq!(
         efforts(delayed, (0.0, 0.0), &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]),
         [1.0, 1.0, 1.0, 1.0, 2.0, 3.0, 4.0]
     );
 
-    let integral = |a: &mut Actuator| (a.integral_gain, a.integral_limit) = (10.0, 0.25);
+    let integral = |a: &mut Actuator| {
+        a.law
+            .change_pid(|_, term| (term.gain, term.limit) = (10.0, 0.25))
+    };
     assert_eq!(
         efforts(integral, (0.0, 0.0), &[1.0, 1.0, 1.0, 1.0, -1.0]),
         [1.0, 2.0, 2.5, 2.5, 1.5]
@@ -224,7 +228,8 @@ fn feedforward_takes_away_the_error_that_it_models() {
     let mut robot = tree(1, &[None, Some(0)]);
     for joint in &mut robot.joints {
         // Passive, so that the same damping stands with and without feedforward.
-        joint.actuator.as_mut().unwrap().damping = 0.0;
+        let law = &mut joint.actuator.as_mut().unwrap().law;
+        law.change_pid(|pd, _| pd.damping = 0.0);
         joint.viscous_friction = 0.001;
     }
     let worst = |feedforward, size: f64| {
@@ -283,7 +288,8 @@ fn lanes_agree_across_instruction_sets_and_ignore_a_diverging_neighbour() {
             let mut candidate = robot.clone();
             for joint in &mut candidate.joints {
                 joint.friction = 0.3 * f64::from(index);
-                joint.actuator.as_mut().unwrap().stiffness *= if index == 2 { 1e6 } else { 1.0 };
+                let law = &mut joint.actuator.as_mut().unwrap().law;
+                law.change_pid(|pd, _| pd.stiffness *= if index == 2 { 1e6 } else { 1.0 });
             }
             Coefficients::new(&schedule.mechanism, &candidate)
         })

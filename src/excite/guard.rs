@@ -300,7 +300,8 @@ impl<'a> Guard<'a> {
                     let of = |&(node, weight): &(usize, f64)| {
                         let at = 3 * stride * node + lane;
                         let error = schedule.command[sample * size + node] - row[at];
-                        weight * (actuator.stiffness * error - actuator.damping * row[at + stride])
+                        weight
+                            * (actuator.stiffness() * error - actuator.damping() * row[at + stride])
                     };
                     let pull = actuator.constant_effort + terms.iter().map(of).sum::<f64>();
                     for &(node, weight) in &terms {

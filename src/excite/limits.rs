@@ -92,7 +92,7 @@ fn roles(robot: &Articulation, wishes: &Wishes) -> Result<Vec<Role>> {
         joint
             .actuator
             .as_ref()
-            .is_some_and(|a| a.command_gain != 0.0)
+            .is_some_and(|a| a.command_gain() != 0.0)
     };
     let is_limp = driven().next().is_none();
     let deaf = with(Role::Swings).filter(|joint| is_limp || has_motor(joint));
@@ -136,12 +136,12 @@ fn authored(joint: &Joint, readings: &[Articulation]) -> (Bounds, f64, Bounds) {
         let Some(actuator) = &joint.actuator else {
             continue;
         };
-        if actuator.command_gain != 0.0 {
-            effort = effort.intersect(actuator.command_range.scaled(actuator.command_gain));
+        if actuator.command_gain() != 0.0 {
+            effort = effort.intersect(actuator.command_range.scaled(actuator.command_gain()));
         } else if actuator.follows_position() {
             range = range.intersect(actuator.command_range);
         }
-        if actuator.command_gain != 0.0 || actuator.effort_range.high > 0.0 {
+        if actuator.command_gain() != 0.0 || actuator.effort_range.high > 0.0 {
             effort = effort.intersect(actuator.effort_range);
         }
     }

@@ -142,7 +142,8 @@ fn rows_that_break_a_limit_are_refused() {
     );
     let mut stuck = robot.clone();
     stuck.joints[0].friction = 100.0;
-    stuck.joints[0].actuator.as_mut().unwrap().stiffness = 200.0;
+    let drive = stuck.joints[0].actuator.as_mut().unwrap();
+    drive.set_gains((200.0, drive.damping()));
     assert!(
         objection(&swing(0.3, 1.0), &stuck)
             .unwrap()

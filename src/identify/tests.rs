@@ -158,7 +158,7 @@ fn a_stiffness_that_is_per_degree_by_mistake_is_no_trap() {
     bench.record(4.0);
     for joint in &mut bench.asset.joints {
         let drive = joint.actuator.as_mut().unwrap();
-        (drive.stiffness, drive.damping) = (57.3 * drive.stiffness, 57.3 * drive.damping);
+        drive.set_gains((57.3 * drive.stiffness(), 57.3 * drive.damping()));
     }
     let fit = bench.fit(&format!("{JOINT_VALUES},joint_stiffness,joint_damping"));
     bench.assert_recovered(
@@ -496,7 +496,7 @@ fn the_values_of_a_joint_that_carries_nothing_are_known_only_up_to_a_factor() {
     bench.set(
         JointStiffness,
         1,
-        0.5 * bench.asset.joints[1].actuator.as_ref().unwrap().stiffness,
+        0.5 * bench.asset.joints[1].actuator.as_ref().unwrap().stiffness(),
     );
     bench.record(4.0);
     let fit = bench.fit(&format!("{JOINT_VALUES},joint_stiffness"));

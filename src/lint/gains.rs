@@ -52,7 +52,7 @@ fn is_round(value: f64) -> bool {
 
 /// The message completes "the attribute gives …", as does that of [`instability`].
 fn gain_scale(actuator: &Actuator, inertia: f64, plausible: &GainScale) -> Option<Diagnostic> {
-    let stiffness = actuator.stiffness;
+    let stiffness = actuator.stiffness();
     if actuator.per_inertia || stiffness == 0.0 || inertia <= 0.0 {
         return None;
     }
@@ -100,12 +100,12 @@ fn is_unstable(robot: &Articulation, masses: &DMatrix<f64>, index: usize, step: 
             .actuator
             .as_ref()
             .map_or(0.0, |a| match (a.explicit, stepping.engine) {
-                (true, _) => -2.0 * step * a.damping - step * step * a.stiffness,
+                (true, _) => -2.0 * step * a.damping() - step * step * a.stiffness(),
                 // PhysX integrates stiffness implicitly too.
                 (false, Engine::Physx) => {
-                    2.0 * substep * a.damping + substep * substep * a.stiffness
+                    2.0 * substep * a.damping() + substep * substep * a.stiffness()
                 }
-                (false, _) => 2.0 * substep * a.damping - substep * substep * a.stiffness,
+                (false, _) => 2.0 * substep * a.damping() - substep * substep * a.stiffness(),
             });
         own + 2.0 * substep * joint.viscous_friction
     });
@@ -143,8 +143,8 @@ fn instability(
     let stable = halvings.find(|&shorter| !is_unstable(robot, masses, index, shorter))?;
     let message = format!(
         "a stiffness of {} that, with a damping of {}, is unstable in {} at a step of {} s",
-        rounded(actuator.stiffness, 5),
-        rounded(actuator.damping, 5),
+        rounded(actuator.stiffness(), 5),
+        rounded(actuator.damping(), 5),
         robot.stepping.engine,
         rounded(step, 3),
     );

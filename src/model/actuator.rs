@@ -1,12 +1,11 @@
 //! What turns a command into effort.
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::Bounds;
+use super::control_law::{ControlLaw, Integral, Pd};
 use super::network::Network;
 
 /// Where an actuator's gains live.
@@ -39,24 +38,15 @@ pub enum Clamp {
     ByPosition(Vec<(f64, f64)>),
 }
 
-/// `effort = constant + gain·command + stiffness·error + integral_gain·∫error − damping·velocity`,
-/// then the clamps. All values are at the joint, after any gear.
+/// A control law, and what stands before and after it. All values are at the joint, after any gear.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Actuator {
     pub owner: Owner,
     /// The prim that holds the gains.
     pub path: String,
-    /// Effort per rad or m.
-    pub stiffness: f64,
-    /// Effort·s per rad or m.
-    pub damping: f64,
-    /// Effort per rad·s or m·s.
-    pub integral_gain: f64,
-    /// Bound on the integrated error, rad·s or m·s.
-    pub integral_limit: f64,
+    pub law: ControlLaw,
+    /// Added to the effort of any law but a network, before the clamps.
     pub constant_effort: f64,
-    /// Effort per unit of command: a motor's gain, and zero for a position controller.
-    pub command_gain: f64,
     /// Commands are clamped to this first.
     pub command_range: Bounds,
     pub effort_range: Bounds,
@@ -69,8 +59,6 @@ pub struct Actuator {
     pub explicit: bool,
     /// The gains are per unit of inertia: a PhysX `acceleration` drive.
     pub per_inertia: bool,
-    /// Takes the place of the law, before the clamps. The gains are then zero.
-    pub network: Option<Arc<Network>>,
 }
 
 impl Actuator {
@@ -79,12 +67,8 @@ impl Actuator {
         Self {
             owner,
             path: path.to_owned(),
-            stiffness: 0.0,
-            damping: 0.0,
-            integral_gain: 0.0,
-            integral_limit: f64::INFINITY,
+            law: ControlLaw::Pd(Pd::default()),
             constant_effort: 0.0,
-            command_gain: 0.0,
             command_range: Bounds::NONE,
             effort_range: Bounds::NONE,
             clamps: vec![Clamp::Range],
@@ -92,13 +76,49 @@ impl Actuator {
             delay_fraction: 0.0,
             explicit: owner == Owner::NewtonActuator,
             per_inertia: false,
-            network: None,
         }
     }
 
     /// Whether a position command makes it move the joint.
     pub fn follows_position(&self) -> bool {
-        self.stiffness > 0.0 || self.integral_gain > 0.0 || self.network.is_some()
+        self.law.follows_position()
+    }
+
+    /// Effort per rad or m. This and the next three are terms of [`ControlLaw::linearisation`].
+    pub fn stiffness(&self) -> f64 {
+        self.law.linearisation().stiffness
+    }
+
+    /// Effort·s per rad or m.
+    pub fn damping(&self) -> f64 {
+        self.law.linearisation().damping
+    }
+
+    /// Effort per rad·s or m·s.
+    pub fn integral_gain(&self) -> f64 {
+        self.law.linearisation().integral_gain
+    }
+
+    /// Effort per unit of command.
+    pub fn command_gain(&self) -> f64 {
+        self.law.linearisation().command_gain
+    }
+
+    /// Bound on the integrated error, rad·s or m·s.
+    pub fn integral_limit(&self) -> f64 {
+        self.law.as_pid().map_or(Integral::NONE, |pid| pid.1).limit
+    }
+
+    pub fn network(&self) -> Option<&Network> {
+        match &self.law {
+            ControlLaw::Network(network) => Some(network),
+            ControlLaw::Pd(_) | ControlLaw::Pid(..) | ControlLaw::Motor { .. } => None,
+        }
+    }
+
+    /// Sets the stiffness and the damping of a PD or PID law.
+    pub fn set_gains(&mut self, (stiffness, damping): (f64, f64)) {
+        self.law.change_pid(|pd, _| *pd = Pd { stiffness, damping });
     }
 }
 

@@ -15,7 +15,7 @@ const COUNTED: f64 = 0.95;
 fn margin(actuator: &Actuator, robot: &Articulation) -> f64 {
     let step = robot.stepping.timestep;
     let substep = step / f64::from(robot.stepping.substeps);
-    let (stiffness, damping) = (actuator.stiffness, actuator.damping);
+    let (stiffness, damping) = (actuator.stiffness(), actuator.damping());
     match (actuator.explicit, robot.stepping.engine) {
         (true, _) => -step * (2.0 * damping + step * stiffness),
         (false, Engine::Physx) => substep * (2.0 * damping + substep * stiffness),
@@ -51,7 +51,7 @@ fn margins(robot: &Articulation) -> DMatrix<f64> {
 pub fn unsteady_joint(robot: &Articulation) -> Option<usize> {
     let (size, margins) = (robot.joints.len(), margins(robot));
     let actuators = || robot.joints.iter().map(|joint| joint.actuator.as_ref());
-    let integrates = actuators().flatten().any(|own| own.integral_gain > 0.0);
+    let integrates = actuators().flatten().any(|own| own.integral_gain() > 0.0);
     if !integrates && margins.iter().all(|&margin| margin >= 0.0) && robot.tendons.is_empty() {
         return None;
     }
@@ -73,8 +73,8 @@ pub fn unsteady_joint(robot: &Articulation) -> Option<usize> {
         let masses = mass_matrix(robot, &positions);
         let winds_up = actuators().enumerate().position(|(index, actuator)| {
             actuator.is_some_and(|own| {
-                let damping = own.damping + robot.joints[index].viscous_friction;
-                own.integral_gain * masses[(index, index)] > own.stiffness * damping
+                let damping = own.damping() + robot.joints[index].viscous_friction;
+                own.integral_gain() * masses[(index, index)] > own.stiffness() * damping
             })
         });
         let sum = coupling.tr_mul(&(masses * (4.0 * COUNTED) + &margins)) * &coupling;

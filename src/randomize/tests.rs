@@ -7,13 +7,13 @@ use crate::diagnostic::Progress;
 use crate::dynamics::specimens::{commands, multisine, recorded, rotor, tree};
 use crate::dynamics::{Coefficients, Efforts, Firmware, Schedule, Window, replay};
 use crate::identify::{Conditions, Estimate, Experiment, Purpose, Selection, Verdict, Weights};
-use crate::model::{Actuator, Engine, Owner};
+use crate::model::{Actuator, ControlLaw, Engine, Owner};
 use crate::signal::{deviation, rms};
 
 fn paddle() -> Articulation {
     let mut robot = rotor(0.01);
     robot.joints[0].actuator = Some(Actuator {
-        stiffness: 0.5,
+        law: ControlLaw::pd(0.5, 0.0),
         ..Actuator::new(Owner::Drive, "/robot/joint0")
     });
     robot
@@ -74,8 +74,7 @@ fn what_is_called_stable_is_what_a_replay_finds_stable() {
             let mut robot = paddle();
             robot.stepping.engine = engine;
             let actuator = robot.joints[0].actuator.as_mut().unwrap();
-            (actuator.stiffness, actuator.damping, actuator.explicit) =
-                (stiffness, damping, explicit);
+            (actuator.law, actuator.explicit) = (ControlLaw::pd(stiffness, damping), explicit);
             let step = commands(&robot, 500, 0.002, |_, _| 0.01);
             let motion = replay(&robot, &step, Firmware::plain(&robot), Efforts::None).unwrap();
             let is_steady = unsteady_joint(&robot).is_none();

@@ -66,17 +66,17 @@ pub fn adopt_gains(
         let joint = &mut robot.joints[index];
         match &mut joint.actuator {
             Some(own) if own.follows_position() => {
-                if (own.stiffness, own.damping) != gains {
+                if (own.stiffness(), own.damping()) != gains {
                     differing.insert(index, gains);
                 }
             }
             _ if moved || (any_commands && channels.command.is_none()) => {}
-            Some(own) if own.owner != Owner::MjcMotor => (own.stiffness, own.damping) = gains,
+            Some(own) if own.owner != Owner::MjcMotor => own.set_gains(gains),
             motor => {
                 let mut drive = Actuator::new(Owner::Drive, &joint.path);
-                (drive.stiffness, drive.damping) = gains;
+                drive.set_gains(gains);
                 if let Some(motor) = motor {
-                    let reach = motor.command_range.scaled(motor.command_gain);
+                    let reach = motor.command_range.scaled(motor.command_gain());
                     drive.effort_range = motor.effort_range.intersect(reach);
                 }
                 *motor = Some(drive);
@@ -100,7 +100,8 @@ pub fn choose_domain(
     let obeys = |joint: usize, from_zero: bool| {
         let actuator = robot.joints[joint].actuator.as_ref();
         is_moved_by_another(robot, joint)
-            || actuator.is_some_and(|a| from_zero || a.follows_position() || a.command_gain != 0.0)
+            || actuator
+                .is_some_and(|a| from_zero || a.follows_position() || a.command_gain() != 0.0)
     };
     let all_obey = commanded.iter().all(|&joint| obeys(joint, false));
     if purpose != Purpose::Simulate && (commanded.is_empty() || !all_obey) {
@@ -163,7 +164,7 @@ pub fn check_motor_commands(
     findings: &mut Vec<Diagnostic>,
 ) -> Result<()> {
     let is_motor =
-        |c: &&Channels| actuator_of(robot, &c.name).is_some_and(|a| a.command_gain != 0.0);
+        |c: &&Channels| actuator_of(robot, &c.name).is_some_and(|a| a.command_gain() != 0.0);
     let motors: Vec<(&Channels, &Vec<f64>)> = (recording.joints.iter().filter(is_motor))
         .filter_map(|channels| Some((channels, channels.command.as_ref()?)))
         .collect();

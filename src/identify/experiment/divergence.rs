@@ -36,7 +36,7 @@ fn felt_inertias(robot: &Articulation, recording: &Recording, sample: usize) -> 
 fn longest_step(actuator: &Actuator, viscous: f64, inertia: f64) -> f64 {
     // Stable while h²·k + 2h·d < 4·I, where damping counts against us only if it is explicit.
     let sign = if actuator.explicit { 1.0 } else { -1.0 };
-    let (stiffness, damping) = (actuator.stiffness, sign * actuator.damping - viscous);
+    let (stiffness, damping) = (actuator.stiffness(), sign * actuator.damping() - viscous);
     4.0 * inertia / (damping + (damping * damping + 4.0 * stiffness * inertia).sqrt())
 }
 
@@ -73,12 +73,12 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
     }
     let drives = inertias.iter().filter_map(|&(joint, inertia)| {
         let joint = &robot.joints[joint];
-        let actuator = joint.actuator.as_ref().filter(|a| a.stiffness > 0.0)?;
+        let actuator = joint.actuator.as_ref().filter(|a| a.stiffness() > 0.0)?;
         Some((
             joint,
             actuator,
             inertia,
-            (actuator.stiffness / inertia).sqrt(),
+            (actuator.stiffness() / inertia).sqrt(),
         ))
     });
     let Some((joint, actuator, inertia, rate)) = drives.max_by(|a, b| a.3.total_cmp(&b.3)) else {
@@ -93,7 +93,7 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
         "{lead}. The stiffest drive is on {}: stiffness {} {} on an inertia of {} {} gives \
          h·√(k/I) = {} at a step of {} s, and it must stay below 2",
         joint.name,
-        rounded(actuator.stiffness, 4),
+        rounded(actuator.stiffness(), 4),
         joint.kind.pick("N·m/rad", "N/m"),
         rounded(inertia, 3),
         joint.kind.pick("kg·m²", "kg"),

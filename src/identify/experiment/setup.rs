@@ -117,7 +117,7 @@ impl Experiment {
     pub fn situate(&self, mut robot: Articulation) -> Articulation {
         for (&joint, &gains) in &self.gains {
             if let Some(actuator) = &mut robot.joints[joint].actuator {
-                (actuator.stiffness, actuator.damping) = gains;
+                actuator.set_gains(gains);
             }
         }
         for (link, payload) in &self.payloads {

@@ -24,7 +24,7 @@ fn check_differentiable(problem: &Problem) -> Result<()> {
     let mut actuators = problem.base.joints.iter().flat_map(|joint| &joint.actuator);
     let is_pose =
         |own: &WeightedChannel| own.signal == Signal::EndEffectorPose && own.emphasis > 0.0;
-    if actuators.any(|actuator| actuator.network.is_some()) {
+    if actuators.any(|actuator| actuator.network().is_some()) {
         Err(refusal("a neural controller"))
     } else if problem.channels.iter().any(is_pose) {
         Err(refusal("a pose residual"))

@@ -110,8 +110,8 @@ impl<'a> Problem<'a> {
             let joints = block.mechanism().joints();
             let mut actuators =
                 joints.filter_map(|joint| self.base.joints[joint].actuator.as_ref());
-            let remembers = self.variables.iter().any(integrates)
-                || actuators.any(|a| a.integral_gain != 0.0 || a.network.is_some());
+            let remembers =
+                self.variables.iter().any(integrates) || actuators.any(|a| a.law.has_state());
             let own = coverage.windows(block, remembers, self.share(block));
             windows.extend(own.into_iter().map(|window| (index, window)));
         }

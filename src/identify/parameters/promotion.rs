@@ -30,7 +30,7 @@ fn needs_promotion(actuator: &Actuator) -> bool {
         .clamps
         .iter()
         .any(|clamp| matches!(clamp, Clamp::DcMotor { .. }));
-    actuator.delay_steps > 0 || actuator.integral_gain > 0.0 || has_motor
+    actuator.delay_steps > 0 || actuator.integral_gain() > 0.0 || has_motor
 }
 
 /// Gives each of the `joints` of `base` the owner that its values in `fitted` need: that of the

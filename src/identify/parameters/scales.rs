@@ -79,7 +79,9 @@ fn of_block(robot: &Articulation, block: &ResidualBlock) -> Vec<MotionScales> {
             let efforts: Vec<f64> = match (measured, actuator) {
                 (Some(measured), _) => measured.iter().step_by(every).copied().collect(),
                 (None, Some(a)) => (errors.iter().zip(&velocity).zip(&position))
-                    .map(|((e, v), q)| a.stiffness * e - a.damping * v + a.command_gain * (e + q))
+                    .map(|((e, v), q)| {
+                        a.stiffness() * e - a.damping() * v + a.command_gain() * (e + q)
+                    })
                     .map(|effort| a.effort_range.clamp(effort))
                     .collect(),
                 (None, None) => Vec::new(),

@@ -40,8 +40,7 @@ pub fn presolve(problem: &Problem, cutoff: f64) -> Result<(Presolve, Option<Vec<
         let mut actuators =
             (block.mechanism().joints()).filter_map(|j| problem.base.joints[j].actuator.as_ref());
         block.experiment.feedforward == Feedforward::None
-            && actuators
-                .all(|a| a.command_gain == 0.0 && a.integral_gain == 0.0 && a.network.is_none())
+            && actuators.all(|a| a.law.as_pid().is_some() && !a.law.has_state())
     };
     let usable = (problem.blocks.iter())
         .filter(|p| p.experiment.efforts != Efforts::None || gains_suffice(p));

@@ -1,9 +1,10 @@
 //! Reads and changes the values that are more than one field of the model.
 
 use super::row::Place;
-use crate::model::actuator::{Actuator, Clamp, Owner};
+use crate::model::actuator::{Actuator, Clamp};
 use crate::model::articulation::Articulation;
 use crate::model::bounds::Bounds;
+use crate::model::control_law::{Integral, Pd};
 use crate::model::joint::LimitSpring;
 
 /// Row and column of each component of `link_inertia`.
@@ -15,11 +16,19 @@ fn actuator(robot: &Articulation, at: Place) -> Option<&Actuator> {
 
 /// The joint's actuator, if it has gains.
 pub fn servo(robot: &Articulation, at: Place) -> Option<&Actuator> {
-    actuator(robot, at).filter(|own| own.owner != Owner::MjcMotor && own.network.is_none())
+    actuator(robot, at).filter(|own| own.law.as_pid().is_some())
 }
 
-pub fn change_actuator(robot: &mut Articulation, at: Place, change: impl FnOnce(&mut Actuator)) {
+fn change_actuator(robot: &mut Articulation, at: Place, change: impl FnOnce(&mut Actuator)) {
     robot.joints[at.target].actuator.as_mut().map(change);
+}
+
+pub fn change_pid(
+    robot: &mut Articulation,
+    at: Place,
+    change: impl FnOnce(&mut Pd, &mut Integral),
+) {
+    change_actuator(robot, at, |actuator| actuator.law.change_pid(change));
 }
 
 /// Breakaway keeps its authored ratio to sliding friction, and is never below it.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accessors::{self, TENSOR_ENTRIES, change_actuator, servo};
+use super::accessors::{self, TENSOR_ENTRIES, change_pid, servo};
 use super::capability::{Domain, Requirement};
 use super::prior::{Prior, SearchRange, Tolerance, Transform};
 use super::row::Property::{Gain, LinearInEfforts, OfRecording, SharedByAxes, Signed, Threshold};
@@ -135,8 +135,8 @@ table! {
         name: "joint_stiffness",
         subject: Subject::Joint,
         components: &[("", STIFFNESS)],
-        get: |robot, at| Some(servo(robot, at)?.stiffness),
-        set: |robot, at, value| change_actuator(robot, at, |own| own.stiffness = value),
+        get: |robot, at| Some(servo(robot, at)?.stiffness()),
+        set: |robot, at, value| change_pid(robot, at, |pd, _| pd.stiffness = value),
         properties: &[Gain, LinearInEfforts],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
@@ -150,8 +150,8 @@ table! {
         name: "joint_damping",
         subject: Subject::Joint,
         components: &[("", DAMPING)],
-        get: |robot, at| Some(servo(robot, at)?.damping),
-        set: |robot, at, value| change_actuator(robot, at, |own| own.damping = value),
+        get: |robot, at| Some(servo(robot, at)?.damping()),
+        set: |robot, at, value| change_pid(robot, at, |pd, _| pd.damping = value),
         properties: &[Gain, LinearInEfforts],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
@@ -168,8 +168,8 @@ table! {
         name: "joint_integral_gain",
         subject: Subject::Joint,
         components: &[("", ["N·m/(rad·s)", "N/(m·s)"])],
-        get: |robot, at| Some(servo(robot, at)?.integral_gain),
-        set: |robot, at, value| change_actuator(robot, at, |own| own.integral_gain = value),
+        get: |robot, at| Some(servo(robot, at)?.integral_gain()),
+        set: |robot, at, value| change_pid(robot, at, |_, term| term.gain = value),
         properties: &[],
         fitting: Some(Fitting {
             shown_by: REPLAYS,

@@ -34,7 +34,7 @@ pub fn is_effort_driven(joint: &Joint) -> bool {
     joint
         .actuator
         .as_ref()
-        .is_some_and(|actuator| actuator.command_gain != 0.0)
+        .is_some_and(|actuator| actuator.command_gain() != 0.0)
 }
 
 pub struct Namer<'a> {

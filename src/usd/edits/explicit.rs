@@ -62,15 +62,15 @@ impl Writer<'_> {
         }
 
         let mut terms = Vec::new();
-        if actuator.network.is_none() {
-            if actuator.integral_gain != 0.0 && self.will_have(&path, newton::PD_API) {
+        if actuator.network().is_none() {
+            if actuator.integral_gain() != 0.0 && self.will_have(&path, newton::PD_API) {
                 self.edits
                     .prim(&path)
                     .removed_schemas
                     .push(newton::PD_API.to_owned());
             }
             let integrates =
-                actuator.integral_gain != 0.0 || self.will_have(&path, newton::PID_API);
+                actuator.integral_gain() != 0.0 || self.will_have(&path, newton::PID_API);
             self.apply(
                 &path,
                 if integrates {
@@ -80,12 +80,12 @@ impl Writer<'_> {
                 },
             );
             terms.extend([
-                (newton::KP, actuator.stiffness),
-                (newton::KD, actuator.damping),
+                (newton::KP, actuator.stiffness()),
+                (newton::KD, actuator.damping()),
             ]);
             if integrates {
-                terms.push((newton::KI, actuator.integral_gain));
-                terms.push((newton::INTEGRAL_MAX, actuator.integral_limit));
+                terms.push((newton::KI, actuator.integral_gain()));
+                terms.push((newton::INTEGRAL_MAX, actuator.integral_limit()));
             }
             if existing.is_none() {
                 terms.push((newton::CONSTANT, actuator.constant_effort));

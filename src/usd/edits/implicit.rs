@@ -12,7 +12,7 @@ use crate::usd::units::Unit;
 fn explicit_feature(actuator: &Actuator) -> Option<&'static str> {
     let has_curve = actuator.clamps.iter().any(|clamp| *clamp != Clamp::Range);
     let features = [
-        (actuator.integral_gain != 0.0, "an integral gain"),
+        (actuator.integral_gain() != 0.0, "an integral gain"),
         (actuator.delay_steps > 0, "a command delay"),
         (has_curve, "a motor's effort curve"),
     ];
@@ -128,8 +128,8 @@ impl Writer<'_> {
         }
 
         let gains = [
-            (Quantity::DriveStiffness, actuator.stiffness),
-            (Quantity::DriveDamping, actuator.damping),
+            (Quantity::DriveStiffness, actuator.stiffness()),
+            (Quantity::DriveDamping, actuator.damping()),
         ];
         let held = [self.held(joint, gains[0].0)?, self.held(joint, gains[1].0)?];
         let had_gains = held.iter().flatten().any(|&gain| gain > 0.0);
@@ -222,8 +222,8 @@ impl Writer<'_> {
         };
         let bias = [
             kept(old_bias[0], actuator.constant_effort / transmission.effort),
-            kept(old_bias[1], -actuator.stiffness / transmission.gain()),
-            kept(old_bias[2], -actuator.damping / transmission.gain()),
+            kept(old_bias[1], -actuator.stiffness() / transmission.gain()),
+            kept(old_bias[2], -actuator.damping() / transmission.gain()),
         ];
         // The control keeps its scale.
         let scale = if old_bias[1] < 0.0 {

@@ -18,8 +18,8 @@ pub fn agree(a: f64, b: f64) -> bool {
 
 fn exerts_effort(actuator: &Actuator) -> bool {
     actuator.follows_position()
-        || actuator.damping > 0.0
-        || actuator.command_gain != 0.0
+        || actuator.damping() > 0.0
+        || actuator.command_gain() != 0.0
         || actuator.constant_effort != 0.0
 }
 
@@ -168,8 +168,10 @@ impl Reader<'_> {
         }
         let name = |attribute| format!("drive:{axis}:physics:{attribute}");
         let mut drive = Actuator::new(Owner::Drive, &prim.path);
-        drive.stiffness = self.amount(prim, joint, Quantity::DriveStiffness);
-        drive.damping = self.amount(prim, joint, Quantity::DriveDamping);
+        drive.set_gains((
+            self.amount(prim, joint, Quantity::DriveStiffness),
+            self.amount(prim, joint, Quantity::DriveDamping),
+        ));
         match self.quantity(prim, joint, Quantity::DriveMaxEffort) {
             Some(..0.0) => self.invalid(prim, format!("`{}` is negative", name("maxForce"))),
             // Exporters write the largest float for "no limit".
@@ -187,7 +189,7 @@ impl Reader<'_> {
             }
         }
         let velocity = name("targetVelocity");
-        if drive.damping > 0.0 && prim.number(&velocity).is_some_and(|target| target != 0.0) {
+        if drive.damping() > 0.0 && prim.number(&velocity).is_some_and(|target| target != 0.0) {
             let message = format!("`{velocity}` is not simulated: commands are positions");
             self.warn(prim, Code::NotSimulated, message, "set it to 0");
         }
@@ -223,8 +225,8 @@ impl Reader<'_> {
         }
         for other in claims.filter(exerts_effort) {
             let twins = (owner.owner, other.owner) == (Owner::MjcServo, Owner::Drive)
-                && agree(owner.stiffness, other.stiffness)
-                && agree(owner.damping, other.damping);
+                && agree(owner.stiffness(), other.stiffness())
+                && agree(owner.damping(), other.damping());
             if !twins {
                 let [first, second] = [&owner, &other].map(|claim| {
                     let name = if claim.owner == Owner::Drive {
@@ -232,10 +234,11 @@ impl Reader<'_> {
                     } else {
                         &claim.path
                     };
-                    let [kp, kd] = [claim.stiffness, claim.damping].map(|gain| rounded(gain, 4));
+                    let [kp, kd] =
+                        [claim.stiffness(), claim.damping()].map(|gain| rounded(gain, 4));
                     format!("{name} (kp {kp}, kd {kd})")
                 });
-                let hint = degree_hint(owner.stiffness, other.stiffness);
+                let hint = degree_hint(owner.stiffness(), other.stiffness());
                 self.two_owners(
                     prim,
                     format!("both {first} and {second} control this joint{hint}"),

@@ -194,8 +194,8 @@ impl Reader<'_> {
             return;
         };
         let mut reach = actuator.effort_range;
-        if actuator.command_gain != 0.0 {
-            reach = reach.intersect(actuator.command_range.scaled(actuator.command_gain));
+        if actuator.command_gain() != 0.0 {
+            reach = reach.intersect(actuator.command_range.scaled(actuator.command_gain()));
         }
         let capped = reach.intersect(mjc::joint_cap(prim, joint.kind, self.units));
         if !(agree(capped.low, reach.low) && agree(capped.high, reach.high)) {

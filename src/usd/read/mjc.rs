@@ -1,6 +1,6 @@
 //! `MjcActuator` prims.
 
-use crate::model::{Actuator, Bounds, JointKind, Owner};
+use crate::model::{Actuator, Bounds, ControlLaw, JointKind, Owner};
 use crate::usd::stage::Prim;
 use crate::usd::units::{Unit, Units};
 
@@ -108,14 +108,20 @@ pub fn actuator(
         Owner::MjcMotor
     };
     let mut actuator = Actuator::new(owner, &prim.path);
-    actuator.stiffness = 0.0 - bias[1] * transmission.gain();
-    actuator.damping = 0.0 - bias[2] * transmission.gain();
+    let [stiffness, damping] = [bias[1], bias[2]].map(|term| 0.0 - term * transmission.gain());
+    actuator.law = if owner == Owner::MjcMotor {
+        ControlLaw::Motor {
+            gain: gain * transmission.gear,
+            damping,
+        }
+    } else {
+        ControlLaw::pd(stiffness, damping)
+    };
     actuator.constant_effort = bias[0] * transmission.effort + 0.0;
     actuator.effort_range = range(prim, FORCE_RANGE, FORCE_LIMITED).scaled(transmission.effort);
     let controls = range(prim, CONTROL_RANGE, CONTROL_LIMITED);
     let reach = (limits.high - limits.low) / 2.0 * prim.number("mjc:inheritRange").unwrap_or(0.0);
     actuator.command_range = if owner == Owner::MjcMotor {
-        actuator.command_gain = gain * transmission.gear;
         controls.scaled(units.si(Unit::Effort, kind))
     } else if reach > 0.0 && reach.is_finite() {
         let middle = limits.low.midpoint(limits.high);

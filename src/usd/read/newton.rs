@@ -1,7 +1,7 @@
 //! `NewtonActuator` prims. Their angles are in radians.
 
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::model::{Actuator, Bounds, Clamp, JointKind, Owner};
+use crate::model::{Actuator, Bounds, Clamp, ControlLaw, Integral, JointKind, Owner, Pd};
 use crate::usd::stage::Prim;
 use crate::usd::units::{Unit, Units};
 
@@ -150,11 +150,16 @@ pub fn actuator(prim: &Prim, kind: JointKind, units: Units) -> Result<Actuator> 
     if read(DELAY)? > MAX_DELAY_STEPS {
         return invalid(format!("`{}` is more than {MAX_DELAY_STEPS}", DELAY.name));
     }
-    let mut actuator = Actuator {
+    let pd = Pd {
         stiffness: read(KP)?,
         damping: read(KD)?,
-        integral_gain: read(KI)?,
-        integral_limit: read(INTEGRAL_MAX)?,
+    };
+    let integral = Integral {
+        gain: read(KI)?,
+        limit: read(INTEGRAL_MAX)?,
+    };
+    let mut actuator = Actuator {
+        law: ControlLaw::pid(pd, integral),
         constant_effort: read(prim.number(BIAS.name).map_or(CONSTANT, |_| BIAS))?,
         effort_range: Bounds::symmetric(read(MAX_EFFORT)?),
         delay_steps: read(DELAY)? as u32,
@@ -162,8 +167,9 @@ pub fn actuator(prim: &Prim, kind: JointKind, units: Units) -> Result<Actuator> 
     };
     if prim.has(NEURAL_API) {
         let network = prim.network.clone();
-        actuator.network =
-            Some(network.unwrap_or_else(|| invalid("`newton:modelPath` is not set"))?);
+        actuator.law = ControlLaw::Network(
+            network.unwrap_or_else(|| invalid("`newton:modelPath` is not set"))?,
+        );
     }
 
     // Without its schema the range stays first, where a layer that adds it would put it.

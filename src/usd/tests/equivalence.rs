@@ -54,8 +54,8 @@ fn values(joint: &Joint) -> [f64; 8] {
         joint.friction,
         joint.viscous_friction,
         joint.armature,
-        actuator.stiffness,
-        actuator.damping,
+        actuator.stiffness(),
+        actuator.damping(),
         actuator.effort_range.high,
         joint.limits.low,
         joint.limits.high,
@@ -94,8 +94,7 @@ fn tune(robot: &Articulation, factor: f64) -> Articulation {
         joint.armature *= factor;
         joint.limits = joint.limits.scaled(factor);
         let actuator = joint.actuator.as_mut().unwrap();
-        actuator.stiffness *= factor;
-        actuator.damping *= factor;
+        actuator.set_gains((actuator.stiffness() * factor, actuator.damping() * factor));
         actuator.effort_range = actuator.effort_range.scaled(factor);
     }
     let nudge = Isometry3::new(

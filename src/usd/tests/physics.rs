@@ -109,7 +109,11 @@ fn each_engine_treats_impossible_moments_in_its_own_way() {
 fn only_angular_drives_are_per_degree() {
     let stiffness = |overrides: &str| {
         let robot = Files::arm(overrides).robot(Engine::Newton);
-        joint(&robot, "elbow").actuator.as_ref().unwrap().stiffness
+        joint(&robot, "elbow")
+            .actuator
+            .as_ref()
+            .unwrap()
+            .stiffness()
     };
     assert_close(
         stiffness("over \"elbow\" { float drive:angular:physics:stiffness = 400 }"),

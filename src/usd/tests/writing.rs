@@ -1,7 +1,7 @@
 //! Edits that do more than change a number. Each is checked by reopening.
 
 use super::{Edits, Files, assert_close, for_engine};
-use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, Owner};
+use crate::model::{Actuator, Articulation, Bounds, Clamp, ControlLaw, Engine, Owner};
 
 const MOTOR: &str = r#"over "elbow" (delete apiSchemas = ["PhysicsDriveAPI:angular"]) {}
     def MjcActuator "motor" { rel mjc:target = </arm/elbow> }"#;
@@ -33,11 +33,11 @@ fn declared_gains_replace_a_motor() {
     ] {
         let [_, found] = rewritten(&Files::arm(MOTOR), engine, |actuator| {
             *actuator = Actuator::new(Owner::Drive, "/arm/elbow");
-            actuator.stiffness = 40.0;
+            actuator.set_gains((40.0, 0.0));
             actuator.effort_range = Bounds::symmetric(7.0);
         });
         assert_eq!((found.owner, found.effort_range.low), (owner, -7.0));
-        assert_close(found.stiffness, 40.0);
+        assert_close(found.stiffness(), 40.0);
     }
 }
 
@@ -52,13 +52,12 @@ fn a_promoted_joint_has_one_owner_with_every_term() {
     for overrides in ["", servo] {
         let [meant, found] = rewritten(&Files::arm(overrides), Engine::Newton, |actuator| {
             *actuator = Actuator {
-                stiffness: 30.0,
-                damping: 0.5,
-                integral_gain: 4.0,
+                law: ControlLaw::pd(30.0, 0.5),
                 delay_steps: 3,
                 effort_range: Bounds::symmetric(9.0),
                 ..Actuator::new(Owner::NewtonActuator, "/arm/elbow_actuator")
             };
+            actuator.law.change_pid(|_, integral| integral.gain = 4.0);
             actuator.clamps.push(Clamp::DcMotor {
                 stall_effort: 12.0,
                 free_speed: 20.0,
@@ -80,7 +79,7 @@ fn an_actuator_gains_an_integral_and_a_clamp_in_place() {
         }"#,
     );
     let [meant, found] = rewritten(&files, Engine::Newton, |actuator| {
-        actuator.integral_gain = 2.0;
+        actuator.law.change_pid(|_, integral| integral.gain = 2.0);
         actuator.clamps.push(Clamp::DcMotor {
             stall_effort: 12.0,
             free_speed: 20.0,

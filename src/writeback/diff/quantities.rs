@@ -313,20 +313,20 @@ fn actuator(actuator: &Actuator, driven: &Element, kind: JointKind) -> Element {
         }
     }
     let effort = unit("N·m", "N");
-    let network = actuator.network.as_ref().map(|network| {
+    let network = actuator.network().map(|network| {
         let hash = crate::hashes::sha256(format!("{network:?}").as_bytes());
         format!("weights {}", &hash[..12])
     });
     let mut element = Element::new(Kind::Actuator, &driven.name, &actuator.path)
-        .number("stiffness", unit("N·m/rad", "N/m"), actuator.stiffness)
-        .number("damping", unit("N·m·s/rad", "N·s/m"), actuator.damping)
+        .number("stiffness", unit("N·m/rad", "N/m"), actuator.stiffness())
+        .number("damping", unit("N·m·s/rad", "N·s/m"), actuator.damping())
         .number(
             "integral_gain",
             unit("N·m/(rad·s)", "N/(m·s)"),
-            actuator.integral_gain,
+            actuator.integral_gain(),
         )
         .number("constant_effort", effort, actuator.constant_effort)
-        .number("command_gain", effort, actuator.command_gain)
+        .number("command_gain", effort, actuator.command_gain())
         .with("command_range", "", range(actuator.command_range))
         .with("effort_range", effort, range(actuator.effort_range))
         .with("dc_motor", "", Value::List(motor))
@@ -349,11 +349,11 @@ fn actuator(actuator: &Actuator, driven: &Element, kind: JointKind) -> Element {
                 "force"
             },
         );
-    if actuator.integral_gain != 0.0 {
+    if actuator.integral_gain() != 0.0 {
         element = element.number(
             "integral_limit",
             unit("rad·s", "m·s"),
-            actuator.integral_limit,
+            actuator.integral_limit(),
         );
     }
     if order.len() > 1 {
@@ -362,7 +362,7 @@ fn actuator(actuator: &Actuator, driven: &Element, kind: JointKind) -> Element {
     element.anchor = driven.anchor.clone();
     element.is_idle = !actuator.follows_position()
         && actuator.owner != Owner::MjcMotor
-        && actuator.damping == 0.0
+        && actuator.damping() == 0.0
         && actuator.constant_effort == 0.0;
     element
 }
