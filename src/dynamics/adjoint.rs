@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use super::coefficients::{Coefficients, Row, pack};
 use super::inverse::{Inverter, Motion};
+use super::math::tape::{LANES, Lanes, Tape, Taped};
 use super::mechanism::Mechanism;
-use super::rollout::{Efforts, Window};
-use super::simulator::{Simulator, State};
-use super::tape::{LANES, Lanes, Tape, Taped};
+use super::output::Efforts;
+use super::window::Window;
 
 /// How many candidates one pass takes.
 pub const GRADIENT_LANES: usize = LANES;
@@ -21,64 +21,46 @@ pub type Slope<'a> = &'a dyn Fn(usize, usize, f64) -> f64;
 
 fn as_inputs<'a>(tape: &'a Tape, candidates: &[Coefficients]) -> Vec<Row<Taped<'a>>> {
     let rows = pack::<Taped>(tape, candidates).into_iter();
-    rows.map(|row| row.map(|value| tape.input(value.value)))
+    rows.map(|row| row.map(&mut |value| tape.input(value.value)))
         .collect()
 }
 
 /// Finishes the sweep, and gives each candidate's gradient in the layout of its coefficients.
 fn gradients(tape: &Tape, rows: &[Row<Taped>], count: usize) -> Vec<Coefficients> {
     tape.sweep(1);
-    let of_lane = |lane: usize| {
-        rows.iter()
-            .map(|row| row.map(|input| tape.derivative(input)[lane]))
-            .collect()
-    };
-    (0..count).map(|lane| Coefficients(of_lane(lane))).collect()
-}
-
-fn numbers<'s, 'a>(state: &'s mut State<Taped<'a>>) -> impl Iterator<Item = &'s mut Taped<'a>> {
-    [
-        &mut state.position,
-        &mut state.velocity,
-        &mut state.integral,
-        &mut state.observed_velocity,
-    ]
-    .into_iter()
-    .flatten()
+    (0..count)
+        .map(|lane| Coefficients::of_rows(rows, |input| tape.derivative(input)[lane]))
+        .collect()
 }
 
 impl Window<'_> {
     /// For at most [`GRADIENT_LANES`] candidates, none of which has a network for a controller.
     pub fn gradient(&self, candidates: &[Coefficients], slope: Slope) -> Vec<Coefficients> {
         let tape = &Tape::new();
-        let step_of = |sample: usize| self.schedule.instants[sample] as usize;
+        let step_of = |sample: usize| self.schedule.step_of(sample).0;
         let steps = step_of(self.samples.start)..=step_of(self.samples.end - 1);
 
         // Constants leave nothing on the tape.
-        let mut forward = Simulator::<Taped>::new(self, pack(tape, candidates), false);
+        let mut forward = self.simulator::<Taped>(tape, pack(tape, candidates));
         let mut states: Vec<Vec<Lanes>> = Vec::new();
         for _ in steps.clone() {
-            states.push(
-                numbers(&mut forward.state)
-                    .map(|number| number.value)
-                    .collect(),
-            );
+            states.push(forward.state.numbers().map(|number| number.value).collect());
             forward.step(false);
         }
 
         let rows = as_inputs(tape, candidates);
-        let mut simulator = Simulator::new(self, rows.clone(), true);
+        let mut simulator = self.simulator(tape, rows.clone());
         let (mark, signals) = (tape.mark(), self.signals());
         let mut samples = (self.first_output..self.samples.end).rev().peekable();
         let mut later: Vec<Lanes> = Vec::new();
         for (step, state) in steps.rev().zip(states.into_iter().rev()) {
             let before: Vec<Taped> = state.into_iter().map(|value| tape.input(value)).collect();
-            for (number, &input) in numbers(&mut simulator.state).zip(&before) {
+            for (number, &input) in simulator.state.numbers().zip(&before) {
                 *number = input;
             }
             simulator.step = step;
             simulator.step(true);
-            for (number, &derivative) in numbers(&mut simulator.state).zip(&later) {
+            for (number, &derivative) in simulator.state.numbers().zip(&later) {
                 tape.seed(*number, derivative);
             }
             while let Some(sample) = samples.next_if(|&sample| step_of(sample) == step) {
@@ -112,11 +94,11 @@ impl Motion {
     ) -> Vec<Coefficients> {
         let tape = &Tape::new();
         let rows = as_inputs(tape, candidates);
-        let mut inverter = Inverter::new(mechanism, rows.clone());
+        let mut inverter = Inverter::new(tape, mechanism, rows.clone());
         let mark = tape.mark();
         for sample in samples {
             inverter.update(mechanism, self, sample, efforts);
-            for (row, &effort) in inverter.effort.iter().enumerate() {
+            for (row, &effort) in inverter.efforts().iter().enumerate() {
                 tape.seed(
                     effort,
                     from_fn(|lane| slope(sample, row, effort.value[lane])),

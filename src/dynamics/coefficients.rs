@@ -1,126 +1,225 @@
 //! The numbers in which candidates differ, laid out for the kernel.
 
-use super::mechanism::{Mechanism, Node, welded};
-use super::real::Real;
-use super::vector::{Body, Vec3};
-use crate::model::{Articulation, Clamp};
+use std::array::from_fn;
+use std::ops::Index;
 
-/// Places in a node's row of coefficients. Units are those of the model.
-pub(super) mod slot {
-    /// The start of a [`Body`](super::Body): ten numbers.
-    pub const BODY: usize = 0;
-    /// The mass that gravity does not act on, then its three first moments.
-    pub const LIFT: usize = 10;
-    /// The angle about z at position zero.
-    pub const TURN: usize = 14;
-    /// The distance along z at position zero.
-    pub const SLIDE: usize = 15;
-    /// The position that the encoder reads where the joint's is zero.
-    pub const ZERO: usize = 16;
-    pub const ARMATURE: usize = 17;
-    pub const FRICTION: usize = 18;
-    pub const STATIC_FRICTION: usize = 19;
-    pub const VISCOUS: usize = 20;
-    pub const LOWER: usize = 21;
-    pub const UPPER: usize = 22;
-    pub const STIFFNESS: usize = 23;
-    pub const DAMPING: usize = 24;
-    pub const INTEGRAL_GAIN: usize = 25;
-    pub const EFFORT_LOW: usize = 26;
-    pub const EFFORT_HIGH: usize = 27;
-    /// In steps, and not always whole ones.
-    pub const DELAY: usize = 28;
-    pub const STALL_EFFORT: usize = 29;
-    pub const FREE_SPEED: usize = 30;
-    pub const MOTOR_EFFORT: usize = 31;
-    pub const COUNT: usize = 32;
+use nalgebra::{Isometry3, Vector3};
+
+use super::math::{Body, PointMass, Real, UNBOUNDED, Vec3};
+use super::mechanism::{Mechanism, Node, welded};
+use super::softness::Spring;
+use crate::model::{Articulation, Bounds, ParameterType, Subject};
+
+/// Where each type of parameter starts among a joint's values. Types that belong to no joint
+/// share the last place, which holds zero.
+const PLACES: [usize; ParameterType::ALL.len()] = places().0;
+const JOINT_VALUES: usize = places().1 + 1;
+
+const fn places() -> ([usize; ParameterType::ALL.len()], usize) {
+    let (mut places, mut count) = ([usize::MAX; ParameterType::ALL.len()], 0);
+    let mut index = 0;
+    while index < places.len() {
+        let row = ParameterType::ALL[index].row();
+        if matches!(row.subject, Subject::Joint) {
+            places[index] = count;
+            count += row.components.len();
+        }
+        index += 1;
+    }
+    while index > 0 {
+        index -= 1;
+        if places[index] == usize::MAX {
+            places[index] = count;
+        }
+    }
+    (places, count)
 }
 
-/// Stands for an infinite bound, so that differences and products of coefficients stay finite.
-const UNBOUNDED: f64 = 1e30;
+/// Every value of the parameter table that a joint owns; zero where this joint has no place for it.
+#[derive(Clone, Copy)]
+struct JointValues<R>([R; JOINT_VALUES]);
 
-pub(super) type Row<R> = [R; slot::COUNT];
+impl<R: Default> Default for JointValues<R> {
+    fn default() -> Self {
+        Self(from_fn(|_| R::default()))
+    }
+}
 
-/// One candidate for one mechanism: a row per node.
+/// One node's coefficients, in the model's units. `row[kind]` is a parameter of its joint, and
+/// the fields are what is derived from parameters, or from the rest of the candidate.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Row<R> {
+    parameters: JointValues<R>,
+    /// All links that move with the node, in its frame.
+    pub body: Body<R>,
+    /// The part of the body that gravity does not act on.
+    pub lifted: PointMass<R>,
+    /// For a node without a parent: against gravity, m/s², in the frame that it is mounted in.
+    pub up: Vec3<R>,
+    /// The frame's angle about z, or its distance along z, where the encoder reads zero.
+    pub origin: R,
+    pub effort_range: [R; 2],
+    /// Not always a whole number.
+    pub delay_steps: R,
+    /// The weight of MuJoCo's friction constraint, per unit of the joint's inertia.
+    pub friction_weight: R,
+    /// The rate at which that constraint takes speed away, 1/s.
+    pub friction_damping: R,
+}
+
+impl<R: Copy> Row<R> {
+    /// Visits every number, always in the same order.
+    pub fn map<S>(&self, change: &mut dyn FnMut(R) -> S) -> Row<S> {
+        Row {
+            parameters: JointValues(self.parameters.0.map(&mut *change)),
+            body: self.body.map(change),
+            lifted: self.lifted.map(change),
+            up: self.up.map(change),
+            origin: change(self.origin),
+            effort_range: self.effort_range.map(&mut *change),
+            delay_steps: change(self.delay_steps),
+            friction_weight: change(self.friction_weight),
+            friction_damping: change(self.friction_damping),
+        }
+    }
+
+    /// The first `N` values of a parameter that has several.
+    #[inline(always)]
+    pub fn components<const N: usize>(&self, kind: ParameterType) -> [R; N] {
+        let place = |component: usize| (PLACES[kind as usize] + component).min(JOINT_VALUES - 1);
+        from_fn(|component| self.parameters.0[place(component)])
+    }
+}
+
+impl<R> Index<ParameterType> for Row<R> {
+    type Output = R;
+
+    #[inline(always)]
+    fn index(&self, kind: ParameterType) -> &R {
+        &self.parameters.0[PLACES[kind as usize]]
+    }
+}
+
+impl<R: Real> Row<R> {
+    /// The kernel works in the encoder's coordinate, as the robot's own controller does. This is
+    /// the asset's.
+    #[inline(always)]
+    pub fn joint_position(&self, reading: R) -> R {
+        reading - self[ParameterType::EncoderOffset]
+    }
+
+    /// What the passive spring applies where the encoder has this reading.
+    #[inline(always)]
+    pub fn spring_effort(&self, reading: R) -> R {
+        let [stiffness, rest] = self.components(ParameterType::JointSpring);
+        (rest - self.joint_position(reading)) * stiffness
+    }
+}
+
+/// One candidate for one mechanism: the numbers of one [`Row`] after another.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Coefficients(pub(super) Vec<Row<f64>>);
+pub struct Coefficients(Vec<f64>);
 
 impl Coefficients {
-    /// `robot` may differ from the one that `mechanism` was built from in any parameter's value.
+    /// `robot` may differ from the one that `mechanism` was built from in any parameter's value,
+    /// and in gravity.
     pub fn new(mechanism: &Mechanism, robot: &Articulation) -> Self {
-        Self(mechanism.nodes.iter().map(|n| row(n, robot)).collect())
+        Self::of_rows(&rows(mechanism, robot, &robot.gravity), |value| value)
+    }
+
+    pub(super) fn of_rows<R: Copy>(rows: &[Row<R>], value: impl Fn(R) -> f64) -> Self {
+        let mut values = Vec::with_capacity(rows.len() * size_of::<Row<f64>>() / size_of::<f64>());
+        for row in rows {
+            row.map(&mut |number| values.push(value(number)));
+        }
+        Self(values)
     }
 
     pub fn values(&self) -> &[f64] {
-        self.0.as_flattened()
+        &self.0
     }
-}
-
-fn row(node: &Node, robot: &Articulation) -> Row<f64> {
-    let mut row = [0.0; slot::COUNT];
-    let body = welded(robot, &node.links, |_| 1.0);
-    let (first, t) = (body.com * body.mass, body.tensor_about(&[0.0; 3].into()));
-    row[slot::BODY..slot::LIFT].copy_from_slice(&[
-        body.mass, first.x, first.y, first.z, t.m11, t.m22, t.m33, t.m23, t.m13, t.m12,
-    ]);
-    let weight = welded(robot, &node.links, |link| robot.links[link].gravity_scale);
-    let lift = first - weight.com * weight.mass;
-    row[slot::LIFT..slot::TURN].copy_from_slice(&[body.mass - weight.mass, lift.x, lift.y, lift.z]);
-
-    // The kernel works in the encoder's coordinate, as the robot's own controller does.
-    let joint = &robot.joints[node.index];
-    let zero = joint.encoder_offset;
-    row[slot::TURN] = node.turn - joint.kind.pick(zero, 0.0);
-    row[slot::SLIDE] = -joint.kind.pick(0.0, zero);
-    row[slot::ZERO] = zero;
-    row[slot::LOWER] = joint.limits.low + zero;
-    row[slot::UPPER] = joint.limits.high + zero;
-    row[slot::ARMATURE] = joint.armature;
-    row[slot::FRICTION] = joint.friction;
-    row[slot::STATIC_FRICTION] = joint.static_friction;
-    row[slot::VISCOUS] = joint.viscous_friction;
-    if let Some(actuator) = &joint.actuator {
-        row[slot::STIFFNESS] = actuator.stiffness();
-        row[slot::DAMPING] = actuator.damping();
-        row[slot::INTEGRAL_GAIN] = actuator.integral_gain();
-        row[slot::EFFORT_LOW] = actuator.effort_range.low;
-        row[slot::EFFORT_HIGH] = actuator.effort_range.high;
-        row[slot::DELAY] = f64::from(actuator.delay_steps) + actuator.delay_fraction;
-        for clamp in &actuator.clamps {
-            if let Clamp::DcMotor {
-                stall_effort,
-                free_speed,
-                max_effort,
-            } = *clamp
-            {
-                row[slot::STALL_EFFORT..].copy_from_slice(&[stall_effort, free_speed, max_effort]);
-            }
-        }
-    }
-    row.map(|value| value.clamp(-UNBOUNDED, UNBOUNDED))
 }
 
 /// Puts one candidate in each lane. Spare lanes repeat the last.
 pub(super) fn pack<R: Real>(token: R::Token, candidates: &[Coefficients]) -> Vec<Row<R>> {
-    let candidate = |lane: usize| &candidates[lane.min(candidates.len() - 1)];
-    (0..candidate(0).0.len())
-        .map(|node| {
-            std::array::from_fn(|slot| R::from_lanes(token, |lane| candidate(lane).0[node][slot]))
-        })
+    let Some(last) = candidates.last() else {
+        return Vec::new();
+    };
+    let lanes: Vec<&[f64]> = (0..R::LANES)
+        .map(|lane| candidates.get(lane).unwrap_or(last).values())
+        .collect();
+    let (template, mut at) = (Row::<()>::default(), 0);
+    let mut rows = Vec::with_capacity(size_of_val(last.values()) / size_of::<Row<f64>>());
+    while at < last.0.len() {
+        rows.push(template.map(&mut |()| {
+            at += 1;
+            R::from_lanes(token, |lane| lanes[lane][at - 1])
+        }));
+    }
+    rows
+}
+
+/// The rows of one candidate under `gravity`, m/s², world frame.
+pub(super) fn rows(
+    mechanism: &Mechanism,
+    robot: &Articulation,
+    gravity: &Vector3<f64>,
+) -> Vec<Row<f64>> {
+    let substep = mechanism.substep();
+    let rows = mechanism.nodes.iter();
+    rows.map(|node| row(node, robot, gravity, substep))
         .collect()
 }
 
-#[inline(always)]
-pub(super) fn vector<R: Real>(row: &Row<R>, start: usize) -> Vec3<R> {
-    Vec3::new(row[start], row[start + 1], row[start + 2])
+fn row(node: &Node, robot: &Articulation, gravity: &Vector3<f64>, substep: f64) -> Row<f64> {
+    let finite = |value: f64| value.clamp(-UNBOUNDED, UNBOUNDED);
+    let mut parameters = JointValues::default();
+    let kinds = ParameterType::ALL.iter().filter(|kind| kind.is_of_joint());
+    for (parameter, value) in kinds
+        .flat_map(|kind| kind.on(node.index))
+        .zip(&mut parameters.0)
+    {
+        *value = parameter.get(robot).map_or(0.0, finite);
+    }
+
+    let joint = &robot.joints[node.index];
+    let actuator = joint.actuator.as_ref();
+    let efforts = actuator.map_or(Bounds::NONE, |actuator| actuator.effort_range);
+    let (body, lifted) = masses(robot, &node.links);
+    let friction = Spring::new(&joint.friction_softness, 1.0, substep);
+    Row {
+        parameters,
+        body,
+        lifted,
+        up: Vec3::splat((), &(node.from_world * -gravity)),
+        origin: joint.kind.pick(node.turn, 0.0) - joint.encoder_offset,
+        effort_range: [efforts.low, efforts.high].map(finite),
+        delay_steps: actuator.map_or(0.0, |a| f64::from(a.delay_steps) + a.delay_fraction),
+        friction_weight: friction.weight_and_target(0.0, 0.0).0,
+        friction_damping: friction.damping,
+    }
 }
 
-#[inline(always)]
-pub(super) fn body<R: Real>(row: &Row<R>) -> Body<R> {
-    Body {
-        mass: row[slot::BODY],
-        first: vector(row, slot::BODY + 1),
-        diagonal: vector(row, slot::BODY + 4),
-        product: vector(row, slot::BODY + 7),
-    }
+/// The given links as one body, and the part of it that gravity does not act on.
+pub(super) fn masses(
+    robot: &Articulation,
+    links: &[(usize, Isometry3<f64>)],
+) -> (Body<f64>, PointMass<f64>) {
+    let whole = welded(robot, links, |_| 1.0);
+    let weighing = welded(robot, links, |link| robot.links[link].gravity_scale);
+    let (first, tensor) = (
+        whole.com * whole.mass,
+        whole.tensor_about(&Vector3::zeros()),
+    );
+    let body = Body {
+        mass: whole.mass,
+        first: Vec3::splat((), &first),
+        diagonal: Vec3::new(tensor.m11, tensor.m22, tensor.m33),
+        product: Vec3::new(tensor.m23, tensor.m13, tensor.m12),
+    };
+    let lifted = PointMass {
+        mass: whole.mass - weighing.mass,
+        first: Vec3::splat((), &(first - weighing.com * weighing.mass)),
+    };
+    (body, lifted)
 }

@@ -3,16 +3,15 @@
 use std::ops::Range;
 
 use nalgebra::DMatrix;
-use rayon::prelude::*;
 
-use super::coefficients::{Coefficients, Row, pack, slot};
-use super::lanes::{InstructionSet, LaneJob};
+use super::coefficients::{Coefficients, Row, pack, rows};
+use super::control::Gains;
+use super::math::{InstructionSet, LaneJob, Real, differentiate, map_columns};
 use super::mechanism::{Firmware, Mechanism};
-use super::real::Real;
-use super::rigid::Rigid;
-use super::rollout::{Block, Efforts, in_blocks};
-use super::schedule::differentiate;
+use super::output::{Block, Efforts, in_blocks};
+use super::rigid::RigidBodies;
 use crate::model::Articulation;
+use crate::model::ParameterType::{JointArmature, JointFriction, JointViscousFriction};
 
 /// The joint-space mass matrix at `positions`, armature included, in the order of the joints.
 pub fn mass_matrix(robot: &Articulation, positions: &[f64]) -> DMatrix<f64> {
@@ -20,14 +19,13 @@ pub fn mass_matrix(robot: &Articulation, positions: &[f64]) -> DMatrix<f64> {
     let mut matrix = DMatrix::zeros(size, size);
     for limb in Mechanism::limbs(robot, &vec![None; size], Firmware::plain(robot)) {
         let joints: Vec<usize> = limb.joints().collect();
-        let rows = Coefficients::new(&limb, robot).0;
+        let rows = rows(&limb, robot, &robot.gravity);
         let own: Vec<f64> = joints.iter().map(|&joint| positions[joint]).collect();
-        let mut rigid = Rigid::<f64>::new((), &limb);
-        rigid.place(&limb, &rows, &own);
-        rigid.update_mass_matrix(&limb, &rows);
+        let mut bodies = RigidBodies::new((), &limb, &rows);
+        bodies.update(&limb, &rows, &own, &vec![0.0; own.len()]);
         for (row, column, place) in limb.sparsity.places() {
-            matrix[(joints[row], joints[column])] = rigid.mass_matrix[place];
-            matrix[(joints[column], joints[row])] = rigid.mass_matrix[place];
+            matrix[(joints[row], joints[column])] = bodies.mass_matrix[place];
+            matrix[(joints[column], joints[row])] = bodies.mass_matrix[place];
         }
     }
     matrix
@@ -43,29 +41,6 @@ pub struct Motion {
     pub direction: Vec<f64>,
     /// Usually empty. With position commands, the output is what the gains leave unexplained.
     pub command: Vec<f64>,
-}
-
-/// Applies `change` to each column of a table that has `size` of them.
-pub fn map_columns(
-    table: &[f64],
-    size: usize,
-    change: impl Fn(&[f64]) -> Vec<f64> + Sync,
-) -> Vec<f64> {
-    let columns: Vec<Vec<f64>> = (0..size)
-        .into_par_iter()
-        .map(|node| {
-            change(
-                &table[node..]
-                    .iter()
-                    .step_by(size)
-                    .copied()
-                    .collect::<Vec<_>>(),
-            )
-        })
-        .collect();
-    (0..columns[0].len())
-        .flat_map(|sample| columns.iter().map(move |column| column[sample]))
-        .collect()
 }
 
 impl Motion {
@@ -119,25 +94,23 @@ impl Motion {
 /// Computes the efforts of one sample after another for one group of lanes.
 pub(super) struct Inverter<R> {
     rows: Vec<Row<R>>,
-    rigid: Rigid<R>,
+    bodies: RigidBodies<R>,
     state: [Vec<R>; 3],
-    pub effort: Vec<R>,
 }
 
 impl<R: Real> Inverter<R> {
-    pub fn new(mechanism: &Mechanism, rows: Vec<Row<R>>) -> Self {
-        let zeros = vec![rows[0][0].like(0.0); rows.len()];
+    pub fn new(token: R::Token, mechanism: &Mechanism, rows: Vec<Row<R>>) -> Self {
+        let zeros = vec![R::splat(token, 0.0); rows.len()];
         Self {
-            rigid: Rigid::new(zeros[0].token(), mechanism),
+            bodies: RigidBodies::new(token, mechanism, &rows),
             rows,
             state: [(); 3].map(|()| zeros.clone()),
-            effort: zeros,
         }
     }
 
     #[inline(always)]
     pub fn update(&mut self, mechanism: &Mechanism, motion: &Motion, sample: usize, kind: Efforts) {
-        let (size, token) = (mechanism.size(), self.effort[0].token());
+        let (size, token) = (mechanism.size(), self.state[0][0].token());
         let tables = [&motion.position, &motion.velocity, &motion.acceleration];
         for (state, table) in self.state.iter_mut().zip(tables) {
             for (lanes, &value) in state.iter_mut().zip(&table[sample * size..]) {
@@ -145,17 +118,16 @@ impl<R: Real> Inverter<R> {
             }
         }
         let ([position, velocity, acceleration], rows) = (&self.state, &self.rows[..]);
-        let effort = &mut self.effort[..];
-        self.rigid.place(mechanism, rows, position);
-        (self.rigid).inverse_dynamics(mechanism, rows, velocity, Some(acceleration), effort);
+        self.bodies.place(mechanism, rows, position);
+        (self.bodies).inverse_dynamics(mechanism, rows, velocity, acceleration);
+        let effort = &mut self.bodies.efforts[..size];
         if kind == Efforts::Actuator {
-            for (index, (node, row)) in mechanism.nodes.iter().zip(rows).enumerate() {
+            for (index, row) in rows.iter().enumerate() {
                 let direction = motion.direction[sample * size + index];
-                let rest = row[slot::ZERO] + R::splat(token, node.joint.spring_rest);
-                effort[index] = (effort[index] + row[slot::FRICTION].times(direction))
-                    .plus_product(row[slot::VISCOUS], velocity[index])
-                    .plus_product(row[slot::ARMATURE], acceleration[index])
-                    + (position[index] - rest).times(node.joint.spring_stiffness);
+                effort[index] = (effort[index] + row[JointFriction].times(direction))
+                    .plus_product(row[JointViscousFriction], velocity[index])
+                    .plus_product(row[JointArmature], acceleration[index])
+                    - row.spring_effort(position[index]);
             }
         }
         // What a follower needs comes from its leader's actuator.
@@ -163,17 +135,20 @@ impl<R: Real> Inverter<R> {
             effort[mimic.leader] += effort[mimic.follower].times(mimic.ratio);
             effort[mimic.follower] = R::splat(token, 0.0);
         }
-        for (index, &command) in motion
-            .command
-            .iter()
-            .skip(sample * size)
-            .take(size)
-            .enumerate()
-        {
-            let (row, error) = (&rows[index], R::splat(token, command) - position[index]);
-            effort[index] = (effort[index].minus_product(row[slot::STIFFNESS], error))
-                .plus_product(row[slot::DAMPING], velocity[index]);
+        let commands = motion.command.iter().skip(sample * size);
+        for (index, (node, &command)) in mechanism.nodes.iter().zip(commands).enumerate() {
+            if let Some(actuator) = &node.joint.actuator {
+                let gains = Gains::of_joint(actuator, &rows[index]);
+                let error = R::splat(token, command) - position[index];
+                effort[index] = -gains.add_feedback(-effort[index], error, velocity[index]);
+            }
         }
+    }
+
+    /// Of each node, after [`Self::update`].
+    #[inline(always)]
+    pub fn efforts(&self) -> &[R] {
+        &self.bodies.efforts
     }
 }
 
@@ -192,10 +167,10 @@ impl LaneJob for InverseDynamics<'_> {
     fn run<R: Real>(self, token: R::Token) {
         let mechanism = self.mechanism;
         let mut groups: Vec<Inverter<R>> = (self.candidates.chunks(R::LANES))
-            .map(|group| Inverter::new(mechanism, pack(token, group)))
+            .map(|group| Inverter::new(token, mechanism, pack(token, group)))
             .collect();
-        let stride = groups.len() * R::LANES;
-        let fill = |group: usize, samples: Range<usize>, values: &mut [f64]| {
+        let (count, stride) = (groups.len(), groups.len() * R::LANES);
+        let mut fill = |group: usize, samples: Range<usize>, values: &mut [f64]| {
             let inverter = &mut groups[group];
             R::scope(
                 token,
@@ -204,7 +179,7 @@ impl LaneJob for InverseDynamics<'_> {
                     let mut at = group * R::LANES;
                     for sample in samples {
                         inverter.update(mechanism, self.motion, sample, self.efforts);
-                        for effort in &inverter.effort {
+                        for effort in inverter.efforts() {
                             effort.store(&mut values[at..]);
                             at += stride;
                         }
@@ -212,6 +187,13 @@ impl LaneJob for InverseDynamics<'_> {
                 },
             );
         };
-        in_blocks::<R>(self.samples, mechanism.size(), stride, fill, self.receive);
+        in_blocks(
+            self.samples,
+            mechanism.size(),
+            count,
+            R::LANES,
+            &mut fill,
+            self.receive,
+        );
     }
 }

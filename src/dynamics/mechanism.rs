@@ -2,8 +2,7 @@
 
 use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
-use super::sparse::Sparsity;
-use super::vector::Angle;
+use super::math::{Angle, Sparsity};
 use crate::model::{Articulation, Feedforward, Inertia, Joint, JointKind, Mimic, Stepping, Tendon};
 
 /// One coordinate and everything welded to it. Its frame has the joint's axis as z, and follows
@@ -16,8 +15,10 @@ pub(super) struct Node {
     /// their coefficients instead.
     pub joint: Joint,
     pub parent: Option<usize>,
-    /// The parent turns about an axis that is fixed in the world, so that only moments about that
-    /// axis matter to it.
+    /// It turns about an axis that is fixed in the world, so that only moments about that axis
+    /// matter to it.
+    pub is_pivot: bool,
+    /// Its parent is a pivot.
     pub on_pivot: bool,
     /// Descendants are the nodes after this one and before `end`.
     pub end: usize,
@@ -28,7 +29,8 @@ pub(super) struct Node {
     pub tilt: Angle<f64>,
     /// rad. A revolute joint's position is added to it.
     pub turn: f64,
-    /// For a node without a parent: takes world directions into its frame before the turn.
+    /// For a node without a parent: takes world directions into the frame that it is mounted in.
+    /// That is its own before the turn or, where the base moves, the base's as it is authored.
     pub from_world: UnitQuaternion<f64>,
     /// Index and pose in this frame of each link that moves with the node.
     pub links: Vec<(usize, Isometry3<f64>)>,
@@ -45,9 +47,9 @@ pub(super) struct Node {
 pub(super) struct NodeTendon {
     pub tendon: Tendon,
     pub held_length: f64,
-    /// Place in the mass matrix and weight of each entry that its damping reaches. MuJoCo
+    /// Row, column and weight of each entry of the mass matrix that its damping reaches. MuJoCo
     /// leaves out pairs of joints on different branches.
-    pub damping_entries: Vec<(usize, f64)>,
+    pub damping_entries: Vec<(usize, usize, f64)>,
 }
 
 /// Coordinates that act on each other, and on nothing else.
@@ -59,7 +61,9 @@ pub struct Mechanism {
     /// With node indices in place of joint indices.
     pub(super) mimics: Vec<Mimic>,
     pub(super) tendons: Vec<NodeTendon>,
-    /// m/s², world frame.
+    /// Where the base moves: index and pose in its frame of each link that is welded to it.
+    pub(super) moving_base: Option<Vec<(usize, Isometry3<f64>)>>,
+    /// As firmware knows it, m/s², world frame. A candidate may have another.
     pub(super) gravity: Vector3<f64>,
     /// Some link feels less than its whole weight.
     pub(super) lifted: bool,
@@ -84,7 +88,7 @@ impl<'a> Firmware<'a> {
     }
 }
 
-/// Where something sits: on which moving joint (`None` is the world), and its pose in that
+/// Where something sits: on which moving joint (`None` is the base), and its pose in that
 /// joint's frame.
 type Seat = (Option<usize>, Isometry3<f64>);
 
@@ -92,13 +96,19 @@ type Seat = (Option<usize>, Isometry3<f64>);
 struct Seats {
     joints: Vec<Option<Seat>>,
     links: Vec<Seat>,
+    /// The base's frame is then that of the first link, and otherwise the world's.
+    base_moves: bool,
 }
 
 impl Seats {
-    fn new(robot: &Articulation, held: &[Option<f64>]) -> Self {
+    fn new(robot: &Articulation, held: &[Option<f64>], base_moves: bool) -> Self {
         let mut joints = vec![None; robot.joints.len()];
         let mut links: Vec<Seat> = Vec::new();
         for link in &robot.links {
+            if base_moves && links.is_empty() {
+                links.push(Seat::default());
+                continue;
+            }
             let (mut on, mut pose) = link.parent.map_or(Seat::default(), |parent| links[parent]);
             pose *= link.parent_frame;
             for index in link.joints.clone() {
@@ -114,7 +124,17 @@ impl Seats {
             }
             links.push((on, pose * link.child_frame.inverse()));
         }
-        Self { joints, links }
+        Self {
+            joints,
+            links,
+            base_moves,
+        }
+    }
+
+    /// Index and pose of the links that sit on a joint, or on the base.
+    fn links_on(&self, joint: Option<usize>) -> impl Iterator<Item = (usize, Isometry3<f64>)> {
+        let links = self.links.iter().enumerate();
+        links.filter_map(move |(link, &(on, pose))| (on == joint).then_some((link, pose)))
     }
 
     fn parent(&self, joint: usize) -> Option<usize> {
@@ -142,7 +162,7 @@ fn aim_z(axis: &Vector3<f64>) -> (f64, f64) {
 impl Mechanism {
     /// The independent parts of a robot whose joints are `held` at a position or, for `None`, free.
     pub fn limbs(robot: &Articulation, held: &[Option<f64>], firmware: Firmware) -> Vec<Self> {
-        let seats = Seats::new(robot, held);
+        let seats = Seats::new(robot, held, false);
         let moving: Vec<usize> = (0..held.len()).filter(|&j| held[j].is_none()).collect();
         let branches = moving
             .iter()
@@ -160,7 +180,8 @@ impl Mechanism {
     /// All of those parts as one, which a floating base or contact may couple. It may be empty.
     pub fn whole(robot: &Articulation, held: &[Option<f64>], firmware: Firmware) -> Self {
         let moving: Vec<usize> = (0..held.len()).filter(|&j| held[j].is_none()).collect();
-        Self::new(robot, held, &Seats::new(robot, held), &moving, firmware)
+        let seats = Seats::new(robot, held, robot.floating_base);
+        Self::new(robot, held, &seats, &moving, firmware)
     }
 
     fn new(
@@ -193,7 +214,7 @@ impl Mechanism {
             let pairs = terms.iter().flat_map(|a| terms.iter().map(move |b| (a, b)));
             let damping_entries = pairs
                 .filter(|(a, b)| (a.0..nodes[a.0].end).contains(&b.0))
-                .map(|(a, b)| (sparsity.entry(b.0, a.0), a.1 * b.1))
+                .map(|(a, b)| (b.0, a.0, a.1 * b.1))
                 .collect();
             (!terms.is_empty()).then(|| NodeTendon {
                 held_length: all.filter_map(|&(j, weight)| Some(held[j]? * weight)).sum(),
@@ -211,6 +232,7 @@ impl Mechanism {
             nodes,
             sparsity,
             mimics,
+            moving_base: seats.base_moves.then(|| seats.links_on(None).collect()),
             gravity: robot.gravity,
             feedforward: firmware.feedforward,
             stepping: robot.stepping,
@@ -228,8 +250,14 @@ impl Mechanism {
         links.map(|&(link, _)| link)
     }
 
+    #[inline(always)]
     pub fn size(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// The step of the physics, s.
+    pub(super) fn substep(&self) -> f64 {
+        self.stepping.timestep / f64::from(self.stepping.substeps)
     }
 }
 
@@ -277,34 +305,41 @@ fn build_nodes(
     let roots = joints.iter().filter(|&&j| seats.parent(j).is_none());
     let mut pending: Vec<(usize, Option<usize>)> = roots.rev().map(|&j| (j, None)).collect();
     while let Some((index, parent)) = pending.pop() {
-        let links: Vec<_> = (seats.links.iter().enumerate())
-            .filter(|(_, (on, _))| *on == Some(index))
-            .map(|(link, (_, pose))| (link, about_z(-spin(index)) * pose))
+        let links: Vec<_> = (seats.links_on(Some(index)))
+            .map(|(link, pose)| (link, about_z(-spin(index)) * pose))
             .collect();
         let child = robot.links.iter().position(|l| l.joints.contains(&index));
         let child = child.filter(|&link| seats.links[link].0 == Some(index));
+        let is_grounded = parent.is_none() && !seats.base_moves;
+        let mount = if is_grounded {
+            seat(index).rotation
+        } else {
+            robot.base_rotation()
+        };
         let mut node = Node {
             index,
             joint: robot.joints[index].clone(),
             parent,
-            on_pivot: parent.is_some_and(|parent| nodes[parent].is_pivot()),
+            is_pivot: is_grounded && robot.joints[index].kind == JointKind::Revolute,
+            on_pivot: parent.is_some_and(|parent| nodes[parent].is_pivot),
             end: nodes.len() + 1,
             twist: None,
             offset: None,
             tilt: Angle::of(0.0),
             turn: spin(index),
-            from_world: seat(index).rotation.inverse(),
+            from_world: mount.inverse(),
             nominal: welded(nominal, &links, |link| robot.links[link].gravity_scale),
             links,
             child_centre: child.map_or(Vector3::zeros(), centre),
             parent_centre: (child.and_then(|link| robot.links[link].parent))
                 .map_or(Vector3::zeros(), centre),
         };
-        if let Some(parent) = seats.parent(index) {
+        if !is_grounded {
+            let parent_spin = seats.parent(index).map_or(0.0, spin);
             let (twist, tilt) = aim_z(&(seat(index) * Vector3::z()));
             let twisted = about_z(-twist) * seat(index);
             let x = about_x(-tilt) * twisted * Vector3::x();
-            node.twist = (twist != spin(parent)).then(|| Angle::of(twist - spin(parent)));
+            node.twist = (twist != parent_spin).then(|| Angle::of(twist - parent_spin));
             node.offset = Some(twisted.translation.vector).filter(|t| t.norm() > 1e-12);
             node.tilt = Angle::of(tilt);
             node.turn += x.y.atan2(x.x);
@@ -335,10 +370,6 @@ pub(super) fn welded(
 }
 
 impl Node {
-    #[inline(always)]
-    pub fn is_pivot(&self) -> bool {
-        self.parent.is_none() && !self.slides()
-    }
     #[inline(always)]
     pub fn slides(&self) -> bool {
         self.joint.kind == JointKind::Prismatic

@@ -2,37 +2,53 @@
 //!
 //! A [`Schedule`] is one independent part of a robot with the commands that drive it. A
 //! [`Window`] of it is replayed for any number of [`Coefficients`], one to a SIMD lane.
+//!
+//! Each file uses only those in rows above its own:
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `math/` | Number types, spatial vectors, sparse matrices |
+//! | `mechanism`, `softness`, `state`, `output` | The robot's structure; what goes into a step and comes out |
+//! | `coefficients` | The numbers in which candidates differ |
+//! | `rigid/`, `constraint/` | Newton–Euler, composite bodies and Jacobians; constraint rows and their solvers |
+//! | `control/` | Commands, control laws, clamps and tendons |
+//! | `step/`, `inverse` | Each engine's step; inverse dynamics and the mass matrix |
+//! | `schedule`, `stability` | A recording on the grid of steps; whether a step is stable |
+//! | `simulator`, `contact/` | Stepping in lanes; stepping one candidate with contact |
+//! | `window` | Replays of many candidates |
+//! | `adjoint`, `replay` | Gradients; one robot through a whole recording |
 
-mod actuation;
 mod adjoint;
 mod coefficients;
+mod constraint;
 pub mod contact;
+mod control;
 mod inverse;
-mod lanes;
+mod math;
 mod mechanism;
-mod mujoco_step;
-mod physx_step;
-mod real;
+mod output;
 mod replay;
 mod rigid;
-mod rollout;
 mod schedule;
 mod simulator;
 mod softness;
-mod sparse;
 #[cfg(test)]
 pub mod specimens;
-mod tape;
+pub mod stability;
+mod state;
+mod step;
 #[cfg(test)]
 mod tests;
-mod vector;
+mod window;
 
 pub use adjoint::{GRADIENT_LANES, Slope};
 pub use coefficients::Coefficients;
-pub use inverse::{Motion, map_columns, mass_matrix};
-pub use lanes::InstructionSet;
+pub use control::feedback_effort;
+pub use inverse::{Motion, mass_matrix};
+pub use math::{InstructionSet, differentiate, map_columns};
 pub use mechanism::{Firmware, Mechanism, connected};
+pub use output::{Block, Efforts};
 pub use replay::replay;
-pub use rollout::{Block, Efforts, Window};
-pub use schedule::{Schedule, differentiate, held_positions};
-pub use simulator::DIVERGED_SPEED;
+pub use schedule::{Schedule, held_positions};
+pub use state::DIVERGED_SPEED;
+pub use window::Window;

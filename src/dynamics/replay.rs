@@ -2,7 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::{Coefficients, Efforts, Firmware, Schedule, Window};
+use super::coefficients::Coefficients;
+use super::mechanism::Firmware;
+use super::output::Efforts;
+use super::schedule::Schedule;
+use super::window::Window;
 use crate::diagnostic::Result;
 use crate::model::{Articulation, Channels, Recording};
 

@@ -1,7 +1,12 @@
 //! A recording laid over a mechanism's grid of steps.
 
+use super::coefficients::{Coefficients, rows};
+use super::control::Commands;
+use super::inverse::Motion;
+use super::math::{Real, differentiate};
 use super::mechanism::{Firmware, Mechanism};
-use super::{Coefficients, Efforts, inverse};
+use super::output::Efforts;
+use super::state::State;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{Articulation, Feedforward, Recording};
 
@@ -58,16 +63,6 @@ pub fn held_positions(robot: &Articulation, recording: &Recording) -> Vec<Option
     let sources = sources(robot, recording);
     (robot.joints.iter().zip(sources))
         .map(|(joint, source)| source.is_none().then(|| joint.resting_position()))
-        .collect()
-}
-
-/// Central differences, one-sided at the ends.
-pub fn differentiate(time: &[f64], values: &[f64]) -> Vec<f64> {
-    (0..time.len())
-        .map(|sample| {
-            let (before, after) = (sample.saturating_sub(1), (sample + 1).min(time.len() - 1));
-            (values[after] - values[before]) / (time[after] - time[before])
-        })
         .collect()
 }
 
@@ -185,8 +180,9 @@ impl Schedule {
         let [position, velocity, command] = tables;
         let mut feedforward = Vec::new();
         if mechanism.feedforward == Feedforward::InverseDynamics && size > 0 {
-            let motion = inverse::Motion::of_positions(time, size, command.clone());
-            let nominal = Coefficients::new(&mechanism, nominal);
+            let motion = Motion::of_positions(time, size, command.clone());
+            let nominal = rows(&mechanism, nominal, &mechanism.gravity);
+            let nominal = Coefficients::of_rows(&nominal, |value| value);
             feedforward = motion.effort_table(&mechanism, Efforts::LinkSide, &nominal);
         }
         Self {
@@ -205,10 +201,37 @@ impl Schedule {
         self.instants.len()
     }
 
-    /// A node's command and feedforward effort in a step.
     #[inline(always)]
-    pub(super) fn input(&self, step: usize, node: usize) -> (f64, f64) {
-        let at = self.in_force[step] as usize * self.mechanism.size() + node;
-        (self.command[at], *self.feedforward.get(at).unwrap_or(&0.0))
+    pub(super) fn commands(&self) -> Commands<'_> {
+        Commands {
+            nodes: self.mechanism.size(),
+            targets: &self.command,
+            feedforward: &self.feedforward,
+            in_force: &self.in_force,
+        }
+    }
+
+    /// The step in which a sample falls, and how long after that step's start, s.
+    pub(super) fn step_of(&self, sample: usize) -> (usize, f64) {
+        let instant = self.instants[sample];
+        (
+            instant as usize,
+            instant.fract() * self.mechanism.stepping.timestep,
+        )
+    }
+
+    /// The recorded state at a sample, taken back to the start of its step.
+    pub(super) fn state_at<R: Real>(&self, token: R::Token, sample: usize) -> State<R> {
+        let (size, (_, late)) = (self.mechanism.size(), self.step_of(sample));
+        let position = &self.position[sample * size..][..size];
+        let velocity = &self.velocity[sample * size..][..size];
+        let position = (position.iter().zip(velocity)).map(|(q, v)| R::splat(token, q - late * v));
+        let velocity: Vec<R> = velocity.iter().map(|&v| R::splat(token, v)).collect();
+        State {
+            position: position.collect(),
+            observed_velocity: velocity.clone(),
+            velocity,
+            integral: vec![R::splat(token, 0.0); size],
+        }
     }
 }

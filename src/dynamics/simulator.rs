@@ -1,43 +1,21 @@
 //! Steps one group of lanes through a recording.
 
-use super::actuation::Actuation;
 use super::coefficients::Row;
-use super::mujoco_step::MujocoStep;
-use super::physx_step::PhysxStep;
-use super::real::{Mask, Real};
-use super::rigid::Rigid;
+use super::control::Actuation;
+use super::math::{Mask, Real};
+use super::output::Efforts;
+use super::rigid::RigidBodies;
 use super::schedule::Schedule;
-use super::{Efforts, Window};
-use crate::model::Engine;
-
-/// rad/s or m/s. A candidate that reaches this speed has diverged.
-pub const DIVERGED_SPEED: f64 = 1e4;
-
-/// What one step hands to the next, per node.
-#[derive(Clone)]
-pub(super) struct State<R> {
-    pub position: Vec<R>,
-    pub velocity: Vec<R>,
-    /// Of the position error, for PID controllers.
-    pub integral: Vec<R>,
-    /// The velocity that outputs give. PhysX's own is not zero at rest, so for PhysX this is
-    /// the last step's change of position.
-    pub observed_velocity: Vec<R>,
-}
-
-enum Solver<R: Real> {
-    Mujoco(MujocoStep<R>),
-    Physx(PhysxStep<R>),
-}
+use super::state::{DIVERGED_SPEED, State};
+use super::step::Step;
 
 pub(super) struct Simulator<'a, R: Real> {
     schedule: &'a Schedule,
     efforts: Efforts,
     rows: Vec<Row<R>>,
-    rigid: Rigid<R>,
+    bodies: RigidBodies<R>,
     actuation: Actuation<R>,
-    solver: Solver<R>,
-    bias: Vec<R>,
+    engine: Step<R>,
     acceleration: Vec<R>,
     /// The step that comes next.
     pub step: usize,
@@ -49,53 +27,37 @@ pub(super) struct Simulator<'a, R: Real> {
 }
 
 impl<'a, R: Real> Simulator<'a, R> {
-    /// Starts from the recorded state at the window's first sample.
-    pub fn new(window: &Window<'a>, rows: Vec<Row<R>>, varying_delays: bool) -> Self {
-        let (schedule, mechanism) = (window.schedule, &window.schedule.mechanism);
-        let (size, zero) = (mechanism.size(), rows[0][0].like(0.0));
-        let stepping = mechanism.stepping;
-        let substep = stepping.timestep / f64::from(stepping.substeps);
-        let mut rigid = Rigid::new(zero.token(), mechanism);
-        let solver = match stepping.engine {
-            Engine::Physx => Solver::Physx(PhysxStep::new(zero.token(), mechanism, substep)),
-            _ => Solver::Mujoco(MujocoStep::new(mechanism, &rows, &mut rigid, substep)),
-        };
-
-        // A sample between two steps is taken back to the earlier one.
-        let (first, instant) = (
-            window.samples.start,
-            schedule.instants[window.samples.start],
-        );
-        let late = instant.fract() * stepping.timestep;
-        let position = &schedule.position[first * size..][..size];
-        let velocity = &schedule.velocity[first * size..][..size];
-        let position = (position.iter().zip(velocity)).map(|(q, v)| zero.like(q - late * v));
-        let velocity: Vec<R> = velocity.iter().map(|&v| zero.like(v)).collect();
+    /// Starts from the recorded state at a `sample`.
+    pub fn new(
+        token: R::Token,
+        schedule: &'a Schedule,
+        sample: usize,
+        efforts: Efforts,
+        rows: Vec<Row<R>>,
+    ) -> Self {
+        let mechanism = &schedule.mechanism;
+        let (size, zero) = (mechanism.size(), R::splat(token, 0.0));
+        let mut bodies = RigidBodies::new(token, mechanism, &rows);
         Self {
             schedule,
-            efforts: window.efforts,
-            actuation: Actuation::new(mechanism, &rows, varying_delays),
+            efforts,
+            actuation: Actuation::new(token, mechanism, &rows),
+            engine: Step::new(token, mechanism, &rows, &mut bodies),
             rows,
-            rigid,
-            solver,
-            bias: vec![zero; size],
+            bodies,
             acceleration: vec![zero; size],
-            step: instant as usize,
-            state: State {
-                position: position.collect(),
-                observed_velocity: velocity.clone(),
-                velocity,
-                integral: vec![zero; size],
-            },
+            step: schedule.step_of(sample).0,
+            state: schedule.state_at(token, sample),
             last: [(); 3].map(|()| vec![zero; size]),
             alive: zero.less(zero.like(1.0)),
         }
     }
 
     /// Takes one step. `observed` prepares [`Self::output`] for the time that it covers.
+    #[inline(never)]
     pub fn step(&mut self, observed: bool) {
         R::scope(
-            self.bias[0].token(),
+            self.acceleration[0].token(),
             #[inline(always)]
             || self.step_in_scope(observed),
         );
@@ -104,32 +66,27 @@ impl<'a, R: Real> Simulator<'a, R> {
     #[inline(always)]
     fn step_in_scope(&mut self, observed: bool) {
         let (schedule, mechanism) = (self.schedule, &self.schedule.mechanism);
-        let (rows, rigid, state) = (&self.rows[..], &mut self.rigid, &mut self.state);
+        let (rows, bodies, state) = (&self.rows[..], &mut self.bodies, &mut self.state);
         let [position, velocity, effort] = &mut self.last;
-        let differenced = matches!(self.solver, Solver::Physx(_));
+        let differenced = matches!(self.engine, Step::Physx(_));
         if observed || differenced {
             position.copy_from_slice(&state.position);
             velocity.copy_from_slice(&state.observed_velocity);
         }
 
         for substep in 0..mechanism.stepping.substeps {
-            rigid.place(mechanism, rows, &state.position);
+            bodies.update(mechanism, rows, &state.position, &state.velocity);
+            let actuation = &mut self.actuation;
             if substep == 0 {
-                (self.actuation).begin_step(schedule, rows, self.step, rigid, state);
+                actuation.begin_step(
+                    mechanism,
+                    rows,
+                    (schedule.commands(), self.step),
+                    bodies,
+                    state,
+                );
             }
-            rigid.inverse_dynamics(mechanism, rows, &state.velocity, None, &mut self.bias);
-            rigid.update_mass_matrix(mechanism, rows);
-            let (bias, actuation) = (&self.bias[..], &mut self.actuation);
-            match &mut self.solver {
-                Solver::Mujoco(step) => {
-                    step.advance(mechanism, rows, rigid, bias, actuation, state)
-                }
-                Solver::Physx(step) => R::scope(
-                    bias[0].token(),
-                    #[inline(always)]
-                    || step.advance(mechanism, rows, rigid, bias, actuation, state),
-                ),
-            }
+            (self.engine).advance(mechanism, rows, bodies, actuation, state);
             if substep == 0 && observed && self.efforts == Efforts::Actuator {
                 effort.copy_from_slice(&actuation.effort);
             }
@@ -138,7 +95,7 @@ impl<'a, R: Real> Simulator<'a, R> {
 
         // A lane that diverges is stopped, so that it never slows the others with NaNs.
         let rate = 1.0 / mechanism.stepping.timestep;
-        let limit = self.bias[0].like(DIVERGED_SPEED);
+        let limit = self.acceleration[0].like(DIVERGED_SPEED);
         let mut alive = self.alive;
         for velocity in &state.velocity {
             alive = alive & velocity.abs().less(limit);
@@ -168,19 +125,8 @@ impl<'a, R: Real> Simulator<'a, R> {
             for (index, &before) in velocity.iter().enumerate() {
                 self.acceleration[index] = (state.observed_velocity[index] - before).times(rate);
             }
-            R::scope(
-                limit.token(),
-                #[inline(always)]
-                || {
-                    rigid.inverse_dynamics(
-                        mechanism,
-                        rows,
-                        velocity,
-                        Some(&self.acceleration),
-                        effort,
-                    )
-                },
-            );
+            bodies.inverse_dynamics(mechanism, rows, velocity, &self.acceleration);
+            effort.copy_from_slice(&bodies.efforts);
         }
     }
 

@@ -1,6 +1,6 @@
 //! MuJoCo's law for soft constraints, and Newton's way of setting it for joint limits.
 
-use super::real::Real;
+use super::math::Real;
 use crate::model::{Impedance, Joint, Softness};
 
 /// MuJoCo keeps impedances within these.
@@ -13,7 +13,7 @@ fn bounded(impedance: f64) -> f64 {
 /// A constraint pulls the acceleration along it towards `−damping·speed − stiffness·d·violation`,
 /// where d is its impedance.
 #[derive(Clone, Copy)]
-pub(super) struct Spring<R> {
+pub struct Spring<R> {
     /// 1/s².
     stiffness: R,
     /// 1/s.
@@ -39,15 +39,21 @@ impl<R: Real> Spring<R> {
         }
     }
 
-    pub fn for_limit(joint: &Joint, mobility: R, timestep: f64) -> Self {
-        let Some(spring) = joint.limit_spring else {
+    /// `stiffness` and `damping` are a candidate's values of the joint's limit spring, if it has one.
+    pub fn for_limit(
+        joint: &Joint,
+        [stiffness, damping]: [R; 2],
+        mobility: R,
+        timestep: f64,
+    ) -> Self {
+        if joint.limit_spring.is_none() {
             return Self::new(&joint.limit_softness, mobility, timestep);
-        };
+        }
         // Newton chooses the time constant and ratio that give the stated efforts.
         let impedance = joint.limit_softness.impedance;
         let scale = mobility.times(1.0 - bounded(impedance.full));
-        let half_damping = scale.times(spring.damping / 2.0);
-        let ratio = half_damping / scale.times(spring.stiffness).sqrt();
+        let half_damping = (scale * damping).times(0.5);
+        let ratio = half_damping / (scale * stiffness).sqrt();
         Self::timed(half_damping.inverse(), ratio, impedance, mobility, timestep)
     }
 

@@ -6,8 +6,8 @@ use nalgebra::{DMatrix, DVector, Vector3};
 use super::specimens::{commands, multisine, recorded, rotor, tree};
 use super::*;
 use crate::model::{
-    Actuator, Articulation, Bounds, Clamp, ControlLaw, Engine, Feedforward, Mimic, Owner,
-    Recording, Softness,
+    Actuator, Articulation, Bounds, Clamp, ControlLaw, Engine, Feedforward, LimitSpring, Mimic,
+    Owner, ParameterType, Recording, Softness,
 };
 
 const BRANCHES: [Option<usize>; 7] = [None, Some(0), Some(1), Some(0), Some(3), Some(1), None];
@@ -310,5 +310,70 @@ fn lanes_agree_across_instruction_sets_and_ignore_a_diverging_neighbour() {
             assert_eq!(finals(instructions, alone).0[0], together[index]);
             assert!((finals(InstructionSet::Portable, alone).0[0] - together[index]).abs() < 1e-9);
         }
+    }
+}
+
+#[test]
+fn a_candidate_moves_as_if_the_mechanism_had_been_built_from_it() {
+    let changes: [(Engine, fn(&mut Articulation)); 5] = [
+        (Engine::Newton, |robot| robot.gravity.x = 2.0),
+        (Engine::Newton, |robot| {
+            (
+                robot.joints[1].spring_stiffness,
+                robot.joints[1].spring_rest,
+            ) = (5.0, 0.3);
+        }),
+        (Engine::Newton, |robot| {
+            robot.joints[0].friction_softness.impedance.initial = 0.2
+        }),
+        (Engine::Newton, |robot| {
+            robot.joints[0].friction_softness.reference[0] = 0.2
+        }),
+        (Engine::Physx, |robot| robot.joints[1].load_friction = 0.05),
+    ];
+    for (case, (engine, change)) in changes.into_iter().enumerate() {
+        let mut robot = tree(4, &[None, Some(0), Some(1)]);
+        robot.stepping.engine = engine;
+        robot.joints[0].friction = 2.0;
+        robot.links[2].gravity_scale = 0.5;
+        let mut candidate = robot.clone();
+        change(&mut candidate);
+        let recording = multisine(&robot, 0.5, 0.0);
+
+        // The last row of a replay and of inverse dynamics, for the asset and for the candidate.
+        let outputs = |built_from: &Articulation| {
+            let firmware = Firmware::plain(built_from);
+            let schedule = &Schedule::all(built_from, &recording, firmware).unwrap()[0];
+            let mechanism = &schedule.mechanism;
+            let both = [&robot, &candidate].map(|own| Coefficients::new(mechanism, own));
+            let mut velocities = [0.0; 2];
+            Window::whole(schedule, Efforts::None).replay(&both, &mut |block| {
+                velocities.copy_from_slice(&block.values[block.values.len() - block.stride..][..2]);
+            });
+            let motion = Motion::of_positions(&recording.time, 3, schedule.command.clone());
+            let efforts = motion.effort_table(mechanism, Efforts::LinkSide, &both[1]);
+            (velocities, efforts)
+        };
+        let (velocities, efforts) = outputs(&robot);
+        assert!((velocities[0] - velocities[1]).abs() > 1e-6, "case {case}");
+        assert_eq!((velocities, efforts), outputs(&candidate), "case {case}");
+    }
+}
+
+#[test]
+fn every_value_of_a_joint_reaches_its_row() {
+    let mut robot = tree(0, &[None]);
+    robot.joints[0].limit_spring = Some(LimitSpring {
+        stiffness: 1.0,
+        damping: 1.0,
+    });
+    let mechanism = &Mechanism::limbs(&robot, &[None], Firmware::plain(&robot))[0];
+    let kinds = ParameterType::ALL.iter().filter(|kind| kind.is_of_joint());
+    for (count, parameter) in kinds.flat_map(|kind| kind.on(0)).enumerate() {
+        let value = 0.25 * (count + 1) as f64;
+        parameter.set(&mut robot, value);
+        let row = coefficients::pack::<f64>((), &[Coefficients::new(mechanism, &robot)])[0];
+        let found = row.components::<8>(parameter.kind)[parameter.component];
+        assert!((found - value).abs() < 1e-12, "{parameter:?}: {found}");
     }
 }

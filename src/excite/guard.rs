@@ -8,7 +8,7 @@ use super::limb::{Commands, Limb, State};
 use super::limits::{Role, available_effort};
 use super::path::Path;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
-use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Window};
+use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Window, feedback_effort};
 use crate::model::{Bounds, Clamp};
 
 /// s in which each version sags to its own rest before the trajectory starts.
@@ -300,8 +300,7 @@ impl<'a> Guard<'a> {
                     let of = |&(node, weight): &(usize, f64)| {
                         let at = 3 * stride * node + lane;
                         let error = schedule.command[sample * size + node] - row[at];
-                        weight
-                            * (actuator.stiffness() * error - actuator.damping() * row[at + stride])
+                        weight * feedback_effort(actuator, error, row[at + stride])
                     };
                     let pull = actuator.constant_effort + terms.iter().map(of).sum::<f64>();
                     for &(node, weight) in &terms {

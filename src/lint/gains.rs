@@ -2,12 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use super::config::GainScale;
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::dynamics::mass_matrix;
-use crate::model::{Actuator, Articulation, Engine, Joint, JointKind, Owner};
+use crate::dynamics::stability::is_actuator_unstable;
+use crate::model::{Actuator, Articulation, Joint, JointKind, Owner};
 use crate::usd::{Asset, stiffness_attribute};
 
 /// N·m per degree. Exporters use gains from here up to mean "as stiff as can be".
@@ -23,7 +24,7 @@ pub fn check(asset: &Asset, plausible: &GainScale) -> Vec<Diagnostic> {
             continue;
         };
         // A linkage's inertia is not that of one of its joints.
-        let scale = (joint.kind == JointKind::Revolute && !is_coupled(robot, index))
+        let scale = (joint.kind == JointKind::Revolute && !robot.is_in_mimic(index))
             .then(|| gain_scale(actuator, masses[(index, index)], plausible));
         let found = scale
             .flatten()
@@ -37,10 +38,6 @@ pub fn check(asset: &Asset, plausible: &GainScale) -> Vec<Diagnostic> {
         }
     }
     findings
-}
-
-fn is_coupled(robot: &Articulation, joint: usize) -> bool {
-    (robot.mimics.iter()).any(|mimic| mimic.follower == joint || mimic.leader == joint)
 }
 
 /// Whether a number looks typed: three significant digits say all of it.
@@ -90,45 +87,6 @@ fn gain_scale(actuator: &Actuator, inertia: f64, plausible: &GainScale) -> Optio
     Some(Diagnostic::warning(Code::GainScale, message).remedy(remedy))
 }
 
-/// Whether one joint's controller alone makes the linearised step grow. The step is stable while
-/// `4M + 2hD − h²K` is positive definite, where explicit damping counts as negative.
-fn is_unstable(robot: &Articulation, masses: &DMatrix<f64>, index: usize, step: f64) -> bool {
-    let stepping = robot.stepping;
-    let substep = step / f64::from(stepping.substeps);
-    let margins = robot.joints.iter().map(|joint| {
-        let own = joint
-            .actuator
-            .as_ref()
-            .map_or(0.0, |a| match (a.explicit, stepping.engine) {
-                (true, _) => -2.0 * step * a.damping() - step * step * a.stiffness(),
-                // PhysX integrates stiffness implicitly too.
-                (false, Engine::Physx) => {
-                    2.0 * substep * a.damping() + substep * substep * a.stiffness()
-                }
-                (false, _) => 2.0 * substep * a.damping() - substep * substep * a.stiffness(),
-            });
-        own + 2.0 * substep * joint.viscous_friction
-    });
-    let margins = DVector::from_iterator(robot.joints.len(), margins);
-    if margins[index] >= 0.0 {
-        return false;
-    }
-    // Mimics only add inertia, so holding them still cannot raise a false alarm.
-    let free: Vec<usize> = (0..margins.len())
-        .filter(|&j| !is_coupled(robot, j))
-        .collect();
-    let Some(row) = free.iter().position(|&j| j == index) else {
-        return false;
-    };
-    let stable_part = masses * 4.0 + DMatrix::from_diagonal(&margins.map(|margin| margin.max(0.0)));
-    let factor = stable_part
-        .select_rows(&free)
-        .select_columns(&free)
-        .cholesky();
-    let unit = DVector::from_fn(free.len(), |at, _| f64::from(at == row));
-    factor.is_some_and(|factor| -margins[index] * factor.solve(&unit)[row] >= 1.0)
-}
-
 fn instability(
     robot: &Articulation,
     masses: &DMatrix<f64>,
@@ -136,11 +94,11 @@ fn instability(
     actuator: &Actuator,
 ) -> Option<Diagnostic> {
     let step = robot.stepping.timestep;
-    if !is_unstable(robot, masses, index, step) {
+    if !is_actuator_unstable(robot, masses, index, step) {
         return None;
     }
     let mut halvings = (1..40).map(|times| step / 2f64.powi(times));
-    let stable = halvings.find(|&shorter| !is_unstable(robot, masses, index, shorter))?;
+    let stable = halvings.find(|&shorter| !is_actuator_unstable(robot, masses, index, shorter))?;
     let message = format!(
         "a stiffness of {} that, with a damping of {}, is unstable in {} at a step of {} s",
         rounded(actuator.stiffness(), 5),

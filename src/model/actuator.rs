@@ -105,6 +105,7 @@ impl Actuator {
     }
 
     /// Bound on the integrated error, rad·s or m·s.
+    #[inline]
     pub fn integral_limit(&self) -> f64 {
         self.law.as_pid().map_or(Integral::NONE, |pid| pid.1).limit
     }

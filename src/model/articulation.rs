@@ -73,29 +73,36 @@ pub struct Tendon {
 }
 
 impl Articulation {
-    /// Each link's pose in the world, with the joints at `positions` (rad or m).
-    pub fn link_poses(&self, positions: &[f64]) -> Vec<Isometry3<f64>> {
-        let mut poses: Vec<Isometry3<f64>> = Vec::with_capacity(self.links.len());
-        for link in &self.links {
+    /// Forward kinematics: sets `poses` to each link's pose in the world, with the joints at
+    /// `positions` (rad or m). The first link is at `base`, or else where it is authored.
+    pub fn place_links(
+        &self,
+        base: Option<&Isometry3<f64>>,
+        positions: &[f64],
+        poses: &mut Vec<Isometry3<f64>>,
+    ) {
+        poses.clear();
+        poses.extend(base);
+        for link in self.links.iter().skip(poses.len()) {
             let parent = link.parent.map_or(Isometry3::identity(), |p| poses[p]);
-            let moved = link
-                .joints
-                .clone()
-                .fold(parent * link.parent_frame, |pose, j| {
-                    pose * self.joints[j].motion(positions[j])
-                });
+            let moved = (link.joints.clone()).fold(parent * link.parent_frame, |pose, j| {
+                pose * self.joints[j].motion(positions[j])
+            });
             poses.push(moved * link.child_frame.inverse());
         }
+    }
+
+    /// Each link's pose in the world, with the base where it is authored.
+    pub fn link_poses(&self, positions: &[f64]) -> Vec<Isometry3<f64>> {
+        let mut poses = Vec::with_capacity(self.links.len());
+        self.place_links(None, positions, &mut poses);
         poses
     }
 
     /// The same, with a floating base at `base`.
     pub fn link_poses_on(&self, base: &Isometry3<f64>, positions: &[f64]) -> Vec<Isometry3<f64>> {
-        let mut poses = self.link_poses(positions);
-        if self.floating_base {
-            let shift = base * poses[0].inverse();
-            poses.iter_mut().for_each(|pose| *pose = shift * *pose);
-        }
+        let mut poses = Vec::with_capacity(self.links.len());
+        self.place_links(self.floating_base.then_some(base), positions, &mut poses);
         poses
     }
 
@@ -112,6 +119,11 @@ impl Articulation {
             .map_or(UnitQuaternion::identity(), |base| {
                 (base.parent_frame * base.child_frame.inverse()).rotation
             })
+    }
+
+    /// Whether `joint` leads or follows in a mimic.
+    pub fn is_in_mimic(&self, joint: usize) -> bool {
+        (self.mimics.iter()).any(|mimic| mimic.follower == joint || mimic.leader == joint)
     }
 
     /// The mimic that makes `joint` follow another.

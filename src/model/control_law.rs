@@ -73,6 +73,7 @@ impl ControlLaw {
     }
 
     /// The terms of a PD or PID law.
+    #[inline]
     pub fn as_pid(&self) -> Option<(Pd, Integral)> {
         match *self {
             Self::Pd(pd) => Some((pd, Integral::NONE)),
@@ -90,6 +91,7 @@ impl ControlLaw {
     }
 
     /// A network's derivatives are not known, and are given as zero.
+    #[inline]
     pub fn linearisation(&self) -> Linearisation {
         let of_pid = |pd: Pd, integral: Integral| Linearisation {
             stiffness: pd.stiffness,

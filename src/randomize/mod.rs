@@ -2,7 +2,6 @@
 
 mod envelope;
 mod posterior;
-mod steadiness;
 mod strata;
 #[cfg(test)]
 mod tests;
@@ -17,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::envelope::{Envelope, envelopes};
 pub use self::posterior::{Fitted, Posterior};
-use self::steadiness::unsteady_joint;
 pub use self::variation::Variation;
 use self::variation::{Dial, Operation, dials};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
+use crate::dynamics::stability::unstable_joint;
 use crate::identify::is_sound;
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::signal::{extremes, random_stream};
@@ -164,7 +163,7 @@ impl Ensemble {
                     .remedy("narrow their ranges"),
             );
         }
-        let joint = &robot.joints[unsteady_joint(robot)?];
+        let joint = &robot.joints[unstable_joint(robot)?];
         let step = rounded(robot.stepping.timestep, 3);
         let message = format!("{} is unstable at a step of {step} s", joint.name);
         let remedy = "narrow the ranges of gains and inertias, check the gains with `usdtune lint`, or give a shorter --timestep";

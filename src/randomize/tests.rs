@@ -77,7 +77,7 @@ fn what_is_called_stable_is_what_a_replay_finds_stable() {
             (actuator.law, actuator.explicit) = (ControlLaw::pd(stiffness, damping), explicit);
             let step = commands(&robot, 500, 0.002, |_, _| 0.01);
             let motion = replay(&robot, &step, Firmware::plain(&robot), Efforts::None).unwrap();
-            let is_steady = unsteady_joint(&robot).is_none();
+            let is_steady = unstable_joint(&robot).is_none();
             assert_eq!(
                 is_steady,
                 motion.is_some(),

@@ -1,12 +1,11 @@
 //! Free bodies, floating bases, and MuJoCo's soft contact with static planes and boxes.
 //!
 //! This step works on plain `f64`, one candidate at a time, apart from the kernel in lanes. It
-//! shares that kernel's actuators, its law of soft constraints and its sparse solver.
+//! takes that kernel's MuJoCo step, and adds a free base and the rows of contacts.
 
 mod collision;
-mod constraints;
+mod pairs;
 mod scene;
-mod solver;
 mod stepper;
 #[cfg(test)]
 mod tests;

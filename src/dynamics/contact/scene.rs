@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::collision::{moving_colliders, moving_pair, overlap, unsupported_touch};
 use super::stepper::{Reading, Stepper};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
-use crate::dynamics::{Firmware, Schedule};
+use crate::dynamics::mechanism::Firmware;
+use crate::dynamics::schedule::Schedule;
 use crate::model::{BodyChannels, Channels, Mover, Recording};
 
 /// Numbers in one recording of a scene, which is held in memory.

@@ -84,3 +84,55 @@ fn in_the_air_a_robot_moves_as_it_does_in_the_kernel() {
         }
     }
 }
+
+#[test]
+fn a_floating_robot_that_flails_changes_its_momentum_by_its_weight_alone() {
+    let mut robot = tree(6, &[None, Some(0), Some(1), Some(0), Some(0)]);
+    robot.joints.remove(0);
+    for (index, link) in robot.links.iter_mut().enumerate() {
+        link.joints = index.max(1) - 1..index;
+    }
+    (robot.links[0].gravity_scale, robot.links[2].gravity_scale) = (0.8, 0.3);
+    let step = 2e-5;
+    (robot.floating_base, robot.stepping.timestep) = (true, step);
+    let recording = multisine(&robot, 0.3, 0.0);
+    let schedule = Schedule::whole(&robot, &recording, Firmware::plain(&robot)).unwrap();
+    let base = BaseState {
+        pose: Isometry3::new(Vector3::new(0.1, 0.2, 0.3), Vector3::new(0.5, -1.0, 0.4)),
+        velocity: Vector3::new(0.3, 0.0, 1.0),
+        spin: Vector3::new(1.0, 2.0, -1.5),
+    };
+    let mut stepper = Stepper::new(&robot, &schedule, 0, &base);
+
+    // From the links' poses alone: momentum and its moment, less all that gravity has added.
+    let (mut impulse, mut balances) = ([Vector3::zeros(); 2], Vec::new());
+    stepper.step();
+    for _ in 0..10_000 {
+        let before = stepper.reading.poses.clone();
+        assert!(stepper.step());
+        let mut momentum = [Vector3::zeros(); 2];
+        for ((link, before), after) in robot.links.iter().zip(before).zip(&stepper.reading.poses) {
+            let (body, later) = (
+                link.inertia.transformed(&before),
+                link.inertia.transformed(after),
+            );
+            let linear = (later.com - body.com) * body.mass / step;
+            let spin = (after.rotation / before.rotation).scaled_axis() / step;
+            momentum[0] += linear;
+            momentum[1] += body.com.cross(&linear) + body.tensor * spin;
+            let weight = robot.gravity * body.mass * link.gravity_scale;
+            impulse[0] += weight * step;
+            impulse[1] += body.com.cross(&weight) * step;
+        }
+        balances.push([0, 1].map(|part| momentum[part] - impulse[part]));
+    }
+    assert!(stepper.reading.positions.iter().any(|q| q.abs() > 0.1));
+    for part in [0, 1] {
+        let drift = (balances[balances.len() - 1][part] - balances[0][part]).norm();
+        assert!(
+            drift < 5e-4 * impulse[part].norm(),
+            "{part}: {drift} of {}",
+            impulse[part]
+        );
+    }
+}

@@ -1,10 +1,9 @@
 //! Why a robot cannot be stepped.
 
-use nalgebra::DMatrix;
-
 use crate::diagnostic::{Code, Diagnostic, rounded};
-use crate::dynamics::{DIVERGED_SPEED, mass_matrix};
-use crate::model::{Actuator, Articulation, Recording};
+use crate::dynamics::DIVERGED_SPEED;
+use crate::dynamics::stability::{Margin, apparent_inertias};
+use crate::model::{Articulation, Recording};
 
 /// The robot's positions at one sample of a recording.
 pub fn recorded_pose(robot: &Articulation, recording: &Recording, sample: usize) -> Vec<f64> {
@@ -22,36 +21,22 @@ fn felt_inertias(robot: &Articulation, recording: &Recording, sample: usize) -> 
     let recorded: Vec<usize> = (0..robot.joints.len())
         .filter(|&joint| recording.joint(&robot.joints[joint].name).is_some())
         .collect();
-    let matrix = mass_matrix(robot, &recorded_pose(robot, recording, sample));
-    let matrix: DMatrix<f64> = matrix.select_rows(&recorded).select_columns(&recorded);
-    let inertias = match matrix.clone().cholesky() {
-        Some(factor) => factor.inverse().diagonal().map(|mobility| 1.0 / mobility),
-        None => matrix.diagonal(),
-    };
-    recorded.into_iter().zip(inertias.iter().copied()).collect()
-}
-
-/// The longest step, s, at which an actuator on the given inertia is stable, with `viscous`
-/// damping beside it.
-fn longest_step(actuator: &Actuator, viscous: f64, inertia: f64) -> f64 {
-    // Stable while h²·k + 2h·d < 4·I, where damping counts against us only if it is explicit.
-    let sign = if actuator.explicit { 1.0 } else { -1.0 };
-    let (stiffness, damping) = (actuator.stiffness(), sign * actuator.damping() - viscous);
-    4.0 * inertia / (damping + (damping * damping + 4.0 * stiffness * inertia).sqrt())
+    let inertias = apparent_inertias(robot, &recorded_pose(robot, recording, sample), &recorded);
+    recorded.into_iter().zip(inertias).collect()
 }
 
 /// If `joint`'s actuator would be unstable as an explicit one somewhere along the recording,
 /// the longest step at which it would not.
 pub fn explicit_limit(robot: &Articulation, recording: &Recording, joint: usize) -> Option<f64> {
-    let mut actuator = robot.joints[joint].actuator.clone()?;
-    actuator.explicit = true;
+    let mut promoted = robot.clone();
+    promoted.joints[joint].actuator.as_mut()?.explicit = true;
     let samples = (0..recording.time.len()).step_by(recording.time.len().div_ceil(8));
     let inertias = samples.flat_map(|sample| felt_inertias(robot, recording, sample));
     let least = inertias
         .filter(|felt| felt.0 == joint)
         .map(|felt| felt.1)
         .reduce(f64::min)?;
-    let longest = longest_step(&actuator, robot.joints[joint].viscous_friction, least);
+    let longest = Margin::at_joint(&promoted, joint).longest_step(least);
     (longest <= robot.stepping.timestep).then_some(longest)
 }
 
@@ -88,7 +73,8 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
     };
     let step = robot.stepping.timestep / f64::from(robot.stepping.substeps);
     // Damping drops out of the integrator while a drive saturates, so it is not counted on.
-    let stable = (2.0 / rate).min(longest_step(actuator, 0.0, inertia));
+    let stable =
+        (2.0 / rate).min(Margin::of_actuator(actuator, &robot.stepping).longest_step(inertia));
     let message = format!(
         "{lead}. The stiffest drive is on {}: stiffness {} {} on an inertia of {} {} gives \
          h·√(k/I) = {} at a step of {} s, and it must stay below 2",

@@ -1,6 +1,6 @@
 //! How large each joint's motion and efforts are, which sets the scale of its parameters.
 
-use crate::dynamics::{Coefficients, Efforts, Motion, mass_matrix};
+use crate::dynamics::{Coefficients, Efforts, Motion, feedback_effort, mass_matrix};
 use crate::identify::residual::ResidualBlock;
 use crate::model::{Articulation, MotionScales};
 use crate::signal::{deviation, extremes, rms};
@@ -79,9 +79,7 @@ fn of_block(robot: &Articulation, block: &ResidualBlock) -> Vec<MotionScales> {
             let efforts: Vec<f64> = match (measured, actuator) {
                 (Some(measured), _) => measured.iter().step_by(every).copied().collect(),
                 (None, Some(a)) => (errors.iter().zip(&velocity).zip(&position))
-                    .map(|((e, v), q)| {
-                        a.stiffness() * e - a.damping() * v + a.command_gain() * (e + q)
-                    })
+                    .map(|((e, v), q)| feedback_effort(a, *e, *v) + a.command_gain() * (e + q))
                     .map(|effort| a.effort_range.clamp(effort))
                     .collect(),
                 (None, None) => Vec::new(),

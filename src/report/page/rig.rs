@@ -13,6 +13,8 @@ const LONGEST_BOX: f64 = 0.3;
 
 #[derive(Clone, Debug)]
 pub struct Rig {
+    /// Absent where the bodies move freely.
+    robot: Option<Articulation>,
     pub(super) bodies: Vec<Body>,
     /// Fixed, in the world.
     pub(super) scenery: Vec<Solid>,
@@ -90,6 +92,7 @@ impl Rig {
             }
         }
         Self {
+            robot: Some(robot.clone()),
             bodies,
             scenery: Vec::new(),
             upright: upright(-robot.gravity),
@@ -106,6 +109,7 @@ impl Rig {
             ..Body::default()
         };
         Self {
+            robot: None,
             bodies: bodies.into_iter().map(body).collect(),
             scenery: Vec::new(),
             upright: upright(up),
@@ -120,15 +124,12 @@ impl Rig {
 
     /// Each body's pose in the frame that is drawn.
     pub(super) fn poses(&self, position: impl Fn(usize) -> f64) -> Vec<Isometry3<f64>> {
-        let mut poses: Vec<Isometry3<f64>> = Vec::new();
-        for body in &self.bodies {
-            let mut pose = body.parent.map_or(self.upright, |parent| poses[parent]) * body.before;
-            for (index, joint) in &body.joints {
-                pose *= joint.motion(position(*index));
-            }
-            poses.push(pose * body.after);
-        }
-        poses
+        let Some(robot) = &self.robot else {
+            return vec![self.upright; self.bodies.len()];
+        };
+        let positions: Vec<f64> = (0..robot.joints.len()).map(position).collect();
+        let poses = robot.link_poses(&positions).into_iter();
+        poses.map(|pose| self.upright * pose).collect()
     }
 
     pub(super) fn bodies_data(&self) -> Value {

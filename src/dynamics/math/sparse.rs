@@ -15,6 +15,26 @@ pub struct Sparsity {
     columns: Vec<usize>,
 }
 
+/// What is added to a matrix before it is solved, and room for the factors of the sum.
+#[derive(Default)]
+pub struct Addend<R> {
+    pub diagonal: Vec<R>,
+    /// Place and value of what is added to any entry.
+    pub entries: Vec<(usize, R)>,
+    factors: Vec<R>,
+}
+
+impl<R: Real> Addend<R> {
+    /// With room for `entries` of them.
+    pub fn new(sparsity: &Sparsity, zero: R, entries: usize) -> Self {
+        Self {
+            diagonal: vec![zero; sparsity.size()],
+            entries: Vec::with_capacity(entries),
+            factors: vec![zero; sparsity.entries()],
+        }
+    }
+}
+
 impl Sparsity {
     /// The smallest such pattern that holds the given pairs.
     pub fn new(size: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> Self {
@@ -42,6 +62,13 @@ impl Sparsity {
         Self { starts, columns }
     }
 
+    /// The number of rows.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
     pub fn entries(&self) -> usize {
         self.columns.len()
     }
@@ -75,39 +102,48 @@ impl Sparsity {
         self.diagonal(column) - self.starts[column]
     }
 
-    /// Replaces `x` by the solution for `matrix` with `diagonal` and the `extra` entries added.
+    /// Replaces `x` by the solution for the sum of `matrix` and `addend`.
     #[inline(always)]
-    pub fn solve_sum<R: Real>(
-        &self,
-        matrix: &[R],
-        diagonal: &[R],
-        extra: &[(usize, R)],
-        scratch: &mut [R],
-        x: &mut [R],
-    ) {
+    pub fn solve_sum<R: Real>(&self, matrix: &[R], addend: &mut Addend<R>, x: &mut [R]) {
+        // Numbers on a tape gain nothing from unrolled loops, so none are compiled for them.
+        if R::DIFFERENTIATES {
+            return self.solve_tree(matrix, addend, x);
+        }
         // Most limbs are short chains, for which loops of known length run three times as fast.
-        let is_chain = extra.is_empty() && 2 * self.entries() == x.len() * (x.len() + 1);
+        let is_chain = addend.entries.is_empty() && 2 * self.entries() == x.len() * (x.len() + 1);
+        let (diagonal, factors) = (&addend.diagonal[..], &mut addend.factors[..]);
         match if is_chain { x.len() } else { 0 } {
-            2 => solve_chain::<R, 2>(matrix, diagonal, scratch, x),
-            3 => solve_chain::<R, 3>(matrix, diagonal, scratch, x),
-            4 => solve_chain::<R, 4>(matrix, diagonal, scratch, x),
-            5 => solve_chain::<R, 5>(matrix, diagonal, scratch, x),
-            6 => solve_chain::<R, 6>(matrix, diagonal, scratch, x),
-            7 => solve_chain::<R, 7>(matrix, diagonal, scratch, x),
-            _ => {
-                scratch.copy_from_slice(matrix);
-                for (&end, &added) in self.starts[1..].iter().zip(diagonal) {
-                    scratch[end - 1] += added;
-                }
-                for &(place, added) in extra {
-                    scratch[place] += added;
-                }
-                self.solve(scratch, x);
-            }
+            2 => solve_chain::<R, 2>(matrix, diagonal, factors, x),
+            3 => solve_chain::<R, 3>(matrix, diagonal, factors, x),
+            4 => solve_chain::<R, 4>(matrix, diagonal, factors, x),
+            5 => solve_chain::<R, 5>(matrix, diagonal, factors, x),
+            6 => solve_chain::<R, 6>(matrix, diagonal, factors, x),
+            7 => solve_chain::<R, 7>(matrix, diagonal, factors, x),
+            _ => self.solve_tree(matrix, addend, x),
         }
     }
 
-    /// Replaces `x` by `matrix⁻¹·x`, and uses `matrix` up.
+    #[inline(never)]
+    fn solve_tree<R: Real>(&self, matrix: &[R], addend: &mut Addend<R>, x: &mut [R]) {
+        let Some(first) = x.first() else { return };
+        R::scope(
+            first.token(),
+            #[inline(always)]
+            || {
+                let sum = &mut addend.factors[..];
+                sum.copy_from_slice(matrix);
+                for (&end, &added) in self.starts[1..].iter().zip(&addend.diagonal) {
+                    sum[end - 1] += added;
+                }
+                for &(place, added) in &addend.entries {
+                    sum[place] += added;
+                }
+                self.solve(sum, x);
+            },
+        );
+    }
+
+    /// Replaces `x` by `matrix⁻¹·x`, and `matrix` by L and the inverse of D.
     #[inline(always)]
     fn solve<R: Real>(&self, matrix: &mut [R], x: &mut [R]) {
         // Eliminate from the leaves to the root.
@@ -126,29 +162,63 @@ impl Sparsity {
                 own[depth] = factor;
                 x[column] = x[column].minus_product(factor, known);
             }
-            x[row] = known * inverse;
+            (own[columns.len()], x[row]) = (inverse, known * inverse);
         }
-        // Substitute from the root to the leaves.
+        self.substitute(matrix, x);
+    }
+
+    /// The second half of a solve, from the root to the leaves.
+    #[inline(always)]
+    fn substitute<R: Real>(&self, factors: &[R], x: &mut [R]) {
         for row in 1..x.len() {
             let span = self.starts[row]..self.diagonal(row);
             let mut value = x[row];
-            for (&factor, &column) in matrix[span.clone()].iter().zip(&self.columns[span]) {
+            for (&factor, &column) in factors[span.clone()].iter().zip(&self.columns[span]) {
                 value = value.minus_product(factor, x[column]);
             }
             x[row] = value;
         }
     }
 
-    /// Writes the inverse of `matrix`, dense and symmetric, using `scratch` of its size.
-    #[inline(always)]
-    pub fn invert<R: Real>(&self, matrix: &[R], scratch: &mut [R], inverse: &mut [R]) {
-        let size = self.starts.len() - 1;
-        for (index, column) in inverse.chunks_exact_mut(size).enumerate() {
-            column.fill(matrix[0].like(0.0));
-            column[index] = matrix[0].like(1.0);
-            scratch.copy_from_slice(matrix);
-            self.solve(scratch, column);
-        }
+    /// The inverse of `matrix`, dense and symmetric.
+    pub fn inverse<R: Real>(&self, matrix: &[R]) -> Vec<R> {
+        let mut inverse = matrix
+            .first()
+            .map_or(Vec::new(), |&any| vec![any; self.size().pow(2)]);
+        self.invert(matrix, &mut matrix.to_vec(), &mut inverse);
+        inverse
+    }
+
+    /// The same without allocating, given `factors` of the size of `matrix`.
+    #[inline(never)]
+    pub fn invert<R: Real>(&self, matrix: &[R], factors: &mut [R], inverse: &mut [R]) {
+        let Some(&first) = matrix.first() else { return };
+        R::scope(
+            first.token(),
+            #[inline(always)]
+            || {
+                factors.copy_from_slice(matrix);
+                inverse.fill(first.like(0.0));
+                for (index, x) in inverse.chunks_exact_mut(self.size()).enumerate() {
+                    x[index] = first.like(1.0);
+                    if index == 0 {
+                        self.solve(factors, x);
+                        continue;
+                    }
+                    // Later columns reuse the factors. Rows after `index` are zero until substituted.
+                    for row in (0..=index).rev() {
+                        let (span, known) = (self.starts[row]..self.diagonal(row), x[row]);
+                        for (&factor, &column) in
+                            factors[span.clone()].iter().zip(&self.columns[span])
+                        {
+                            x[column] = x[column].minus_product(factor, known);
+                        }
+                        x[row] = known * factors[self.diagonal(row)];
+                    }
+                    self.substitute(factors, x);
+                }
+            },
+        );
     }
 }
 
@@ -217,6 +287,8 @@ mod tests {
         }
         let sparsity = Sparsity::new(7, pairs);
         let mut matrix: Vec<f64> = sparsity.places().map(|(r, c, _)| dense[(r, c)]).collect();
+        let inverse = DMatrix::from_vec(7, 7, sparsity.inverse(&matrix));
+        assert!((&dense * inverse).is_identity(1e-12));
         let known = DVector::from_fn(7, |i, _| 1.0 + i as f64);
         let mut x = known.clone();
         sparsity.solve(&mut matrix, x.as_mut_slice());

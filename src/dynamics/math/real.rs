@@ -1,15 +1,25 @@
 //! The number type that the kernel is generic over.
 //!
 //! Kernel code is compiled for an instruction set only when it is inlined into [`Real::scope`].
-//! So its functions are `#[inline(always)]`, and it does no arithmetic inside closures.
+//! So its functions are `#[inline(always)]`, and it does no arithmetic inside closures. A large
+//! function with several callers is `#[inline(never)]` and opens a scope of its own instead, so
+//! that it is compiled once per instruction set.
 
 use std::f64::consts::TAU;
 use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, Mul, Neg, Not, Sub, SubAssign};
+
+/// Stands for an infinite bound, so that differences and products stay finite.
+pub const UNBOUNDED: f64 = 1e30;
 
 /// One truth value per lane.
 pub trait Mask: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
     fn any(self) -> bool;
     fn lane(self, lane: usize) -> bool;
+
+    #[inline(always)]
+    fn choose(self, yes: Self, no: Self) -> Self {
+        (self & yes) | (!self & no)
+    }
 }
 
 /// One number per lane. Lanes never affect each other.
@@ -27,6 +37,8 @@ pub trait Real:
     type Token: Copy;
     type Mask: Mask;
     const LANES: usize;
+    /// Whether it carries derivatives, so that a term must be kept even where its value is zero.
+    const DIFFERENTIATES: bool = false;
 
     /// Runs `work` compiled for this type's instruction set.
     fn scope<T>(token: Self::Token, work: impl FnOnce() -> T) -> T;
@@ -69,6 +81,11 @@ pub trait Real:
     #[inline(always)]
     fn within(self, low: Self, high: Self) -> Self {
         self.max(low).min(high)
+    }
+
+    /// Whether any lane is not zero. For set-up code: it is not compiled for the instruction set.
+    fn is_used(self) -> bool {
+        (0..Self::LANES).any(|lane| self.lane(lane) != 0.0)
     }
 
     /// Zero where `mask` is false.

@@ -188,6 +188,7 @@ impl<'a> Real for Taped<'a> {
     type Token = &'a Tape;
     type Mask = Flags;
     const LANES: usize = LANES;
+    const DIFFERENTIATES: bool = true;
 
     fn scope<T>(_: &'a Tape, work: impl FnOnce() -> T) -> T {
         work()

@@ -1,13 +1,18 @@
 //! The last stage of PhysX's articulation step: impulses for drives, friction and limits, swept
-//! over the joints a fixed number of times.
+//! over the joints a fixed number of times. Its results depend on the order of that sweep, so it
+//! does not go through MuJoCo's constraint rows.
 
-use super::actuation::{Actuation, open_loop};
-use super::coefficients::{Row, slot};
-use super::mechanism::Mechanism;
-use super::real::{Mask, Real};
-use super::rigid::{Rigid, Weight};
-use super::simulator::State;
-use super::vector::Vec3;
+use crate::dynamics::coefficients::Row;
+use crate::dynamics::constraint::mimic_violation;
+use crate::dynamics::control::{Actuation, Gains, open_loop};
+use crate::dynamics::math::{Mask, Real, Vec3};
+use crate::dynamics::mechanism::Mechanism;
+use crate::dynamics::rigid::{RigidBodies, Weight};
+use crate::dynamics::state::State;
+use crate::model::ParameterType::{
+    JointFriction, JointLimits, JointLoadFriction, JointStaticFriction, JointVelocityLimit,
+    JointViscousFriction,
+};
 
 /// The share of a link's linear response that PhysX adds to a joint's own to keep impulses calm.
 const COMPLIANCE: f64 = 0.025;
@@ -37,13 +42,15 @@ struct Sweep {
     corrects: bool,
 }
 
-pub(super) struct PhysxStep<R> {
+pub struct PhysxStep<R> {
     /// s.
     timestep: f64,
     /// The inverse mass matrix, dense.
     response: Vec<R>,
     /// The impulse that PhysX takes to stop each joint from unit speed.
     stopping: Vec<R>,
+    /// For each joint, whether any lane has legacy friction.
+    has_load_friction: Vec<bool>,
     /// The most effort that legacy friction can apply at each joint.
     load_friction: Vec<R>,
     impulses: Vec<Impulses<R>>,
@@ -67,10 +74,14 @@ fn push<R: Real>(response: &[R], joint: usize, impulse: R, velocity: &mut [R]) {
 }
 
 impl<R: Real> PhysxStep<R> {
-    pub fn new(token: R::Token, mechanism: &Mechanism, timestep: f64) -> Self {
+    pub fn new(token: R::Token, mechanism: &Mechanism, rows: &[Row<R>]) -> Self {
         let (size, zero) = (mechanism.size(), R::splat(token, 0.0));
         Self {
-            timestep,
+            timestep: mechanism.substep(),
+            has_load_friction: rows
+                .iter()
+                .map(|row| row[JointLoadFriction].is_used())
+                .collect(),
             response: vec![zero; size * size],
             stopping: vec![zero; size],
             load_friction: vec![zero; size],
@@ -84,23 +95,38 @@ impl<R: Real> PhysxStep<R> {
         }
     }
 
-    /// Advances `state`, given the mass matrix in `rigid` and the `bias` efforts.
-    #[inline(always)]
+    /// Advances `state`, given `bodies` that were updated at it.
+    #[inline(never)]
     pub fn advance(
         &mut self,
         mechanism: &Mechanism,
         rows: &[Row<R>],
-        rigid: &mut Rigid<R>,
-        bias: &[R],
+        bodies: &mut RigidBodies<R>,
+        actuation: &mut Actuation<R>,
+        state: &mut State<R>,
+    ) {
+        R::scope(
+            self.force[0].token(),
+            #[inline(always)]
+            || self.advance_in_scope(mechanism, rows, bodies, actuation, state),
+        );
+    }
+
+    #[inline(always)]
+    fn advance_in_scope(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        bodies: &mut RigidBodies<R>,
         actuation: &mut Actuation<R>,
         state: &mut State<R>,
     ) {
         let (solver, step) = (mechanism.stepping.physx, self.timestep);
         let stepwise_forces = solver.temporal && solver.forces_every_iteration;
-        self.prepare(mechanism, rows, rigid, bias, actuation, state);
+        self.prepare(mechanism, rows, bodies, actuation, state);
         if stepwise_forces {
-            rigid.add_weight(mechanism, rows, Weight::Whole, -1.0, &mut self.external);
-            rigid.add_weight(mechanism, rows, Weight::Lifted, 1.0, &mut self.external);
+            bodies.add_weight(mechanism, rows, Weight::Whole, -1.0, &mut self.external);
+            bodies.add_weight(mechanism, rows, Weight::Lifted, 1.0, &mut self.external);
         }
         for index in 0..rows.len() {
             let mut force = self.force[index];
@@ -164,14 +190,13 @@ impl<R: Real> PhysxStep<R> {
         &mut self,
         mechanism: &Mechanism,
         rows: &[Row<R>],
-        rigid: &mut Rigid<R>,
-        bias: &[R],
+        bodies: &mut RigidBodies<R>,
         actuation: &mut Actuation<R>,
         state: &State<R>,
     ) {
-        let (size, zero) = (mechanism.size(), bias[0].like(0.0));
-        (mechanism.sparsity).invert(&rigid.mass_matrix, &mut self.matrix, &mut self.response);
-        rigid.linear_responses(
+        let (size, zero) = (mechanism.size(), self.force[0].like(0.0));
+        (mechanism.sparsity).invert(&bodies.mass_matrix, &mut self.matrix, &mut self.response);
+        bodies.linear_responses(
             mechanism,
             &self.response,
             &mut self.jacobian,
@@ -183,35 +208,31 @@ impl<R: Real> PhysxStep<R> {
             let own = self.response[index * size + index];
             self.stopping[index] = (own + self.stopping[index].times(COMPLIANCE)).inverse();
             if let Some(actuator) = node.joint.actuator.as_ref().filter(|a| !a.explicit) {
-                let (low, high) = (
-                    rows[index][slot::EFFORT_LOW],
-                    rows[index][slot::EFFORT_HIGH],
-                );
+                let [low, high] = rows[index].effort_range;
                 actuation.effort[index] =
-                    open_loop(actuator, actuation.input(index)).within(low, high);
+                    open_loop(actuator, actuation.commands[index]).within(low, high);
             }
         }
         self.external.copy_from_slice(&actuation.effort);
-        actuation.add_elastic(mechanism, rows, state, &mut self.external);
-        for (index, &bias) in bias.iter().enumerate() {
+        actuation.add_springs_and_tendons(mechanism, rows, state, &mut self.external);
+        for (index, &bias) in bodies.efforts.iter().enumerate() {
             self.force[index] = self.external[index] - bias;
         }
 
         // Legacy friction grows with the load that the joint would carry if it moved freely.
-        if mechanism.nodes.iter().any(|n| n.joint.load_friction > 0.0) {
+        if self.has_load_friction.contains(&true) {
             self.acceleration.fill(zero);
             for (index, &force) in self.force.iter().enumerate() {
                 push(&self.response, index, force, &mut self.acceleration);
             }
-            let (free, unused) = (Some(&self.acceleration[..]), &mut self.load_friction);
-            rigid.inverse_dynamics(mechanism, rows, &state.velocity, free, unused);
+            bodies.inverse_dynamics(mechanism, rows, &state.velocity, &self.acceleration);
             for (index, (node, row)) in mechanism.nodes.iter().zip(rows).enumerate() {
-                let load = rigid.loads[index];
+                let load = bodies.loads[index];
                 let centre = Vec3::splat(zero.token(), &node.child_centre);
                 let moment = load.moment.plus_cross(load.force, centre);
                 let size = load.force.dot(load.force).sqrt() + moment.dot(moment).sqrt();
-                let replaced = zero.less(row[slot::STATIC_FRICTION] + row[slot::VISCOUS]);
-                self.load_friction[index] = size.times(node.joint.load_friction).only(!replaced);
+                let replaced = zero.less(row[JointStaticFriction] + row[JointViscousFriction]);
+                self.load_friction[index] = (size * row[JointLoadFriction]).only(!replaced);
             }
         }
     }
@@ -227,15 +248,15 @@ impl<R: Real> PhysxStep<R> {
     ) {
         let (size, span) = (mechanism.size(), sweep.span);
         let temporal = mechanism.stepping.physx.temporal;
-        let (zero, one) = (rows[0][0].like(0.0), rows[0][0].like(1.0));
+        let (zero, one) = (self.force[0].like(0.0), self.force[0].like(1.0));
         let (response, velocity) = (&self.response[..], &mut state.velocity[..]);
         let correction = if sweep.corrects { CORRECTION } else { 0.0 };
 
         for mimic in &mechanism.mimics {
             let (a, b, ratio) = (mimic.follower, mimic.leader, mimic.ratio);
-            let lead = state.position[b] + self.travel[b] - rows[b][slot::ZERO];
-            let follow = state.position[a] + self.travel[a] - rows[a][slot::ZERO];
-            let violation = follow - lead.times(ratio) - one.like(mimic.offset);
+            let lead = state.position[b] + self.travel[b];
+            let follow = state.position[a] + self.travel[a];
+            let violation = mimic_violation(mimic, rows, follow, lead);
             let slip = velocity[a] - velocity[b].times(ratio) + violation.times(correction / span);
             let mobility = response[a * size + a] - response[a * size + b].times(2.0 * ratio)
                 + response[b * size + b].times(ratio * ratio);
@@ -248,7 +269,7 @@ impl<R: Real> PhysxStep<R> {
             let (own, stopping) = (response[index * size + index], self.stopping[index]);
             let position = state.position[index] + self.travel[index];
 
-            if joint.load_friction > 0.0 {
+            if self.has_load_friction[index] {
                 let bound = self.load_friction[index].times(span);
                 let before = if temporal {
                     zero
@@ -265,8 +286,14 @@ impl<R: Real> PhysxStep<R> {
                 .as_ref()
                 .filter(|a| !a.explicit && sweep.drives)
             {
-                let stiffness = row[slot::STIFFNESS].times(span);
-                let resistance = (stiffness + row[slot::DAMPING]).times(span);
+                // The gains of an impulse over the span, with stiffness taken at its end.
+                let own_gains = Gains::of_joint(drive, row);
+                let stiffness = own_gains.stiffness.times(span);
+                let resistance = (stiffness + own_gains.damping).times(span);
+                let gains = Gains {
+                    stiffness,
+                    damping: resistance,
+                };
                 let relative = resistance * if drive.per_inertia { one } else { own };
                 let share = (one + relative).inverse();
                 let scale = share * if drive.per_inertia { stopping } else { one };
@@ -277,29 +304,30 @@ impl<R: Real> PhysxStep<R> {
                 } else {
                     state.position[index]
                 };
-                let wanted =
-                    stiffness * (actuation.command[index] - seen) - resistance * velocity[index];
+                let error = actuation.commands[index].target - seen;
+                let wanted = gains.add_feedback(zero, error, velocity[index]);
                 let applied = actuation.effort[index];
                 let total = (kept * impulses.drive).plus_product(scale, wanted).within(
-                    (row[slot::EFFORT_LOW] - applied).times(self.timestep),
-                    (row[slot::EFFORT_HIGH] - applied).times(self.timestep),
+                    (row.effort_range[0] - applied).times(self.timestep),
+                    (row.effort_range[1] - applied).times(self.timestep),
                 );
                 push(response, index, total - impulses.drive, velocity);
                 impulses.drive = total;
             }
 
             let holding = impulses.friction.minus_product(stopping, velocity[index]);
-            let sliding = row[slot::FRICTION]
-                .plus_product(row[slot::VISCOUS], velocity[index].abs())
+            let sliding = row[JointFriction]
+                .plus_product(row[JointViscousFriction], velocity[index].abs())
                 .times(sweep.friction_span);
-            let slips = (row[slot::STATIC_FRICTION].times(sweep.friction_span)).less(holding.abs());
+            let slips = (row[JointStaticFriction].times(sweep.friction_span)).less(holding.abs());
             let total = R::select(slips, holding.within(-sliding, sliding), holding);
             push(response, index, total - impulses.friction, velocity);
             impulses.friction = total;
 
             // The speeds that reach a limit within the sweep, or work a violation off.
-            let (above, below) = (position - row[slot::LOWER], row[slot::UPPER] - position);
-            let fastest = one.like(joint.velocity_limit);
+            let ([lower, upper], at) = (row.components(JointLimits), row.joint_position(position));
+            let (above, below) = (at - lower, upper - at);
+            let fastest = row[JointVelocityLimit];
             let down = (above.max(above.times(correction)).times(1.0 / span)).min(fastest);
             let up = (below.max(below.times(correction)).times(1.0 / span)).min(fastest);
             let before = if temporal { zero } else { impulses.limit };

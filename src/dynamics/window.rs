@@ -2,33 +2,11 @@
 
 use std::ops::Range;
 
-use super::coefficients::{Coefficients, pack};
-use super::lanes::{InstructionSet, LaneJob};
-use super::real::{Mask, Real};
+use super::coefficients::{Coefficients, Row, pack};
+use super::math::{InstructionSet, LaneJob, Mask, Real};
+use super::output::{Block, Efforts, in_blocks};
 use super::schedule::Schedule;
 use super::simulator::Simulator;
-
-/// Outputs are handed over in blocks of about this many numbers, which stay in the cache.
-const BLOCK_VALUES: usize = 16_384;
-
-/// Which effort is output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Efforts {
-    None,
-    /// What the joint's actuator applies.
-    Actuator,
-    /// What reaches the link, after friction and armature.
-    LinkSide,
-}
-
-/// Outputs for some samples: a row per sample, node and signal, in that order of nesting, and a
-/// column per candidate.
-pub struct Block<'a> {
-    pub samples: Range<usize>,
-    /// The length of a row, which may exceed the number of candidates.
-    pub stride: usize,
-    pub values: &'a mut [f64],
-}
 
 /// A replay that starts from the recorded state at its first sample.
 #[derive(Clone)]
@@ -60,6 +38,14 @@ impl<'a> Window<'a> {
         self.replay_on(InstructionSet::current(), candidates, receive)
     }
 
+    pub(super) fn simulator<R: Real>(
+        &self,
+        token: R::Token,
+        rows: Vec<Row<R>>,
+    ) -> Simulator<'a, R> {
+        Simulator::new(token, self.schedule, self.samples.start, self.efforts, rows)
+    }
+
     pub(super) fn replay_on(
         &self,
         instructions: InstructionSet,
@@ -86,12 +72,12 @@ impl LaneJob for Replay<'_> {
     fn run<R: Real>(self, token: R::Token) -> Vec<bool> {
         let window = self.window;
         let mut groups: Vec<Simulator<R>> = (self.candidates.chunks(R::LANES))
-            .map(|group| Simulator::new(window, pack(token, group), false))
+            .map(|group| window.simulator(token, pack(token, group)))
             .collect();
         let (size, signals) = (window.schedule.mechanism.size(), window.signals());
-        let stride = groups.len() * R::LANES;
+        let (count, stride) = (groups.len(), groups.len() * R::LANES);
         let samples = window.first_output..window.samples.end;
-        let fill = |group: usize, samples: Range<usize>, values: &mut [f64]| {
+        let mut fill = |group: usize, samples: Range<usize>, values: &mut [f64]| {
             let simulator = &mut groups[group];
             R::scope(
                 token,
@@ -110,33 +96,16 @@ impl LaneJob for Replay<'_> {
                 },
             );
         };
-        in_blocks::<R>(samples, size * signals, stride, fill, self.receive);
+        in_blocks(
+            samples,
+            size * signals,
+            count,
+            R::LANES,
+            &mut fill,
+            self.receive,
+        );
         (0..self.candidates.len())
             .map(|index| groups[index / R::LANES].alive.lane(index % R::LANES))
             .collect()
-    }
-}
-
-/// Has `fill` write each group of lanes into one block after another, and hands the blocks over.
-pub(super) fn in_blocks<R: Real>(
-    samples: Range<usize>,
-    rows_per_sample: usize,
-    stride: usize,
-    mut fill: impl FnMut(usize, Range<usize>, &mut [f64]),
-    receive: &mut dyn FnMut(Block),
-) {
-    let length = (BLOCK_VALUES / (rows_per_sample * stride)).max(16);
-    let mut values = vec![0.0; length.min(samples.len()) * rows_per_sample * stride];
-    for start in samples.clone().step_by(length) {
-        let samples = start..(start + length).min(samples.end);
-        let values = &mut values[..samples.len() * rows_per_sample * stride];
-        for group in 0..stride / R::LANES {
-            fill(group, samples.clone(), values);
-        }
-        receive(Block {
-            samples,
-            stride,
-            values,
-        });
     }
 }

@@ -168,7 +168,6 @@ impl InstructionSet {
         match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => job.run::<f64x8<_>>(simd),
-
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => job.run::<f64x8<_>>(simd),
             #[cfg(target_arch = "aarch64")]

@@ -1,6 +1,6 @@
 //! Vectors, wrenches and inertias over [`Real`] numbers, with rotations about one axis at a time.
 
-use std::ops::{Add, AddAssign};
+use std::ops::{Add, AddAssign, Sub, SubAssign};
 
 use nalgebra::Vector3;
 
@@ -54,11 +54,27 @@ impl<R: Real> Angle<R> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Vec3<R> {
     pub x: R,
     pub y: R,
     pub z: R,
+}
+
+impl<R> Vec3<R> {
+    pub fn map<S>(self, change: &mut dyn FnMut(R) -> S) -> Vec3<S> {
+        Vec3 {
+            x: change(self.x),
+            y: change(self.y),
+            z: change(self.z),
+        }
+    }
+}
+
+impl From<Vec3<f64>> for Vector3<f64> {
+    fn from(v: Vec3<f64>) -> Self {
+        Self::new(v.x, v.y, v.z)
+    }
 }
 
 impl<R: Real> Vec3<R> {
@@ -146,6 +162,38 @@ impl<R: Real> Add for Vec3<R> {
     }
 }
 
+impl<R: Real> Sub for Vec3<R> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self::new(self.x - other.x, self.y - other.y, self.z - other.z)
+    }
+}
+
+/// How a frame moves, in that frame.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameMotion<R> {
+    /// rad/s.
+    pub spin: Vec3<R>,
+    /// rad/s².
+    pub spin_rate: Vec3<R>,
+    /// Of the origin, m/s².
+    pub acceleration: Vec3<R>,
+}
+
+impl<R: Real> FrameMotion<R> {
+    #[inline(always)]
+    pub fn all(value: R) -> Self {
+        let all = Vec3::all(value);
+        Self {
+            spin: all,
+            spin_rate: all,
+            acceleration: all,
+        }
+    }
+}
+
 /// A force, and its moment about the frame's origin.
 #[derive(Clone, Copy, Debug)]
 pub struct Wrench<R> {
@@ -154,6 +202,14 @@ pub struct Wrench<R> {
 }
 
 impl<R: Real> Wrench<R> {
+    #[inline(always)]
+    pub fn all(value: R) -> Self {
+        Self {
+            force: Vec3::all(value),
+            moment: Vec3::all(value),
+        }
+    }
+
     /// `force` acting at `point`.
     #[inline(always)]
     pub fn at(point: Vec3<R>, force: Vec3<R>) -> Self {
@@ -172,8 +228,45 @@ impl<R: Real> AddAssign for Wrench<R> {
     }
 }
 
+impl<R: Real> SubAssign for Wrench<R> {
+    #[inline(always)]
+    fn sub_assign(&mut self, other: Self) {
+        self.force = self.force - other.force;
+        self.moment = self.moment - other.moment;
+    }
+}
+
+/// As much of a body as its weight depends on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PointMass<R> {
+    /// kg.
+    pub mass: R,
+    /// Mass times centre of mass, kg·m.
+    pub first: Vec3<R>,
+}
+
+impl<R> PointMass<R> {
+    pub fn map<S>(self, change: &mut dyn FnMut(R) -> S) -> PointMass<S> {
+        PointMass {
+            mass: change(self.mass),
+            first: self.first.map(change),
+        }
+    }
+}
+
+impl<R: Real> PointMass<R> {
+    /// What it takes to accelerate it without turning it.
+    #[inline(always)]
+    pub fn wrench_for(self, acceleration: Vec3<R>) -> Wrench<R> {
+        Wrench {
+            force: acceleration.scaled(self.mass),
+            moment: self.first.cross(acceleration),
+        }
+    }
+}
+
 /// Mass properties about the frame's origin, in which dynamics is linear.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Body<R> {
     /// kg.
     pub mass: R,
@@ -185,7 +278,36 @@ pub struct Body<R> {
     pub product: Vec3<R>,
 }
 
+impl<R> Body<R> {
+    pub fn map<S>(self, change: &mut dyn FnMut(R) -> S) -> Body<S> {
+        Body {
+            mass: change(self.mass),
+            first: self.first.map(change),
+            diagonal: self.diagonal.map(change),
+            product: self.product.map(change),
+        }
+    }
+}
+
 impl<R: Real> Body<R> {
+    /// The Newton–Euler equations: what it takes to move the body with its frame.
+    #[inline(always)]
+    pub fn wrench_for(&self, motion: FrameMotion<R>) -> Wrench<R> {
+        let FrameMotion {
+            spin,
+            spin_rate,
+            acceleration,
+        } = motion;
+        Wrench {
+            force: (acceleration.scaled(self.mass))
+                .plus_cross(spin_rate, self.first)
+                .plus_cross(spin, spin.cross(self.first)),
+            moment: (self.tensor_times(spin_rate))
+                .plus_cross(spin, self.tensor_times(spin))
+                .plus_cross(self.first, acceleration),
+        }
+    }
+
     #[inline(always)]
     pub fn tensor_times(&self, v: Vec3<R>) -> Vec3<R> {
         let (d, p) = (self.diagonal, self.product);

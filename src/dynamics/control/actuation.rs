@@ -1,0 +1,179 @@
+//! The efforts of all actuators, springs and tendons of a mechanism.
+
+use super::clamp::{clamped, saturated};
+use super::command::{Command, Commands, shared_delay};
+use super::law::{Gains, Memory, explicit_demand};
+use crate::dynamics::coefficients::Row;
+use crate::dynamics::math::Real;
+use crate::dynamics::mechanism::Mechanism;
+use crate::dynamics::rigid::{RigidBodies, Weight};
+use crate::dynamics::state::State;
+use crate::model::Feedforward;
+use crate::model::ParameterType::JointSpring;
+use crate::model::network::NetworkState;
+
+pub struct Actuation<R> {
+    /// Each node's command as it arrives in this step.
+    pub commands: Vec<Command<R>>,
+    /// What each joint's own actuator applies.
+    pub effort: Vec<R>,
+    /// The drive damping that the integrator takes implicitly.
+    pub implicit_damping: Vec<R>,
+    /// The same for each tendon, with its passive damping.
+    pub tendon_damping: Vec<R>,
+    shared_delays: Vec<Option<usize>>,
+    /// For each node, what its network remembers in each lane. Empty without a network.
+    network_states: Vec<Vec<NetworkState>>,
+    /// The nodes that have a passive spring in some lane.
+    springs: Vec<usize>,
+    /// Scratch for the firmware's gravity compensation.
+    compensation: Vec<R>,
+}
+
+impl<R: Real> Actuation<R> {
+    pub fn new(token: R::Token, mechanism: &Mechanism, rows: &[Row<R>]) -> Self {
+        let (size, zero) = (rows.len(), R::splat(token, 0.0));
+        let network_states = mechanism.nodes.iter().map(|node| {
+            let network = node.joint.actuator.as_ref()?.network()?;
+            Some(vec![network.new_state(); R::LANES])
+        });
+        let has_spring = |&node: &usize| R::DIFFERENTIATES || rows[node][JointSpring].is_used();
+        Self {
+            commands: vec![
+                Command {
+                    target: zero,
+                    feedforward: zero
+                };
+                size
+            ],
+            effort: vec![zero; size],
+            implicit_damping: vec![zero; size],
+            tendon_damping: vec![zero; mechanism.tendons.len()],
+            shared_delays: rows.iter().map(shared_delay).collect(),
+            network_states: network_states.map(Option::unwrap_or_default).collect(),
+            springs: (0..size).filter(has_spring).collect(),
+            compensation: vec![zero; size],
+        }
+    }
+
+    /// What happens once a step: commands arrive, and explicit actuators set their effort.
+    /// `bodies` must be at the present position.
+    #[inline(always)]
+    pub fn begin_step(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        (sent, step): (Commands, usize),
+        bodies: &mut RigidBodies<R>,
+        state: &mut State<R>,
+    ) {
+        let arriving = self.commands.iter_mut().zip(&self.shared_delays).zip(rows);
+        for (index, ((command, &shared), row)) in arriving.enumerate() {
+            *command = match shared {
+                Some(delay) => sent.arriving(row.origin.token(), step, index, delay),
+                None => sent.blended(step, index, row.delay_steps),
+            };
+        }
+        if mechanism.feedforward == Feedforward::Gravity {
+            bodies.add_weight(
+                mechanism,
+                rows,
+                Weight::Nominal,
+                1.0,
+                &mut self.compensation,
+            );
+            for (command, held) in self.commands.iter_mut().zip(&mut self.compensation) {
+                command.feedforward += *held;
+                *held = held.like(0.0);
+            }
+        }
+        for (index, node) in mechanism.nodes.iter().enumerate() {
+            let Some(actuator) = node.joint.actuator.as_ref().filter(|a| a.explicit) else {
+                continue;
+            };
+            let (row, command) = (&rows[index], self.commands[index]);
+            let (position, velocity) = (state.position[index], state.velocity[index]);
+            let memory = Memory {
+                integral: &mut state.integral[index],
+                network: &mut self.network_states[index],
+            };
+            let timestep = mechanism.stepping.timestep;
+            let demand = explicit_demand(
+                actuator,
+                row,
+                memory,
+                command,
+                (position, velocity),
+                timestep,
+            );
+            self.effort[index] = clamped(actuator, row, position, velocity, demand);
+        }
+    }
+
+    /// Sets the effort of drives and servos for the present state, as MuJoCo does.
+    #[inline(always)]
+    pub fn update_servos(&mut self, mechanism: &Mechanism, rows: &[Row<R>], state: &State<R>) {
+        let size = rows.len();
+        let commands = &self.commands[..size];
+        let (positions, velocities) = (&state.position[..size], &state.velocity[..size]);
+        let (effort, implicit_damping) =
+            (&mut self.effort[..size], &mut self.implicit_damping[..size]);
+        for (index, (node, row)) in mechanism.nodes.iter().zip(rows).enumerate() {
+            let Some(actuator) = node.joint.actuator.as_ref().filter(|a| !a.explicit) else {
+                continue;
+            };
+            let gains = Gains::of_joint(actuator, row);
+            let demand = gains.demand(
+                actuator,
+                commands[index],
+                positions[index],
+                velocities[index],
+            );
+            (effort[index], implicit_damping[index]) =
+                saturated(demand, gains.damping, row.effort_range);
+        }
+    }
+
+    /// Adds the efforts of passive springs, and of tendons with their actuators.
+    #[inline(always)]
+    pub fn add_springs_and_tendons(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        state: &State<R>,
+        effort: &mut [R],
+    ) {
+        for &node in &self.springs {
+            effort[node] += rows[node].spring_effort(state.position[node]);
+        }
+        for (entry, damping) in mechanism.tendons.iter().zip(&mut self.tendon_damping) {
+            let (tendon, zero) = (&entry.tendon, damping.like(0.0));
+            let held = zero.like(entry.held_length);
+            let (mut length, mut target, mut speed) = (held, held, zero);
+            for &(index, weight) in &tendon.terms {
+                length += state.position[index].times(weight);
+                target += self.commands[index].target.times(weight);
+                speed += state.velocity[index].times(weight);
+            }
+            let mut pull = (zero.like(tendon.rest_length) - length).times(tendon.stiffness)
+                - speed.times(tendon.damping);
+            *damping = zero.like(tendon.damping);
+            if let Some(actuator) = &tendon.actuator {
+                let (targets, efforts) = (actuator.command_range, actuator.effort_range);
+                let command = Command {
+                    target: target.within(zero.like(targets.low), zero.like(targets.high)),
+                    feedforward: zero,
+                };
+                let gains = Gains::authored(zero.token(), actuator);
+                let demand = gains.demand(actuator, command, length, speed);
+                let range = [zero.like(efforts.low), zero.like(efforts.high)];
+                let (applied, implicit) = saturated(demand, gains.damping, range);
+                pull += applied;
+                *damping += implicit;
+            }
+            for &(index, weight) in &tendon.terms {
+                effort[index] += pull.times(weight);
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! MuJoCo's `implicitfast` step: applied efforts, then soft constraints, then integration with
+//! implicit damping. The kernel in lanes and the stepper with contact both take it.
+
+use crate::dynamics::coefficients::Row;
+use crate::dynamics::constraint::{ActiveSet, Constraints, JointConstraints};
+use crate::dynamics::control::Actuation;
+use crate::dynamics::math::{Addend, Real, Sparsity};
+use crate::dynamics::mechanism::Mechanism;
+use crate::dynamics::state::State;
+use crate::model::ParameterType::JointViscousFriction;
+
+pub struct MujocoStep<R> {
+    /// s.
+    timestep: f64,
+    /// The coordinate of the first node: those of a free base come before it.
+    first: usize,
+    joints: JointConstraints<R>,
+    /// The joints' rows after [`Self::assemble`]. It drops any rows that were added to them.
+    pub constraints: Constraints<R>,
+    /// The effort on each coordinate. [`Self::integrate`] leaves its acceleration instead.
+    pub applied: Vec<R>,
+    addend: Addend<R>,
+}
+
+impl<R: Real> MujocoStep<R> {
+    /// `inverse_mass` is dense, and that of the reference pose, where every joint is at zero.
+    pub fn new(
+        token: R::Token,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        sparsity: &Sparsity,
+        inverse_mass: &[R],
+    ) -> Self {
+        let (zero, first) = (R::splat(token, 0.0), sparsity.size() - mechanism.size());
+        let (joints, constraints) = JointConstraints::new(mechanism, rows, first, inverse_mass);
+        let damped: usize = (mechanism.tendons.iter())
+            .map(|tendon| tendon.damping_entries.len())
+            .sum();
+        Self {
+            timestep: mechanism.substep(),
+            first,
+            addend: Addend::new(sparsity, zero, damped.max(joints.most_couplings())),
+            joints,
+            constraints,
+            applied: vec![zero; sparsity.size()],
+        }
+    }
+
+    /// A solver for the joints' own rows.
+    pub(super) fn active_set(&self, zero: R) -> ActiveSet<R> {
+        let joints = &self.joints;
+        ActiveSet::new(
+            zero,
+            self.applied.len(),
+            joints.lasting_rows(),
+            joints.most_rows(),
+        )
+    }
+
+    /// Sets the joints' rows, and every effort but those of constraints, given each coordinate's `bias`.
+    #[inline(always)]
+    pub fn assemble(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        bias: &[R],
+        actuation: &mut Actuation<R>,
+        state: &State<R>,
+    ) {
+        let (on_base, on_joints) = self.applied.split_at_mut(self.first);
+        for (applied, &bias) in on_base.iter_mut().zip(bias) {
+            *applied = -bias;
+        }
+        actuation.update_servos(mechanism, rows, state);
+        let size = rows.len();
+        let (on_joints, bias) = (&mut on_joints[..size], &bias[self.first..][..size]);
+        let (effort, velocity) = (&actuation.effort[..size], &state.velocity[..size]);
+        for (index, row) in rows.iter().enumerate() {
+            on_joints[index] = (effort[index] - bias[index])
+                .minus_product(row[JointViscousFriction], velocity[index]);
+        }
+        actuation.add_springs_and_tendons(mechanism, rows, state, on_joints);
+        (self.joints).update(mechanism, rows, state, &mut self.constraints);
+    }
+
+    /// Adds the efforts of the constraints.
+    #[inline(always)]
+    pub(super) fn constrain(
+        &mut self,
+        solver: &mut ActiveSet<R>,
+        sparsity: &Sparsity,
+        mass_matrix: &[R],
+    ) {
+        solver.solve(
+            sparsity,
+            mass_matrix,
+            &self.constraints,
+            &mut self.addend,
+            &mut self.applied,
+        );
+    }
+
+    /// Advances the joints' `state`, with damping taken at the end of the step.
+    #[inline(always)]
+    pub fn integrate(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        sparsity: &Sparsity,
+        mass_matrix: &[R],
+        actuation: &Actuation<R>,
+        state: &mut State<R>,
+    ) {
+        let (first, addend) = (self.first, &mut self.addend);
+        let dampings = rows.iter().zip(&actuation.implicit_damping);
+        for (added, (row, &drive)) in addend.diagonal[first..].iter_mut().zip(dampings) {
+            *added = (row[JointViscousFriction] + drive).times(self.timestep);
+        }
+        addend.entries.clear();
+        for (tendon, &damping) in mechanism.tendons.iter().zip(&actuation.tendon_damping) {
+            for &(row, column, weight) in &tendon.damping_entries {
+                let place = sparsity.entry(first + row, first + column);
+                (addend.entries).push((place, damping.times(weight * self.timestep)));
+            }
+        }
+        sparsity.solve_sum(mass_matrix, addend, &mut self.applied);
+
+        let motion = state.position.iter_mut().zip(&mut state.velocity);
+        for ((position, velocity), &acceleration) in motion.zip(&self.applied[first..]) {
+            let step = acceleration.like(self.timestep);
+            *velocity = velocity.plus_product(step, acceleration);
+            *position = position.plus_product(step, *velocity);
+        }
+    }
+}
