@@ -59,6 +59,44 @@ fn only_what_changed_or_is_unfinished_runs_again() {
     assert_eq!(skipped(), "");
 }
 
+/// Specs that differed only in their asset's folder had one hash, so the second took the first's
+/// result, and `apply` edited the wrong asset.
+#[test]
+fn a_like_named_asset_in_another_folder_is_fitted_itself() {
+    let sandbox = library(&["left", "right"]);
+    let both = |command: &str| {
+        sandbox
+            .run("batch assets/left/fit.json --out runs")
+            .exits(0);
+        let left = contents(&sandbox, "assets/left");
+        assert_eq!(sandbox.run(command).exits(0).stderr, "");
+        sandbox.run("apply runs").exits(0);
+        assert_eq!(contents(&sandbox, "assets/left"), left);
+        sandbox.run("rollback assets/right/robot.usda").exits(0);
+    };
+    both("batch assets/right/fit.json --out runs");
+    let moved = sandbox.read("assets/left/fit.json");
+    sandbox.write(
+        "assets/other/fit.json",
+        moved.replace("robot.usda", "../right/robot.usda"),
+    );
+    both("batch assets/other/fit.json --out runs");
+
+    // A stage over a tuned one has that one's record, and is not tuned by it.
+    sandbox
+        .run("batch assets/left/fit.json --out runs")
+        .exits(0);
+    sandbox.run("apply runs").exits(0);
+    let heavier = r#"#usda 1.0
+        (subLayers = [@../left/robot.usda@]; metersPerUnit = 1; upAxis = "Z")
+        over "robot" { over "pivot" { float newton:friction = 2 } }"#;
+    sandbox.write("assets/right/robot.usda", heavier);
+    assert_eq!(
+        statuses(&sandbox, "batch assets/right/fit.json --out runs"),
+        ["accepted"]
+    );
+}
+
 #[test]
 fn shards_merge_to_the_summary_of_one_process() {
     let sandbox = library(&["a", "b", "c", "d"]);

@@ -14,6 +14,7 @@ use crate::run::inputs::check_demanded;
 use crate::run::store::pins::spec_hash;
 use crate::run::store::stored::StoredRun;
 use crate::run::{RunSpec, fit};
+use crate::writeback::paths::relative;
 use crate::writeback::{self, Pins, pins};
 
 impl Batch<'_> {
@@ -70,7 +71,11 @@ fn remove_drafts(folder: &Path) {
 /// Whether `pins`, whose paths start from `folder`, are of this spec and of its inputs as they are.
 fn has_same_inputs(pins: &Pins, folder: &Path, spec: &RunSpec) -> bool {
     let stale = hashes::stale(pins.inputs().into_iter().flatten(), folder);
-    pins.spec == spec_hash(spec) && stale.is_ok_and(|stale| stale.is_empty())
+    // The spec's hash has paths from the stage's folder, so it is the same for a like-named asset
+    // in another folder.
+    pins.root == relative(&spec.stage, folder)
+        && pins.spec == spec_hash(spec)
+        && stale.is_ok_and(|stale| stale.is_empty())
 }
 
 fn is_current(run: &StoredRun, spec: &RunSpec) -> bool {
