@@ -101,6 +101,8 @@ pub enum Code {
     LikelyOffset,
     LikelySign,
     LikelyUnit,
+    LimitKept,
+    LimitLoosened,
     LintSettings,
     LittleMotion,
     LowRate,

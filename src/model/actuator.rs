@@ -79,6 +79,16 @@ impl Actuator {
         }
     }
 
+    /// The efforts that it can exert: its range, and for a motor what its commands reach.
+    pub fn effort_reach(&self) -> Bounds {
+        match self.owner {
+            Owner::MjcMotor => {
+                (self.effort_range).intersect(self.command_range.scaled(self.command_gain()))
+            }
+            Owner::Drive | Owner::MjcServo | Owner::NewtonActuator => self.effort_range,
+        }
+    }
+
     /// Whether a position command makes it move the joint.
     pub fn follows_position(&self) -> bool {
         self.law.follows_position()

@@ -76,12 +76,19 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     folder.stage(EDITS, &session)?;
     let reopened = usd::load(&layer, &spec.stage_options)?;
 
+    let estimates = fit.estimates.iter();
+    let fitted: Vec<_> = estimates
+        .map(|(_, e)| (e.prim.clone(), e.param_type))
+        .collect();
+    let unclamped = usd::check_limits(&inputs.asset, &reopened, &spec.stage_options, &fitted)?;
+
     let replay = |&engine| engines::replay(engine, &layer, spec, &inputs, &fit.robot, study.cutoff);
     let replays: Vec<_> = also.iter().map(replay).collect();
     let reopened = reopened.simulable()?;
     let robots = [&inputs.robot, reopened].map(|robot| with_offsets(robot, &fit.robot));
     let mut report = judge(spec, &inputs, fit, reopened, study.cutoff)?;
     report.findings.extend(edits.findings);
+    report.findings.extend(unclamped);
     let doubts = replays
         .iter()
         .filter_map(|replay| engines::poor_transfer(replay, &report.validation_comparison));
@@ -235,6 +242,10 @@ pub fn is_held(parameter: Parameter, fitted: &Articulation, reopened: &Articulat
     let (Some(wanted), Some(found)) = (parameter.get(fitted), parameter.get(reopened)) else {
         return false;
     };
+    // A fit that finds no effort limit does not remove one that the asset has for another engine.
+    if parameter.kind == ParameterType::ActuatorMaxEffort && wanted.is_infinite() {
+        return true;
+    }
     let size = {
         // The entries of a link's vector or tensor are rounded together.
         let together = parameter

@@ -53,6 +53,8 @@ struct Basis {
     asset: Asset,
     centre: Articulation,
     posterior: Option<Posterior>,
+    /// The prim and type of each value that the run fitted.
+    fitted: Vec<(String, ParameterType)>,
     holdout: Vec<Experiment>,
     /// Hz.
     cutoff: f64,
@@ -73,6 +75,7 @@ impl Basis {
         };
         Ok(Self {
             posterior: Some(Posterior::new(&fitted, widening, progress)?),
+            fitted: earlier.run.tuning().fitted,
             asset: earlier.asset,
             centre: earlier.tuned,
             holdout: earlier.inputs.holdout,
@@ -90,6 +93,7 @@ impl Basis {
                 findings: asset.findings.clone(),
                 asset,
                 posterior: None,
+                fitted: Vec::new(),
                 holdout: Vec::new(),
                 cutoff: f64::INFINITY,
                 recordings: Vec::new(),
@@ -104,6 +108,7 @@ impl Basis {
             asset: inputs.asset,
             centre: inputs.robot,
             posterior: None,
+            fitted: Vec::new(),
             holdout: inputs.training,
             recordings: inputs.telemetry_files,
             findings: inputs.findings,
@@ -148,6 +153,7 @@ pub fn randomize(
         spec,
         asset: &basis.asset,
         ensemble: &ensemble,
+        fitted: &basis.fitted,
         out,
     };
     let count = draws.count as usize;
@@ -207,6 +213,7 @@ struct Layers<'a> {
     spec: &'a RunSpec,
     asset: &'a Asset,
     ensemble: &'a Ensemble,
+    fitted: &'a [(String, ParameterType)],
     out: &'a Path,
 }
 
@@ -256,7 +263,7 @@ impl Layers<'_> {
                 let name = format!("{LAYER_PREFIX}{index:0digits$}.usda");
                 let path = folder.stage(&name, text)?;
                 if index == 0 {
-                    self.reopen(&path, &member)?;
+                    findings.extend(self.reopen(&path, &member)?);
                     findings.extend(
                         found
                             .into_iter()
@@ -275,14 +282,19 @@ impl Layers<'_> {
     }
 
     /// All layers are written alike, so one shows whether the asset takes their values.
-    fn reopen(&self, layer: &Path, member: &Articulation) -> Result<()> {
-        let reopened = usd::load(layer, &self.spec.stage_options)?;
+    fn reopen(&self, layer: &Path, member: &Articulation) -> Result<Vec<Diagnostic>> {
+        let options = &self.spec.stage_options;
+        let reopened = usd::load(layer, options)?;
+        let drawn = self.ensemble.parameters.keys();
+        let drawn = drawn.map(|own| (own.owner(member).1.to_owned(), own.kind));
+        let asked_for: Vec<_> = drawn.chain(self.fitted.iter().cloned()).collect();
+        let unclamped = usd::check_limits(self.asset, &reopened, options, &asked_for)?;
         let reopened = with_offsets(reopened.simulable()?, member);
         let written = self.ensemble.parameters.keys();
         let written = written.filter(|own| own.kind != ParameterType::EncoderOffset);
         let lost = written.filter(|&&own| !is_held(own, member, &reopened));
         match name_list(lost.map(|own| own.label(member))) {
-            names if names.is_empty() => Ok(()),
+            names if names.is_empty() => Ok(unclamped),
             names => Diagnostic::error(
                 Code::CannotWrite,
                 format!("a reopened layer does not hold {names}"),

@@ -126,6 +126,9 @@ fn plan<'a>(
             tuned: usd::load(&tuning.tuned_layer(), &tuning.options)?,
             draft: Draft::default(),
         };
+        // The run may be from a release that did not check this.
+        let unclamped = usd::check_limits(&job.asset, &job.tuned, &tuning.options, &tuning.fitted)?;
+        applied.findings.extend(unclamped);
         applied.findings.extend(job.draft_edits(target)?);
         all.merge(&job.draft).map_err(|path| {
             conflict(

@@ -8,6 +8,7 @@ use super::pins::{Pins, stale_pins, unpinned};
 use super::transaction::recover;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hashes::stale;
+use crate::model::ParameterType;
 use crate::usd::{self, Asset, StageOptions};
 
 pub const TUNED_LAYER: &str = "tuned.usda";
@@ -35,6 +36,8 @@ pub struct Tuning {
     pub stage: PathBuf,
     pub options: StageOptions,
     pub pins: Pins,
+    /// The prim and type of each value that it fitted.
+    pub fitted: Vec<(String, ParameterType)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

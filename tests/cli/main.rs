@@ -11,6 +11,7 @@ mod excite;
 mod fit;
 mod hinge;
 mod inspect;
+mod limits;
 mod lint;
 mod randomize;
 mod serve;

@@ -90,3 +90,14 @@ def test_newtons_own_test_asset(usdtune, data, tmp_path):
     robot = robot.with_timestep(1e-4)
     commands = exercise(robot, 0.3)
     assert compare(usdtune, stage, robot, commands, tmp_path, "--timestep", 1e-4).error < 1e-5
+
+
+def test_newton_takes_a_layer_that_removes_a_delay(usdtune, tmp_path):
+    """Newton refuses `newton:delaySteps = 0`, so no delay has to be no delay schema."""
+    stage = arm(["pd", "later"], tmp_path)
+    no_delay = "actuator_command_delay_seconds:joint[02]=0:0.001"
+    usdtune("randomize", "--stage", stage, "--count", 1, "--scale", no_delay, "--out", tmp_path / "out")
+    assert all(actuator.delay is not None for actuator in import_robot(stage).newton_model.actuators)
+    actuators = import_robot(tmp_path / "out/sample_0000.usda").newton_model.actuators
+    assert actuators
+    assert all(actuator.delay is None for actuator in actuators)

@@ -53,3 +53,21 @@ def test_a_converted_arm_gets_its_declared_gains(usdtune, data, tmp_path):
     report = fit_friction(usdtune, case, "--also", "mujoco")
     assert_both_engines_read(case.run / "tuned.usda", report)
     assert_both_engines_read(applied(usdtune, case), report)
+
+
+def test_a_quadruped_fitted_for_physx_keeps_its_torque_limits(usdtune, data, tmp_path):
+    go2 = data / "recordings/go2"
+    stage, run = go2 / "robot/go2.usda", tmp_path / "run"
+    options = ("--engine", "physx", "--timestep", 0.005, "--also", "mujoco")
+    gains = ("--gains", "20,1", "--gains", "*calf*=40,2")
+    usdtune.fit(stage, go2 / "train.csv", run, "--holdout", go2 / "holdout.csv", *options, *gains)
+
+    def limits(stage, engine):
+        joints = usdtune.json("inspect", stage, "--engine", engine)["joints"]
+        return [end for joint in joints for end in joint["actuator"]["effort_range"]]
+
+    authored = limits(stage, "mujoco")
+    assert len(authored) == 24
+    assert None not in authored
+    for engine in ("newton", "mujoco", "physx"):
+        assert limits(run / "tuned.usda", engine) == pytest.approx(authored)

@@ -9,12 +9,12 @@ use super::summary::{Outcome, Status};
 use crate::diagnostic::{Code, Progress, Result};
 use crate::hashes;
 use crate::identify::Status::{Regressed, Unchanged};
+use crate::paths::relative;
 use crate::roots;
 use crate::run::inputs::check_demanded;
 use crate::run::store::pins::spec_hash;
 use crate::run::store::stored::StoredRun;
 use crate::run::{RunSpec, fit};
-use crate::writeback::paths::relative;
 use crate::writeback::{self, Pins, pins};
 
 impl Batch<'_> {

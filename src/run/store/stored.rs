@@ -60,6 +60,9 @@ impl StoredRun {
             stage: self.spec.stage.clone(),
             options: self.spec.stage_options.clone(),
             pins: self.report.pins.clone(),
+            fitted: (self.report.parameters.iter())
+                .map(|estimate| (estimate.prim.clone(), estimate.param_type))
+                .collect(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a `NewtonActuator`: the joint's own, or a new one that takes over from its old owner.
 
+use super::effort::{EffortLimit, inner_cap};
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::Result;
 use crate::model::{Actuator, Bounds, Clamp, Engine, Joint, Owner};
@@ -13,6 +14,7 @@ impl Writer<'_> {
         joint: &Joint,
         before: Option<&Actuator>,
         actuator: &Actuator,
+        limit: EffortLimit,
     ) -> Result<()> {
         if self.engine == Engine::Mujoco {
             let remedy = "tune for newton or physx, or without --promote";
@@ -42,10 +44,12 @@ impl Writer<'_> {
                 );
             }
         };
+        let mut efforts = actuator.effort_range;
         if before.is_none_or(|old| old.owner != Owner::NewtonActuator) {
             self.silence_implicit(joint)?;
+            efforts = self.replacing(joint, limit, limit.inherited);
         }
-        let Bounds { low, high } = actuator.effort_range;
+        let Bounds { low, high } = efforts;
         if actuator.command_range.is_limited() {
             self.cannot_hold(
                 &joint.path,
@@ -91,16 +95,8 @@ impl Writer<'_> {
                 terms.push((newton::CONSTANT, actuator.constant_effort));
             }
         }
-        if actuator.delay_steps > 0 || self.will_have(&path, newton::DELAY_API) {
-            self.apply(&path, newton::DELAY_API);
-            self.set(
-                &path,
-                newton::DELAY.name,
-                "int",
-                &[actuator.delay_steps.into()],
-            )?;
-        }
-        self.clamps(&path, actuator, &mut terms);
+        self.delay(&path, actuator.delay_steps)?;
+        self.clamps(&path, actuator, inner_cap(efforts), &mut terms);
         for (term, value) in terms {
             let value = value / self.units.si(term.unit, joint.kind);
             let old = existing.and_then(|prim| prim.number(term.name));
@@ -111,9 +107,22 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Newton refuses a delay of zero steps, so no delay is written as no delay schema.
+    fn delay(&mut self, path: &str, steps: u32) -> Result<()> {
+        if steps > 0 {
+            self.apply(path, newton::DELAY_API);
+            return self.set(path, newton::DELAY.name, "int", &[steps.into()]);
+        }
+        if self.will_have(path, newton::DELAY_API) {
+            let removed = &mut self.edits.prim(path).removed_schemas;
+            removed.push(newton::DELAY_API.to_owned());
+            self.set_text(path, newton::DELAY.name, "int", "None".to_owned());
+        }
+        Ok(())
+    }
+
     /// Adds the clamps' terms. A new clamp has them all listed, because their order matters.
-    fn clamps(&mut self, path: &str, actuator: &Actuator, terms: &mut Vec<(Term, f64)>) {
-        let cap = actuator.effort_range.high.max(-actuator.effort_range.low);
+    fn clamps(&mut self, path: &str, actuator: &Actuator, cap: f64, terms: &mut Vec<(Term, f64)>) {
         let mut schemas = Vec::new();
         for clamp in &actuator.clamps {
             match *clamp {
@@ -156,7 +165,7 @@ impl Writer<'_> {
         for old in self.aimed_at(joint, mjc::TYPE, mjc::TARGET) {
             if mjc::is_servo(old) {
                 let idle = Actuator::new(Owner::MjcServo, &old.path);
-                self.servo(&old.path, joint.kind, &idle, false)?;
+                self.servo(&old.path, joint.kind, &idle, None)?;
             } else {
                 self.deactivate(old);
             }

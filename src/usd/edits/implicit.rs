@@ -1,5 +1,6 @@
 //! Writes drives and `MjcActuator` prims, which act inside the integrator.
 
+use super::effort::{EffortLimit, inner_cap, outer_cap};
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::Result;
 use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, Joint, JointKind, Owner};
@@ -31,14 +32,15 @@ impl Writer<'_> {
                 continue;
             }
             let new_range = before.is_none_or(|old| old.effort_range != actuator.effort_range);
+            let limit = self.effort_limit(joint, before, actuator)?;
             match (actuator.owner, explicit_feature(actuator)) {
-                (Owner::NewtonActuator, _) => self.explicit(joint, before, actuator)?,
+                (Owner::NewtonActuator, _) => self.explicit(joint, before, actuator, limit)?,
                 (_, Some(feature)) => {
                     let message = format!("only a NewtonActuator can hold {feature}");
                     return unwritable(&joint.path, message, "add --promote to give the joint one");
                 }
                 (Owner::MjcMotor, None) => self.motor(joint, actuator, new_range)?,
-                (_, None) => self.drive_and_servo(joint, actuator, new_range)?,
+                (_, None) => self.drive_and_servo(joint, actuator, limit, new_range)?,
             }
         }
         for (before, tendon) in untuned.tendons.iter().zip(&tuned.tendons) {
@@ -47,7 +49,12 @@ impl Writer<'_> {
                 .as_ref()
                 .filter(|_| before.actuator != tendon.actuator)
             {
-                self.servo(&servo.path, JointKind::Revolute, servo, true)?;
+                self.servo(
+                    &servo.path,
+                    JointKind::Revolute,
+                    servo,
+                    Some(servo.effort_range),
+                )?;
             }
             if self.also.contains(&Engine::Physx) {
                 self.cannot_hold(&tendon.path, Engine::Physx, "a MuJoCo tendon");
@@ -70,7 +77,7 @@ impl Writer<'_> {
             self.force_range(&motor.path, motor.effort_range, transmission)?;
             self.joint_cap(joint, motor.effort_range)?;
             if self.held(joint, Quantity::DriveMaxEffort)?.is_some() {
-                self.drive_cap(joint, motor.effort_range)?;
+                self.drive_cap(joint, outer_cap(motor.effort_range))?;
             }
         }
         Ok(())
@@ -86,6 +93,7 @@ impl Writer<'_> {
         &mut self,
         joint: &Joint,
         actuator: &Actuator,
+        limit: EffortLimit,
         new_range: bool,
     ) -> Result<()> {
         let (for_newton, for_mujoco, for_physx) = (
@@ -96,7 +104,8 @@ impl Writer<'_> {
         let (servos, motors): (Vec<&Prim>, Vec<&Prim>) =
             (self.aimed_at(joint, mjc::TYPE, mjc::TARGET).into_iter())
                 .partition(|prim| mjc::is_servo(prim));
-        for motor in motors.into_iter().filter(|_| for_newton || for_mujoco) {
+        let replaces_motor = !motors.is_empty() && (for_newton || for_mujoco);
+        for motor in motors.into_iter().filter(|_| replaces_motor) {
             self.deactivate(motor);
         }
         let mut servos: Vec<String> = servos.iter().map(|prim| prim.path.clone()).collect();
@@ -121,9 +130,14 @@ impl Writer<'_> {
         // An engine that was not the fit's may have seen another range.
         let with_range = new_range || !self.also.is_empty();
         for path in &servos {
-            self.servo(path, joint.kind, actuator, with_range)?;
+            let held = match self.stage.prim(path) {
+                Some(servo) => with_range.then(|| mjc::effort_range(servo, joint.kind, self.units)),
+                None => Some(limit.inherited),
+            };
+            let range = held.map(|held| self.replacing(joint, limit, held));
+            self.servo(path, joint.kind, actuator, range)?;
         }
-        if new_range {
+        if limit.is_asked_for {
             self.joint_cap(joint, actuator.effort_range)?;
         }
 
@@ -140,8 +154,20 @@ impl Writer<'_> {
             }
         }
         let is_capped = self.held(joint, Quantity::DriveMaxEffort)?.is_some();
-        if has_gains && !had_gains || with_range && (has_gains || is_capped) {
-            self.drive_cap(joint, actuator.effort_range)?;
+        let takes_over = has_gains && (!had_gains || replaces_motor && servos.is_empty());
+        if takes_over || with_range && (has_gains || is_capped) {
+            let mut held = self.drive_range(joint)?;
+            if takes_over {
+                held = held.intersect(limit.inherited);
+            }
+            let range = self.replacing(joint, limit, held);
+            // Newton obeys the drive's cap and the servo's range, which holds the tighter side.
+            let cap = if servos.is_empty() {
+                inner_cap
+            } else {
+                outer_cap
+            };
+            self.drive_cap(joint, cap(range))?;
         }
         // PhysX must take the gains for what they were fitted as.
         let kind = format!("drive:{}:physics:type", joint.axis_name);
@@ -191,12 +217,8 @@ impl Writer<'_> {
             .try_for_each(|home| self.put(joint, home, value))
     }
 
-    fn drive_cap(&mut self, joint: &Joint, range: Bounds) -> Result<()> {
-        let held = self
-            .held(joint, Quantity::DriveMaxEffort)?
-            .filter(|&cap| cap < 1e30);
-        let cap = range.high.max(-range.low);
-        if same(held.unwrap_or(f64::INFINITY), cap) {
+    fn drive_cap(&mut self, joint: &Joint, cap: f64) -> Result<()> {
+        if same(self.drive_range(joint)?.high, cap) {
             return Ok(());
         }
         self.drive_term(joint, Quantity::DriveMaxEffort, cap)
@@ -207,7 +229,7 @@ impl Writer<'_> {
         path: &str,
         kind: JointKind,
         actuator: &Actuator,
-        with_range: bool,
+        effort_range: Option<Bounds>,
     ) -> Result<()> {
         let prim = self.stage.prim(path);
         let transmission = Transmission::of(prim, kind, self.units);
@@ -242,8 +264,8 @@ impl Writer<'_> {
             self.set(path, name, "uniform double[]", &entries)?;
         }
         self.set_token(path, mjc::BIAS_TYPE, "affine");
-        if with_range || prim.is_none() {
-            self.force_range(path, actuator.effort_range, transmission)?;
+        if let Some(efforts) = effort_range {
+            self.force_range(path, efforts, transmission)?;
         }
         if prim.is_none() {
             let controls = actuator.command_range.scaled(1.0 / transmission.position);
@@ -276,7 +298,8 @@ impl Writer<'_> {
     fn range(&mut self, path: &str, name: &str, switch: &str, range: Bounds) -> Result<()> {
         let prim = self.stage.prim(path);
         let old = prim.map_or(Bounds::NONE, |prim| mjc::range(prim, name, switch));
-        if same(old.low, range.low) && same(old.high, range.high) {
+        // MuJoCo takes an empty range for none at all.
+        if range.low >= range.high || same(old.low, range.low) && same(old.high, range.high) {
             return Ok(());
         }
         if !range.is_limited() {

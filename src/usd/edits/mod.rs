@@ -1,5 +1,6 @@
 //! The overrides that turn an asset's robot into a tuned one.
 
+mod effort;
 mod explicit;
 mod implicit;
 mod joints;

@@ -148,6 +148,11 @@ impl Reader<'_> {
             let remedy = "author `newton:delaySteps`, so that every version agrees";
             self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }
+        if newton::DELAY.is_live(prim) && prim.number(newton::DELAY.name) == Some(0.0) {
+            let message = "`newton:delaySteps` is 0, for which Newton 1.6 and 1.8 refuse the asset";
+            let remedy = "remove it, and NewtonActuatorDelayAPI";
+            self.warn(prim, Code::IgnoredByEngine, message, remedy);
+        }
         let actuator = newton::actuator(prim, kind, self.units);
         let actuator = actuator.map_err(|error| self.report(prim, error.diagnostic().clone()));
         Some((index, actuator.ok()))

@@ -33,6 +33,12 @@ pub fn joint_cap(joint: &Prim, kind: JointKind, units: Units) -> Bounds {
     range(joint, JOINT_RANGE, JOINT_LIMITED).scaled(units.si(Unit::Effort, kind))
 }
 
+/// An actuator's force range, in SI units at the joint.
+pub fn effort_range(actuator: &Prim, kind: JointKind, units: Units) -> Bounds {
+    let transmission = Transmission::of(Some(actuator), kind, units);
+    range(actuator, FORCE_RANGE, FORCE_LIMITED).scaled(transmission.effort)
+}
+
 /// The factors from an actuator's own force and length to SI values at the joint.
 #[derive(Clone, Copy)]
 pub struct Transmission {
@@ -118,7 +124,7 @@ pub fn actuator(
         ControlLaw::pd(stiffness, damping)
     };
     actuator.constant_effort = bias[0] * transmission.effort + 0.0;
-    actuator.effort_range = range(prim, FORCE_RANGE, FORCE_LIMITED).scaled(transmission.effort);
+    actuator.effort_range = effort_range(prim, kind, units);
     let controls = range(prim, CONTROL_RANGE, CONTROL_LIMITED);
     let reach = (limits.high - limits.low) / 2.0 * prim.number("mjc:inheritRange").unwrap_or(0.0);
     actuator.command_range = if owner == Owner::MjcMotor {

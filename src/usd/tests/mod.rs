@@ -3,6 +3,7 @@
 mod author;
 mod composition;
 mod equivalence;
+mod limits;
 mod physics;
 mod writing;
 

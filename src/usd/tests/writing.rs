@@ -89,6 +89,34 @@ fn an_actuator_gains_an_integral_and_a_clamp_in_place() {
     assert_eq!(found, meant);
 }
 
+/// Newton 1.6 and 1.8 refuse `newton:delaySteps = 0`.
+#[test]
+fn a_delay_of_zero_removes_the_schema_and_can_come_back() {
+    for authored in ["", "int newton:delaySteps = 3"] {
+        let files = Files::arm(&format!(
+            r#"over "elbow" (delete apiSchemas = ["PhysicsDriveAPI:angular"]) {{}}
+            def NewtonActuator "pd" (apiSchemas = ["NewtonPDControlAPI", "NewtonActuatorDelayAPI"]) {{
+                rel newton:targets = </arm/elbow>
+                float newton:kp = 20
+                {authored}
+            }}"#
+        ));
+        let asset = files.load(&for_engine(Engine::Newton)).unwrap();
+        let mut tuned = asset.robot.clone();
+        tuned.joints[1].actuator.as_mut().unwrap().delay_steps = 0;
+        let mut prompt = files.tuned(&asset, &tuned, &[]);
+        let reopened = prompt.load(&for_engine(Engine::Newton)).unwrap();
+        let actuator = reopened.stage.prim("/arm/pd").unwrap();
+        assert_eq!(actuator.schemas, ["NewtonPDControlAPI"]);
+        assert_eq!(actuator.number("newton:delaySteps"), None);
+        assert_eq!(reopened.robot.joints, tuned.joints);
+
+        prompt.0[0].0 = "prompt.usda".to_owned();
+        let [meant, found] = rewritten(&prompt, Engine::Newton, |late| late.delay_steps = 2);
+        assert_eq!(found, meant);
+    }
+}
+
 #[test]
 fn per_axis_friction_keeps_what_its_schema_hides() {
     let files = Files::arm(
