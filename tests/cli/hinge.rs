@@ -24,6 +24,12 @@ fn as_measured(csv: &str) -> String {
 
 pub fn recorded() -> Sandbox {
     let sandbox = Sandbox::with("layered");
+    record(&sandbox);
+    sandbox
+}
+
+/// Simulates `train.csv` and `holdout.csv`.
+pub fn record(sandbox: &Sandbox) {
     for (name, rate) in [("train.csv", 7.0), ("holdout.csv", 5.0)] {
         let row = |k| {
             let time = f64::from(k) / 100.0;
@@ -37,7 +43,6 @@ pub fn recorded() -> Sandbox {
         let simulate = format!("simulate --stage real.usda --telemetry {name}");
         sandbox.write(name, as_measured(&sandbox.run(&simulate).exits(0).stdout));
     }
-    sandbox
 }
 
 pub fn fit(sandbox: &Sandbox, stage: &str, more: &str) {

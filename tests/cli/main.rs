@@ -14,6 +14,7 @@ mod inspect;
 mod limits;
 mod lint;
 mod randomize;
+mod releases;
 mod serve;
 mod support;
 mod usage;

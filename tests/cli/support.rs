@@ -7,7 +7,10 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-pub struct Sandbox(TempDir);
+pub struct Sandbox {
+    folder: TempDir,
+    binary: PathBuf,
+}
 
 /// What a run did. Its `Display` form is what snapshots hold.
 pub struct Run {
@@ -18,18 +21,30 @@ pub struct Run {
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self {
+            folder: TempDir::new().unwrap(),
+            binary: env!("CARGO_BIN_EXE_usdtune").into(),
+        }
+    }
+
+    /// Runs another binary than the one under test.
+    pub fn running(mut self, binary: &Path) -> Self {
+        self.binary = binary.canonicalize().unwrap();
+        self
     }
 
     /// A sandbox holding a copy of a folder of `usd-fixtures`.
     pub fn with(fixture: &str) -> Self {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("usd-fixtures");
+        Self::copy_of(&fixtures.join(fixture))
+    }
+
+    pub fn copy_of(source: &Path) -> Self {
         let sandbox = Self::new();
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("usd-fixtures");
-        let source = source.join(fixture);
-        for entry in walkdir::WalkDir::new(&source) {
+        for entry in walkdir::WalkDir::new(source) {
             let entry = entry.unwrap();
             if entry.file_type().is_file() {
-                let name = entry.path().strip_prefix(&source).unwrap();
+                let name = entry.path().strip_prefix(source).unwrap();
                 sandbox.write(name, fs::read(entry.path()).unwrap());
             }
         }
@@ -37,7 +52,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
@@ -63,15 +78,15 @@ impl Sandbox {
 
     /// The binary, set to run here with arguments that are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_usdtune"));
+        let mut command = Command::new(&self.binary);
         command.args(arguments.split_whitespace());
-        command.current_dir(self.0.path());
+        command.current_dir(self.folder.path());
         command
     }
 
     pub fn run(&self, arguments: &str) -> Run {
         let output = self.command(arguments).output().unwrap();
-        let root = self.0.path().canonicalize().unwrap();
+        let root = self.folder.path().canonicalize().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).replace(root.to_str().unwrap(), "[DIR]");
         Run {
             status: output.status.code().unwrap_or(-1),

@@ -1,6 +1,6 @@
 //! The job API, on servers that the tests start.
 
-mod client;
+pub mod client;
 mod roots;
 
 use std::fs::File;
