@@ -27,6 +27,7 @@ mod diagnostic;
 mod document;
 mod dynamics;
 mod excite;
+mod export;
 mod hashes;
 mod identify;
 mod lint;

@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use super::Brief;
+use super::brief::Brief;
 use super::limits::{JointLimits, Role};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Mechanism};

@@ -3,6 +3,7 @@
 //! Each limb is designed on its own. Whatever made the paths, the rows that are handed out are
 //! simulated once more on many versions of the robot, and refused if any breaks a limit.
 
+mod brief;
 mod clearance;
 mod guard;
 mod information;
@@ -20,6 +21,7 @@ mod wishes;
 
 use rand::rngs::StdRng;
 
+pub use self::brief::Brief;
 pub use self::clearance::CLEARANCE;
 use self::guard::Guard;
 use self::information::Gauge;
@@ -32,7 +34,7 @@ use self::rig::{Plan, Rig};
 use self::search::Designer;
 pub use self::wishes::{JointValue, Pattern, Wishes};
 use crate::diagnostic::{Diagnostic, Progress, Result};
-use crate::identify::{Conditions, Estimate, Experiment, Purpose, Selection, Weights};
+use crate::identify::{Estimate, Experiment, Purpose};
 use crate::model::{Articulation, Channels, Engine, Recording};
 use crate::signal::random_stream;
 
@@ -42,28 +44,6 @@ const LONGEST_PIECE: usize = 240;
 const BUDGET: f64 = 3.5e8;
 /// The share of each limit that finished paths may take.
 const ALLOWED: f64 = 0.99;
-
-/// What is to be designed, and for which robot.
-pub struct Brief<'a> {
-    pub robot: &'a Articulation,
-    /// The asset as other engines read it, for the limits that only they hold.
-    pub readings: &'a [Articulation],
-    /// By joint: effort limits that the asset notes and no engine holds.
-    pub rated_efforts: &'a [Option<f64>],
-    pub wishes: &'a Wishes,
-    /// Of the recording to come.
-    pub conditions: &'a Conditions,
-    pub selections: &'a [Selection],
-    /// The user named these parameters; they do not come from a recipe.
-    pub demanded: bool,
-    pub weights: Weights,
-    /// What `robot` was fitted to, if anything.
-    pub earlier: &'a [Experiment],
-    /// Hz, of the filter through which those compare efforts.
-    pub cutoff: f64,
-    pub seed: u64,
-    pub progress: &'a Progress,
-}
 
 /// Each trajectory holds the commands, and the motion that the robot is predicted to make.
 pub struct Excitation {
@@ -236,16 +216,16 @@ fn optimal(
         let draw = |_| designer.draw(knots, |canvas| canvas.draw(Pattern::Optimal, random));
         (0..count).map(draw).collect()
     };
-    let pieces = knots.div_ceil(LONGEST_PIECE);
-    let experiments = starts(&designer, (knots / pieces).max(80), 2, random)?;
+    let segments = knots.div_ceil(LONGEST_PIECE);
+    let experiments = starts(&designer, (knots / segments).max(80), 2, random)?;
     let Some(mut gauge) = Gauge::new(limb, knowledge, &experiments)? else {
         return Ok(starts(&designer, knots, 1, random)?.remove(0));
     };
     let mut whole = vec![Path::still(0); limb.joints.len()];
-    for piece in 0..pieces {
-        let length = (piece + 1) * knots / pieces - piece * knots / pieces;
-        let starts = starts(&designer, length, (8 / pieces).max(1), random)?;
-        let share = budget / pieces as f64;
+    for piece in 0..segments {
+        let length = (piece + 1) * knots / segments - piece * knots / segments;
+        let starts = starts(&designer, length, (8 / segments).max(1), random)?;
+        let share = budget / segments as f64;
         let paths = designer.improve(&mut gauge, starts, share, random, progress)?;
         for (whole, path) in whole.iter_mut().zip(&paths) {
             whole.append(path);

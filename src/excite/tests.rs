@@ -1,6 +1,7 @@
 use super::wishes::JointValue;
 use super::*;
 use crate::dynamics::specimens::{recorded, tree};
+use crate::identify::{Conditions, Selection, Weights};
 use crate::model::{Bounds, Mimic, ParameterType, Softness};
 use crate::signal::{extremes, mean};
 

@@ -1,25 +1,25 @@
 //! Physics checks of props: drops, slides and negative controls.
 //!
-//! A recipe's `site` is loaded, `plan` makes cases of each of its props, every case is simulated,
+//! A recipe's `scene` is loaded, `plan` makes cases of each of its props, every case is simulated,
 //! and `score` judges it from its trace alone, so that `verify` can do so again later.
 
 pub mod outcome;
 pub mod plan;
 pub mod prop;
 mod recipe;
+mod scene;
 pub mod score;
-mod site;
 
 use rayon::prelude::*;
 
 pub use self::outcome::{PROBE_REPORT, ProbeReport};
 pub use self::recipe::{BUILT_IN, ProbeRecipe};
-pub use self::site::pinned_recipe;
+pub use self::scene::pinned_recipe;
 
 use self::outcome::{Outcome, VERSION};
 use self::plan::Case;
 use self::prop::Placed;
-use self::site::Site;
+use self::scene::ProbeScene;
 use crate::diagnostic::{Diagnostic, Progress, Result};
 use crate::dynamics::contact::{self, Reading};
 use crate::model::Recording;
@@ -37,7 +37,7 @@ pub struct Probed {
 
 /// Runs every case.
 pub fn run(recipe: &ProbeRecipe, progress: &Progress) -> Result<Probed> {
-    let mut site = Site::load(recipe)?;
+    let mut site = ProbeScene::load(recipe)?;
     let props = site.props(recipe)?;
     let cases = plan::cases(recipe, &props, &mut site)?;
     let stepping = site.movers[0].robot.stepping;

@@ -12,7 +12,7 @@ use super::prop::Placed;
 use super::recipe::{
     Attempt, CONTROL_SECONDS, Control, FRICTIONS, Matrix, ProbeRecipe, USUAL_SPEED,
 };
-use super::site::Site;
+use super::scene::ProbeScene;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{BaseState, Mover};
 
@@ -227,7 +227,7 @@ fn of_prop(
     cases
 }
 
-pub fn cases(recipe: &ProbeRecipe, props: &[Placed], site: &mut Site) -> Result<Vec<Case>> {
+pub fn cases(recipe: &ProbeRecipe, props: &[Placed], site: &mut ProbeScene) -> Result<Vec<Case>> {
     let (matrix, reset) = (&recipe.cases, &recipe.reset);
     let refuse = |message: String, remedy: &str| {
         let refusal = Diagnostic::error(Code::ProbeRecipe, message).file(&recipe.stage.path);

@@ -11,7 +11,7 @@ use crate::diagnostic::rounded;
 use crate::model::Recording;
 
 /// s at the start in which free fall is checked, and at the end in which rest is.
-const GLIMPSE: f64 = 0.05;
+const CHECK_WINDOW: f64 = 0.05;
 /// s. A prop that rocks on a soft contact stops this much travel early or late: a quarter of the
 /// usual time constant.
 const ROCKING: f64 = 0.005;
@@ -104,7 +104,7 @@ impl<'a> Motion<'a> {
 
     /// The samples at the end, each of which has one before it.
     fn ending(&self) -> std::ops::RangeInclusive<usize> {
-        let from = self.trace.time[self.last()] - GLIMPSE;
+        let from = self.trace.time[self.last()] - CHECK_WINDOW;
         self.trace
             .time
             .partition_point(|&t| t <= from)
@@ -127,7 +127,7 @@ impl<'a> Motion<'a> {
     /// The largest departure from free fall before anything can be hit, m.
     fn free_fall_error(&self, height: f64) -> f64 {
         let gravity = self.prop.gravity;
-        let until = GLIMPSE.min(0.8 * (2.0 * height / gravity).sqrt()) + 1e-9;
+        let until = CHECK_WINDOW.min(0.8 * (2.0 * height / gravity).sqrt()) + 1e-9;
         let early = self.trace.time.iter().enumerate();
         let errors = (early.take_while(|&(at, &t)| t <= until || at <= 1))
             .map(|(at, t)| (self.travel(at, self.prop.up) + gravity * t * t / 2.0).abs());

@@ -41,6 +41,20 @@ pub enum Origin {
     Range,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct VariedParameter {
+    /// As in `joint_friction:elbow`: its column in `samples.csv`.
+    pub name: String,
+    pub prim: String,
+    pub param_type: ParameterType,
+    pub unit: String,
+    /// The run's value, or else the stage's.
+    pub nominal: f64,
+    /// The central 95% of a run's draws, taken to both ends of any range that was given.
+    pub range: [f64; 2],
+    pub origin: Origin,
+}
+
 /// The ends of the central 95% of some values; the extremes of fewer than 40.
 fn central(values: &mut [f64]) -> [f64; 2] {
     let outer = values.len() / 40;

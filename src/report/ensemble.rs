@@ -13,7 +13,7 @@ use crate::diagnostic::{Code, Diagnostic, rounded, table};
 use crate::identify::Signal;
 use crate::model::{Articulation, ParameterType, Property, Recording};
 use crate::paths;
-use crate::randomize::{Ensemble, Envelope, Origin};
+use crate::randomize::{Ensemble, Envelope, Origin, VariedParameter};
 
 const VERSION: u32 = 1;
 /// The share of a holdout that a band should contain.
@@ -42,20 +42,6 @@ pub struct EnsembleReport {
     pub findings: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct VariedParameter {
-    /// As in `joint_friction:elbow`: its column in `samples.csv`.
-    pub name: String,
-    pub prim: String,
-    pub param_type: ParameterType,
-    pub unit: String,
-    /// The run's value, or else the stage's.
-    pub nominal: f64,
-    /// The central 95% of a run's draws, taken to both ends of any range that was given.
-    pub range: [f64; 2],
-    pub origin: Origin,
-}
-
 /// How often the central 95% of the members' free-running replays contain what was measured.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
@@ -69,7 +55,7 @@ pub struct Coverage {
 }
 
 /// A holdout, and some members' replays of it.
-pub struct Ghosts<'a> {
+pub struct MemberReplays<'a> {
     pub measured: &'a Recording,
     pub members: Vec<Recording>,
 }
@@ -275,7 +261,7 @@ impl EnsembleReport {
         folder: &Path,
         robot: &Articulation,
         bands: &[Envelope],
-        ghosts: Option<Ghosts>,
+        replays: Option<MemberReplays>,
     ) -> String {
         let tone = match &self.coverage {
             Some(coverage) if coverage.overall >= WANTED => Tone::Good,
@@ -304,8 +290,8 @@ impl EnsembleReport {
                 [Part::choice("Recording", recordings), Part::Table(table)],
             );
         }
-        if let Some(ghosts) = ghosts {
-            page = page.section("Replay", [Part::Replay(replay(robot, &ghosts))]);
+        if let Some(replays) = replays {
+            page = page.section("Replay", [Part::Replay(replay(robot, &replays))]);
         }
         let mut table = Table::new(["Parameter", "Unit", "Nominal", "Low", "High", "From"]);
         for own in &self.parameters {
@@ -349,19 +335,19 @@ fn plot(band: &Envelope, robot: &Articulation) -> Plot {
         .line("measured", Role::Measured, &vec![0.0; low.len()])
 }
 
-fn replay(robot: &Articulation, ghosts: &Ghosts) -> Replay {
+fn replay(robot: &Articulation, replays: &MemberReplays) -> Replay {
     // Followers of mimics are not recorded, and a member's replay has them.
     let track = |motion: &Recording| {
         let series = robot.joints.iter().map(|joint| {
             let own = motion.joint(&joint.name);
-            let own = own.or_else(|| ghosts.members.first()?.joint(&joint.name));
+            let own = own.or_else(|| replays.members.first()?.joint(&joint.name));
             own.map(|own| own.position.clone()).unwrap_or_default()
         });
         Track::Joints(series.collect())
     };
-    let replay = Replay::new(Rig::of_robot(robot), &ghosts.measured.time);
-    let replay = replay.actor("measured", Role::Measured, track(ghosts.measured));
-    (ghosts.members.iter()).fold(replay, |replay, own| {
+    let replay = Replay::new(Rig::of_robot(robot), &replays.measured.time);
+    let replay = replay.actor("measured", Role::Measured, track(replays.measured));
+    (replays.members.iter()).fold(replay, |replay, own| {
         replay.actor("members", Role::Tuned, track(own))
     })
 }

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use check::{CHECK_VERSION, CheckReport};
-pub use ensemble::{EnsembleReport, Ghosts, VariedParameter};
+pub use ensemble::{EnsembleReport, MemberReplays};
 pub use excitation::ExcitationReport;
 pub use view::{REPORT_PAGE, VIEW_FILES, View, shown_recordings};
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::spec::RunSpec;
 use super::spec::recipe::{DEFAULT_RECIPE, Recipe};
-use super::store::accepted::Earlier;
+use super::store::accepted::AcceptedRun;
 use super::store::folder::Folder;
 use crate::diagnostic::{Error, Progress, Result};
 use crate::excite::{self, Brief, Excitation, Wishes};
@@ -35,13 +35,15 @@ pub fn excite(
     let folder = out
         .map(|(path, force)| Folder::open(path, force))
         .transpose()?;
-    let earlier = from.map(|run| Earlier::load(run, spec)).transpose()?;
-    let asset = match &earlier {
-        Some(earlier) => earlier.asset.clone(),
+    let accepted = from.map(|run| AcceptedRun::load(run, spec)).transpose()?;
+    let asset = match &accepted {
+        Some(accepted) => accepted.asset.clone(),
         None => writeback::load(&spec.stage, &spec.stage_options)?,
     };
     let authored = asset.simulable()?;
-    let robot = earlier.as_ref().map_or(authored, |earlier| &earlier.tuned);
+    let robot = accepted
+        .as_ref()
+        .map_or(authored, |accepted| &accepted.tuned);
     let names = TRAJECTORIES.map(|name| [format!("{name}.csv"), format!("{name}.yaml")]);
     let names = names.as_flattened().iter().map(String::as_str);
     let names: Vec<&str> = [REPORT, PLOT, EVENTS, MANIFEST]
@@ -49,7 +51,7 @@ pub fn excite(
         .chain(names)
         .collect();
     if let Some(folder) = &folder {
-        let recordings = earlier.iter().flat_map(|own| &own.inputs.telemetry_files);
+        let recordings = accepted.iter().flat_map(|own| &own.inputs.telemetry_files);
         let inputs: Vec<&PathBuf> = asset
             .files
             .iter()
@@ -74,8 +76,8 @@ pub fn excite(
         },
         demanded,
         weights: spec.residuals.unwrap_or(recipe.residuals),
-        earlier: earlier.as_ref().map_or(&[], |own| &own.inputs.training),
-        cutoff: earlier.as_ref().map_or(f64::INFINITY, |own| own.cutoff),
+        earlier: accepted.as_ref().map_or(&[], |own| &own.inputs.training),
+        cutoff: accepted.as_ref().map_or(f64::INFINITY, |own| own.cutoff),
         seed: spec.solver.seed,
         progress,
     })?;

@@ -9,7 +9,7 @@ use crate::hashes;
 use crate::identify::{Conditions, Experiment, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights};
 use crate::model::{Articulation, ParameterType, Recording};
 use crate::report::SourceRecord;
-use crate::telemetry::{self, Chunking, LoadOptions, Piece, Role, Telemetry, hold_out_end};
+use crate::telemetry::{self, Chunking, LoadOptions, Role, Segment, Telemetry, hold_out_end};
 use crate::usd::{Asset, BASE_HELD};
 use crate::writeback;
 
@@ -47,7 +47,7 @@ impl Inputs {
     /// The spec's recordings, matched to an asset that is loaded already.
     pub fn for_asset(asset: Asset, spec: &RunSpec) -> Result<Self> {
         let mut inputs = Self::without_telemetry(asset, spec)?;
-        let (mut pieces, mut conditions) = (Vec::new(), Vec::new());
+        let (mut segments, mut conditions) = (Vec::new(), Vec::new());
         for (index, source) in spec.telemetry.iter().chain(&spec.holdout).enumerate() {
             let cut = inputs.read(source, spec)?.cut(&Chunking {
                 chunks: &source.chunks,
@@ -56,41 +56,42 @@ impl Inputs {
             })?;
             inputs.findings.extend(cut.findings);
             inputs.telemetry_files.extend(cut.files);
-            for mut piece in cut.pieces {
+            for mut piece in cut.segments {
                 if index >= spec.telemetry.len() {
                     piece.chunk.role = Role::Validation;
                 }
-                pieces.push(piece);
+                segments.push(piece);
                 conditions.push(source.conditions.over(&spec.conditions));
             }
         }
-        let is_held_out = |piece: &Piece| piece.chunk.role == Role::Validation;
-        if pieces.iter().all(is_held_out) {
+        let is_held_out = |piece: &Segment| piece.chunk.role == Role::Validation;
+        if segments.iter().all(is_held_out) {
             return Diagnostic::error(Code::Chunks, "every chunk is for validation")
                 .file(&spec.telemetry[0].path)
                 .remedy("give at least one the role `train`")
                 .fail();
         }
-        if spec.holdout_fraction > 0.0 && !pieces.iter().any(is_held_out) {
-            hold_out_end(&mut pieces, 1.0 - spec.holdout_fraction, SHORTEST_SPLIT);
+        if spec.holdout_fraction > 0.0 && !segments.iter().any(is_held_out) {
+            hold_out_end(&mut segments, 1.0 - spec.holdout_fraction, SHORTEST_SPLIT);
         }
         // A piece that was cut in two has its halves where the role changes.
-        if let Some(half) = pieces
+        if let Some(half) = segments
             .iter()
             .position(is_held_out)
-            .filter(|_| pieces.len() > conditions.len())
+            .filter(|_| segments.len() > conditions.len())
         {
             conditions.insert(half, conditions[half - 1].clone());
         }
 
         // Training first: it is the training data's gains that a joint without any is given.
-        let mut pieces: Vec<(Piece, Conditions)> = pieces.into_iter().zip(conditions).collect();
-        pieces.sort_by_key(|(piece, _)| is_held_out(piece));
+        let mut segments: Vec<(Segment, Conditions)> =
+            segments.into_iter().zip(conditions).collect();
+        segments.sort_by_key(|(piece, _)| is_held_out(piece));
         let finds_gains = inputs
             .selections
             .iter()
             .any(|s| s.param_type == ParameterType::JointStiffness);
-        for (piece, conditions) in pieces {
+        for (piece, conditions) in segments {
             let held_out = is_held_out(&piece);
             let mut experiment = inputs.experiment(
                 piece.recording,

@@ -13,7 +13,6 @@ mod randomize;
 mod spec;
 mod store;
 mod threads;
-mod training;
 mod verify;
 mod written;
 

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::json;
 
+use super::engines;
 use super::engines::with_offsets;
 use super::fit::is_held;
 use super::inputs::Inputs;
 use super::spec::RunSpec;
-use super::store::accepted::Earlier;
+use super::store::accepted::AcceptedRun;
 use super::store::folder::Folder;
-use super::{engines, training};
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Severity, name_list};
+use crate::export;
 use crate::identify::{Experiment, Purpose};
 use crate::model::{Articulation, Domain, ParameterType};
 use crate::paths;
 use crate::randomize::{Ensemble, Fitted, Posterior, Variation, envelopes};
-use crate::report::{EnsembleReport, Ghosts, Simulation};
+use crate::report::{EnsembleReport, MemberReplays, Simulation};
 use crate::roots;
 use crate::usd::{self, Asset, Edits};
 use crate::writeback;
@@ -64,23 +65,23 @@ struct Basis {
 
 impl Basis {
     fn of_run(run: &Path, spec: &RunSpec, widening: f64, progress: &Progress) -> Result<Self> {
-        let earlier = Earlier::load(run, spec)?;
+        let accepted = AcceptedRun::load(run, spec)?;
         let fitted = Fitted {
-            robot: &earlier.tuned,
-            experiments: &earlier.inputs.training,
-            selections: &earlier.inputs.selections,
-            estimates: &earlier.run.report.parameters,
-            weights: earlier.inputs.weights,
-            cutoff: earlier.cutoff,
+            robot: &accepted.tuned,
+            experiments: &accepted.inputs.training,
+            selections: &accepted.inputs.selections,
+            estimates: &accepted.run.report.parameters,
+            weights: accepted.inputs.weights,
+            cutoff: accepted.cutoff,
         };
         Ok(Self {
             posterior: Some(Posterior::new(&fitted, widening, progress)?),
-            fitted: earlier.run.tuning().fitted,
-            asset: earlier.asset,
-            centre: earlier.tuned,
-            holdout: earlier.inputs.holdout,
-            cutoff: earlier.cutoff,
-            recordings: earlier.inputs.telemetry_files,
+            fitted: accepted.run.tuning().fitted,
+            asset: accepted.asset,
+            centre: accepted.tuned,
+            holdout: accepted.inputs.holdout,
+            cutoff: accepted.cutoff,
+            recordings: accepted.inputs.telemetry_files,
             findings: Vec::new(),
         })
     }
@@ -166,7 +167,7 @@ pub fn randomize(
     let mut report = EnsembleReport::new(simulation, &ensemble, count, seed, widening, redrawn);
     report.findings.splice(0..0, basis.findings);
 
-    let (mut bands, mut ghosts) = (Vec::new(), None);
+    let (mut bands, mut replays) = (Vec::new(), None);
     if !basis.holdout.is_empty() {
         let members = (0..count.min(REPLAYED)).into_par_iter();
         let members: Vec<_> = members
@@ -178,7 +179,7 @@ pub fn randomize(
             .holdout
             .iter()
             .find(|experiment| experiment.domain == Domain::Motion);
-        ghosts = driven.map(|experiment| Ghosts {
+        replays = driven.map(|experiment| MemberReplays {
             measured: &experiment.recording,
             members: (members.iter().take(SHOWN))
                 .filter_map(|own| experiment.replay(own).ok())
@@ -186,9 +187,9 @@ pub fn randomize(
         });
     }
     let (robot, ranges) = (&basis.asset.robot, &report.parameters);
-    folder.stage(ISAAC_LAB, training::isaac_lab(&ensemble, ranges, robot))?;
-    folder.stage(MUJOCO, training::mujoco(&ensemble, ranges, robot))?;
-    folder.stage(PAGE, report.html(out, &basis.centre, &bands, ghosts))?;
+    folder.stage(ISAAC_LAB, export::isaac_lab(&ensemble, ranges, robot))?;
+    folder.stage(MUJOCO, export::mujoco(&ensemble, ranges, robot))?;
+    folder.stage(PAGE, report.html(out, &basis.centre, &bands, replays))?;
     folder.stage(REPORT, report.text_for(out))?;
     progress.checkpoint()?;
     folder.commit(&owned)?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::job::cancelled;
 use super::token::TOKEN_VARIABLE;
-use super::worker::{Finished, Message, Order, Task};
+use super::worker::{Finished, Message, Task, WorkOrder};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Stage};
 use crate::roots::Roots;
 
@@ -20,30 +20,30 @@ pub struct Launcher {
 
 /// Holds a worker's standard input. A worker stops when that closes, and so also when the server dies.
 #[derive(Clone, Default)]
-pub struct Leash(Arc<Mutex<Held>>);
+pub struct StopHandle(Arc<Mutex<WorkerInput>>);
 
 #[derive(Default)]
-struct Held {
+struct WorkerInput {
     input: Option<ChildStdin>,
-    is_cut: bool,
+    is_stopped: bool,
 }
 
-impl Leash {
-    fn held(&self) -> MutexGuard<'_, Held> {
+impl StopHandle {
+    fn input(&self) -> MutexGuard<'_, WorkerInput> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Stops the worker, whether or not it has started yet.
-    pub fn cut(&self) {
-        *self.held() = Held {
+    pub fn stop(&self) {
+        *self.input() = WorkerInput {
             input: None,
-            is_cut: true,
+            is_stopped: true,
         };
     }
 
     fn attach(&self, input: ChildStdin) {
-        let mut held = self.held();
-        held.input = (!held.is_cut).then_some(input);
+        let mut worker = self.input();
+        worker.input = (!worker.is_stopped).then_some(input);
     }
 }
 
@@ -67,7 +67,7 @@ impl Launcher {
     pub fn run(
         &self,
         task: Task,
-        leash: &Leash,
+        handle: &StopHandle,
         mut listen: impl FnMut(Stage),
     ) -> Result<Finished> {
         let mut command = Command::new(&self.program);
@@ -84,12 +84,12 @@ impl Launcher {
         let mut child = command.spawn().map_err(trouble)?;
 
         let roots = self.roots.clone();
-        let order = format!("{}\n", serde_json::json!(Order { roots, task }));
+        let order = format!("{}\n", serde_json::json!(WorkOrder { roots, task }));
         let converse = || -> io::Result<_> {
             let pipes = child.stdin.take().zip(child.stdout.take());
             let (mut input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
             input.write_all(order.as_bytes())?;
-            leash.attach(input);
+            handle.attach(input);
             for line in BufReader::new(output).lines() {
                 match serde_json::from_str(&line?)? {
                     Message::Reached(stage) => listen(stage),
@@ -100,12 +100,14 @@ impl Launcher {
             Ok(None)
         };
         let outcome = { converse }();
-        let was_cut = leash.held().is_cut;
-        leash.cut();
+        let was_stopped = handle.input().is_stopped;
+        handle.stop();
         let status = child.wait().map_err(trouble)?;
-        outcome.map_err(trouble)?.unwrap_or_else(|| match was_cut {
-            true => cancelled().fail(),
-            false => Err(trouble(status)),
-        })
+        outcome
+            .map_err(trouble)?
+            .unwrap_or_else(|| match was_stopped {
+                true => cancelled().fail(),
+                false => Err(trouble(status)),
+            })
     }
 }

@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::Value;
 
-use super::launcher::Leash;
+use super::launcher::StopHandle;
 use super::reply::{Refusal, Reply, blocking, json_body};
 use super::service::Service;
 use super::token::is_same_secret;
@@ -74,20 +74,20 @@ pub fn questions() -> Router<Arc<Service>> {
 }
 
 /// Stops the worker of a request that its client has given up.
-struct CutOnDrop(Leash);
+struct StopOnDrop(StopHandle);
 
-impl Drop for CutOnDrop {
+impl Drop for StopOnDrop {
     fn drop(&mut self) {
-        self.0.cut();
+        self.0.stop();
     }
 }
 
 async fn ask(State(service): State<Arc<Service>>, body: Body) -> Reply<Json<Value>> {
     let task = Task::Answer(json_body(body).await?);
-    let (queue, leash) = (service.queue()?.clone(), Leash::default());
-    let _guard = CutOnDrop(leash.clone());
+    let (queue, handle) = (service.queue()?.clone(), StopHandle::default());
+    let _guard = StopOnDrop(handle.clone());
     let _turn = service.questions.acquire().await;
-    let finished = blocking(move || queue.launcher.run(task, &leash, drop));
+    let finished = blocking(move || queue.launcher.run(task, &handle, drop));
     Ok(Json(finished.await?.result))
 }
 

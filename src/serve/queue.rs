@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::job::{Job, JobProgress, JobState, Submission, cancelled, interrupted, timestamp};
-use super::launcher::{Launcher, Leash};
+use super::launcher::{Launcher, StopHandle};
 use super::store::{JOB, PROGRESS, RESULT, Store};
 use super::worker::{Finished, Task};
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -39,7 +39,7 @@ struct State {
 
 struct Running {
     id: String,
-    leash: Leash,
+    handle: StopHandle,
     progress: JobProgress,
 }
 
@@ -106,8 +106,8 @@ impl Queue {
     /// Refuses what can be seen to be wrong without reading the recordings.
     pub fn admit(&self, mut submission: Submission, mut place: Place) -> Result<Job> {
         let job = Job::new(&mut submission)?;
-        let task = Task::Vet(submission.clone());
-        self.launcher.run(task, &Leash::default(), drop)?;
+        let task = Task::Validate(submission.clone());
+        self.launcher.run(task, &StopHandle::default(), drop)?;
         self.store.write(&job.id, JOB, &job)?;
         let mut state = self.state();
         place.0 = None;
@@ -158,7 +158,7 @@ impl Queue {
             state.waiting.remove(place);
             self.end(&mut state, id, cancelled().fail());
         } else if let Some(running) = state.running(id) {
-            running.leash.cut();
+            running.handle.stop();
             let runs = |state: &mut State| state.running(id).is_some();
             let waited = self
                 .changed
@@ -176,14 +176,14 @@ impl Queue {
             self.end(&mut state, &id, interrupted().fail());
         }
         if let Some(running) = &state.running {
-            running.leash.cut();
+            running.handle.stop();
         }
         self.changed.notify_all();
     }
 
     pub fn run(&self) {
-        while let Some((id, submission, leash)) = self.next() {
-            let outcome = self.launcher.run(Task::Do(submission), &leash, |stage| {
+        while let Some((id, submission, handle)) = self.next() {
+            let outcome = self.launcher.run(Task::Do(submission), &handle, |stage| {
                 if let Some(running) = &mut self.state().running {
                     running.progress.record(stage);
                 }
@@ -208,7 +208,7 @@ impl Queue {
         }
     }
 
-    fn next(&self) -> Option<(String, Submission, Leash)> {
+    fn next(&self) -> Option<(String, Submission, StopHandle)> {
         let is_idle = |state: &mut State| state.waiting.is_empty() && !state.is_closed;
         let state = self.changed.wait_while(self.state(), is_idle);
         let mut state = state.unwrap_or_else(PoisonError::into_inner);
@@ -217,13 +217,13 @@ impl Queue {
         if let Ok(job) = state.job(&id) {
             (job.state, job.started_at) = (JobState::Running, Some(timestamp()));
         }
-        let leash = Leash::default();
+        let handle = StopHandle::default();
         state.running = Some(Running {
             id: id.clone(),
-            leash: leash.clone(),
+            handle: handle.clone(),
             progress: JobProgress::default(),
         });
-        Some((id, submission, leash))
+        Some((id, submission, handle))
     }
 
     fn end(&self, state: &mut State, id: &str, outcome: Result<bool>) {

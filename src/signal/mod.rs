@@ -1,11 +1,16 @@
 //! Filters, spectra, resampling and statistics, on plain series of numbers.
 
 mod filter;
+mod lag;
 mod noise;
 mod spectrum;
 mod statistics;
 
-pub use filter::{HIGHEST_CUTOFF, choose_cutoff, low_pass, resample};
+pub use filter::{HIGHEST_CUTOFF, choose_cutoff, delayed, low_pass, resample};
+pub use lag::lag;
 pub use noise::white_noise_variance;
 pub use spectrum::Spectrum;
-pub use statistics::{column, deviation, extremes, lowest, mean, random_stream, rms, student_95};
+pub use statistics::{
+    column, deviation, extremes, lowest, mean, median, median_step, random_stream, rms, slope,
+    span, student_95,
+};

@@ -23,7 +23,7 @@ pub fn deviation(values: &[f64]) -> f64 {
     rms(values.iter().map(|value| value - centre))
 }
 
-/// The lowest and the highest.
+/// The lowest and the highest, NaN aside.
 pub fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     let none = [f64::INFINITY, f64::NEG_INFINITY];
     (values.into_iter()).fold(none, |[low, high], value| [low.min(value), high.max(value)])
@@ -48,6 +48,40 @@ pub fn student_95(degrees_of_freedom: usize) -> f64 {
 pub fn random_stream(seed: u64, item: usize, purpose: u64) -> StdRng {
     let words = [seed, item as u64, purpose, 0].map(u64::to_le_bytes);
     StdRng::from_seed(std::array::from_fn(|byte| words[byte / 8][byte % 8]))
+}
+
+/// The median of up to some thousands of the values, taken evenly; zero if there are none.
+pub fn median(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    // An odd stride does not lock on to a source that alternates between two steps.
+    let stride = (values.len() / 8192) | 1;
+    let mut sample: Vec<f64> = values.step_by(stride).collect();
+    match sample.len() {
+        0 => 0.0,
+        count => {
+            *sample
+                .select_nth_unstable_by((count - 1) / 2, f64::total_cmp)
+                .1
+        }
+    }
+}
+
+pub fn median_step(time: &[f64]) -> f64 {
+    median(time.windows(2).map(|pair| pair[1] - pair[0]))
+}
+
+/// From the lowest to the highest; zero for no values.
+pub fn span(values: &[f64]) -> f64 {
+    let [low, high] = extremes(values.iter().copied());
+    (high - low).max(0.0)
+}
+
+/// The slope of a line through zero, and the share of the second values' square that it explains.
+pub fn slope(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<(f64, f64)> {
+    let sums = pairs.into_iter().fold([0.0; 4], |[n, xx, xy, yy], (x, y)| {
+        [n + 1.0, xx + x * x, xy + x * y, yy + y * y]
+    });
+    let [count, xx, xy, yy] = sums;
+    (count >= 5.0 && xx > 0.0 && yy > 0.0).then(|| (xy / xx, xy * xy / (xx * yy)))
 }
 
 #[cfg(test)]

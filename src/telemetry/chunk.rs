@@ -61,13 +61,13 @@ pub(super) fn one() -> f64 {
 
 /// A chunk and its samples. A chunk with a gap in it gives several.
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct Segment {
     /// With the times of its first and last sample.
     pub chunk: Chunk,
     pub recording: Recording,
 }
 
-impl Piece {
+impl Segment {
     pub(super) fn new(mut chunk: Chunk, recording: Recording) -> Self {
         (chunk.start, chunk.end) = (recording.time[0], recording.time[recording.time.len() - 1]);
         if chunk.name.is_empty() {
@@ -80,7 +80,7 @@ impl Piece {
 #[derive(Debug, Default)]
 pub struct Cut {
     /// At least one, in the order of time.
-    pub pieces: Vec<Piece>,
+    pub segments: Vec<Segment>,
     pub findings: Vec<Diagnostic>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
@@ -102,19 +102,22 @@ pub(super) fn samples(chunk: &Chunk, recordings: &[Recording]) -> usize {
 /// Holds out the end of `pieces` for validation: whole pieces where that comes near the share,
 /// and else the end of one. Changes nothing and returns false if either part would be shorter
 /// than `min_seconds`.
-pub fn hold_out_end(pieces: &mut Vec<Piece>, train_fraction: f64, min_seconds: f64) -> bool {
-    let total: f64 = pieces.iter().map(|piece| piece.recording.duration()).sum();
+pub fn hold_out_end(segments: &mut Vec<Segment>, train_fraction: f64, min_seconds: f64) -> bool {
+    let total: f64 = segments
+        .iter()
+        .map(|piece| piece.recording.duration())
+        .sum();
     let target = (1.0 - train_fraction) * total;
     let is_enough = |held: f64| held.min(total - held) >= min_seconds.max(SAME_INSTANT);
     // The piece in which the holdout would start, and the time after it.
-    let (mut index, mut after) = (pieces.len() - 1, 0.0);
-    while index > 0 && after + pieces[index].recording.duration() < target {
-        after += pieces[index].recording.duration();
+    let (mut index, mut after) = (segments.len() - 1, 0.0);
+    while index > 0 && after + segments[index].recording.duration() < target {
+        after += segments[index].recording.duration();
         index -= 1;
     }
     let mut whole = [
         (index + 1, after),
-        (index, after + pieces[index].recording.duration()),
+        (index, after + segments[index].recording.duration()),
     ];
     whole.sort_by(|a, b| (a.1 - target).abs().total_cmp(&(b.1 - target).abs()));
     let first_held = match whole
@@ -123,7 +126,7 @@ pub fn hold_out_end(pieces: &mut Vec<Piece>, train_fraction: f64, min_seconds: f
     {
         Some((first_held, _)) => first_held,
         None => {
-            let Piece { chunk, recording } = &pieces[index];
+            let Segment { chunk, recording } = &segments[index];
             let (rows, from) = (recording.time.len(), chunk.end - (target - after));
             let row = recording.time.partition_point(|&t| t < from - SAME_INSTANT);
             if !is_enough(target) || row < 2 || row + 2 > rows {
@@ -134,17 +137,17 @@ pub fn hold_out_end(pieces: &mut Vec<Piece>, train_fraction: f64, min_seconds: f
                     name: format!("{}, {name}", chunk.name),
                     ..chunk.clone()
                 };
-                Piece::new(
+                Segment::new(
                     chunk,
                     recording.slice(format!("{}, {name}", recording.name), rows),
                 )
             };
             let parts = [part("start", 0..row), part("end", row..rows)];
-            pieces.splice(index..=index, parts);
+            segments.splice(index..=index, parts);
             index + 1
         }
     };
-    pieces[first_held..]
+    segments[first_held..]
         .iter_mut()
         .for_each(|piece| piece.chunk.role = Role::Validation);
     true

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::chunk::{Chunk, Cut, Piece, Role, rows, samples};
-use super::raw::median_step;
+use super::chunk::{Chunk, Cut, Role, Segment, rows, samples};
 use super::{Telemetry, phases};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::Recording;
+use crate::signal::median_step;
 
 /// How to cut one source. The first that applies decides: `chunks`, the `manifest`'s chunks,
 /// phase events, `window`. Without any, every recording is one chunk for training.
@@ -56,8 +56,10 @@ fn cut(recordings: Vec<Recording>, chunking: &Chunking) -> Result<Cut> {
     }
     for recording in recordings {
         if chunks.is_empty() {
-            cut.pieces
-                .push(Piece::new(Chunk::new("", Role::Train, 0.0, 0.0), recording));
+            cut.segments.push(Segment::new(
+                Chunk::new("", Role::Train, 0.0, 0.0),
+                recording,
+            ));
             continue;
         }
         for (index, chunk) in chunks.iter().enumerate() {
@@ -71,14 +73,14 @@ fn cut(recordings: Vec<Recording>, chunking: &Chunking) -> Result<Cut> {
                 } else {
                     chunk.name.clone()
                 };
-                cut.pieces.push(Piece::new(
+                cut.segments.push(Segment::new(
                     chunk.clone(),
                     recording.slice(format!("{}, {label}", recording.name), rows),
                 ));
             }
         }
     }
-    if cut.pieces.is_empty() {
+    if cut.segments.is_empty() {
         return Diagnostic::error(Code::Chunks, "no chunk holds two samples of its own")
             .remedy("make the chunks longer")
             .fail();

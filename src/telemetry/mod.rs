@@ -22,7 +22,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use self::chunk::{Chunk, Piece, Role, hold_out_end};
+pub use self::chunk::{Chunk, Role, Segment, hold_out_end};
 pub use self::chunking::Chunking;
 pub use self::normalize::bodies::check_orientations;
 pub use mapping::Mapping;
@@ -32,10 +32,10 @@ pub use quality::Quality;
 pub use write::{write_csv, write_joined_csv};
 
 use self::normalize::assemble::Assembler;
-use self::normalize::joints::Namer;
+use self::normalize::joints::JointMatcher;
 use self::normalize::{bodies, conversion};
 use self::provenance::SourceFormat;
-use self::raw::{Log, Raw};
+use self::raw::{RawRecording, ReadLog};
 use self::read::source::Source;
 use self::read::{bag, lerobot, source, table};
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -74,7 +74,7 @@ pub fn load_and_name(
     path: &Path,
     options: &LoadOptions,
 ) -> (Result<Telemetry>, Vec<(String, Option<String>)>) {
-    let mut log = Log::default();
+    let mut log = ReadLog::default();
     let recordings = recordings_in(path, options, &mut log).map_err(|error| error.in_file(path));
     let names = std::mem::take(&mut log.names);
     let telemetry = recordings.map(|recordings| gather(recordings, log, path, options));
@@ -83,7 +83,7 @@ pub fn load_and_name(
 
 fn gather(
     recordings: Vec<Recording>,
-    mut log: Log,
+    mut log: ReadLog,
     path: &Path,
     options: &LoadOptions,
 ) -> Telemetry {
@@ -92,7 +92,7 @@ fn gather(
         .map(|recording| recording.time.len())
         .sum();
     log.provenance.command_alignment_seconds = options.command_alignment_seconds;
-    let Log {
+    let ReadLog {
         mut findings,
         files,
         provenance,
@@ -110,20 +110,20 @@ fn gather(
     }
 }
 
-fn recordings_in(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Vec<Recording>> {
+fn recordings_in(path: &Path, options: &LoadOptions, log: &mut ReadLog) -> Result<Vec<Recording>> {
     let (source, mapping) = source_and_mapping(path, options, log)?;
-    let mut namer = Namer {
+    let mut matcher = JointMatcher {
         robot: options.robot,
         mapping: &mapping,
         servos: Default::default(),
     };
     if let Some(file) = &mapping.calibration {
         let file = mapping.locate(file, &mapping.folder);
-        namer.servos = conversion::read_calibration(&file)?;
+        matcher.servos = conversion::read_calibration(&file)?;
         log.read(&file);
     }
     let mut dataset = None;
-    let raws: Vec<Raw> = match &source {
+    let raws: Vec<RawRecording> = match &source {
         Source::Table(file) => vec![table::read(file, &mapping, log)?],
         Source::Bag(bag) => {
             log.provenance.format = SourceFormat::Ros2Bag;
@@ -147,7 +147,7 @@ fn recordings_in(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Ve
     let mut recordings = Vec::new();
     for mut raw in raws {
         bodies::name_bodies(&mut raw, options.robot, &mapping, log)?;
-        let joints = namer.apply(&mut raw, log)?;
+        let joints = matcher.apply(&mut raw, log)?;
         if let Some(dataset) = &dataset {
             dataset.check_units(&raw, &joints, &mapping)?;
         }
@@ -177,7 +177,7 @@ fn recordings_in(path: &Path, options: &LoadOptions, log: &mut Log) -> Result<Ve
 fn source_and_mapping(
     path: &Path,
     options: &LoadOptions,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<(Source, Mapping)> {
     let mut mapping = options
         .mapping

@@ -89,7 +89,7 @@ pub struct Series {
 
 /// Everything that was recorded on one clock: a file, a bag or an episode.
 #[derive(Clone, Debug, Default)]
-pub struct Raw {
+pub struct RawRecording {
     pub name: String,
     pub series: Vec<Series>,
     /// The source's own clock at time zero, s.
@@ -103,7 +103,7 @@ pub struct Raw {
 
 /// What reading a source has to tell its caller.
 #[derive(Debug, Default)]
-pub struct Log {
+pub struct ReadLog {
     pub findings: Vec<Diagnostic>,
     pub files: Vec<PathBuf>,
     pub provenance: Provenance,
@@ -111,7 +111,7 @@ pub struct Log {
     pub names: Vec<(String, Option<String>)>,
 }
 
-impl Log {
+impl ReadLog {
     /// Adds a finding once, however many episodes give it.
     pub fn add(&mut self, finding: Diagnostic) {
         if !self.findings.contains(&finding) {
@@ -132,42 +132,6 @@ pub fn numbered_names(count: usize) -> Vec<String> {
 pub fn file_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or(path.as_os_str());
     name.to_string_lossy().into_owned()
-}
-
-/// The median of up to some thousands of the values, taken evenly; zero if there are none.
-pub fn median(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    // An odd stride does not lock on to a source that alternates between two steps.
-    let stride = (values.len() / 8192) | 1;
-    let mut sample: Vec<f64> = values.step_by(stride).collect();
-    match sample.len() {
-        0 => 0.0,
-        count => {
-            *sample
-                .select_nth_unstable_by((count - 1) / 2, f64::total_cmp)
-                .1
-        }
-    }
-}
-
-pub fn median_step(time: &[f64]) -> f64 {
-    median(time.windows(2).map(|pair| pair[1] - pair[0]))
-}
-
-/// The least and the greatest value, NaN aside.
-pub fn extent(values: &[f64]) -> (f64, f64) {
-    values
-        .iter()
-        .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| {
-            (
-                if value < low { value } else { low },
-                if value > high { value } else { high },
-            )
-        })
-}
-
-pub fn span(values: &[f64]) -> f64 {
-    let (low, high) = extent(values);
-    (high - low).max(0.0)
 }
 
 /// Turns what a log's unwritten memory looks like into NaN, and gives the first row without a value.
@@ -195,7 +159,7 @@ pub fn into_series(
     origin: &str,
     mut time: Vec<f64>,
     mut columns: Vec<Column>,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<Vec<Series>> {
     for column in &mut columns {
         blank_garbage(&mut column.values, LARGEST_VALUE);

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::raw::{BODY_PARTS, POSE_PARTS, Signal, median_step};
+use super::raw::{BODY_PARTS, POSE_PARTS, Signal};
 use crate::model::Recording;
+use crate::signal::median_step;
 
 /// Each column's title and values, time aside.
 fn columns(recording: &Recording) -> Vec<(String, &[f64])> {

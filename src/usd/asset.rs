@@ -1,40 +1,14 @@
 //! One robot of one stage, as one engine understands it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::library::Overrides;
+use super::options::StageOptions;
 use super::read;
 use super::stage::{SourceFile, Stage, URDF_EFFORT, Variant};
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::model::{ActuatorRuntime, Articulation, Engine};
-
-/// How to read a stage.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct StageOptions {
-    /// A prim of the robot, or one above it. Needed only when the stage has several robots.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub robot: Option<String>,
-    /// The variant to select in each named set. `/prim/path:set` names the set of one prim.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub variants: BTreeMap<String, String>,
-    /// Seconds. By default that of an earlier tuning for this engine, or else the scene's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timestep: Option<f64>,
-    /// Physics steps within one step; 1 by default.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub substeps: Option<u32>,
-    /// By default that of an earlier tuning; else `physx` if the asset has only PhysX's
-    /// schemas; else `newton`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub engine: Option<Engine>,
-    pub actuator_runtime: ActuatorRuntime,
-}
+use crate::model::Articulation;
 
 #[derive(Clone, Debug)]
 pub struct Asset {

@@ -1,7 +1,8 @@
 //! Finds the limits that a layer loosens, by reading the stage with and without it as each engine
 //! does. It knows nothing of how the layer was written, so it checks every way of writing one.
 
-use super::asset::{Asset, StageOptions, condensed};
+use super::asset::{Asset, condensed};
+use super::options::StageOptions;
 use super::read;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, rounded};
 use crate::model::{Actuator, Bounds, Clamp, Engine, Joint, Owner, ParameterType};

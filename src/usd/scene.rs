@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::asset::{StageOptions, condensed};
+use super::asset::condensed;
 use super::library::Overrides;
+use super::options::StageOptions;
 use super::read;
 use super::stage::{Stage, Value};
 use crate::diagnostic::{Diagnostic, Result, Severity};

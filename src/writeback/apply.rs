@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::draft::Draft;
 use super::history::remember;
-use super::job::Job;
+use super::job::{Job, Target};
 use super::pins::Pins;
 use super::state::{Standing, Tuning};
 use super::transaction::{Change, Lock, recover};
@@ -13,26 +13,6 @@ use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::paths::{real, shown};
 use crate::roots;
 use crate::usd::{self, Asset};
-
-/// Which layer takes the edits.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    Root,
-    /// For each value, the layer with the strongest opinion, or else the one with the prim's physics.
-    Defining,
-    File(PathBuf),
-}
-
-/// Reads `root`, `defining` or a layer's file.
-impl From<PathBuf> for Target {
-    fn from(layer: PathBuf) -> Self {
-        match layer.to_str() {
-            Some("root") => Self::Root,
-            Some("defining") => Self::Defining,
-            _ => Self::File(layer),
-        }
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Applied {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::apply::Target;
 use super::draft::Draft;
 use super::history::read;
 use super::pins::{Pins, hash_without_record, rebased, stage_hashes};
@@ -16,6 +15,26 @@ use crate::usd::agreement::{Disagreement, Subject, disagreements};
 use crate::usd::placement::{Destination, USE_THE_OVERLAY, below_instance, place};
 use crate::usd::text::{Patch, is_text_layer, overrides};
 use crate::usd::{self, Asset, Layer, LayerFormat, PROVENANCE_KEY};
+
+/// Which layer takes the edits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Root,
+    /// For each value, the layer with the strongest opinion, or else the one with the prim's physics.
+    Defining,
+    File(PathBuf),
+}
+
+/// Reads `root`, `defining` or a layer's file.
+impl From<PathBuf> for Target {
+    fn from(layer: PathBuf) -> Self {
+        match layer.to_str() {
+            Some("root") => Self::Root,
+            Some("defining") => Self::Defining,
+            _ => Self::File(layer),
+        }
+    }
+}
 
 /// A run on its way into its asset.
 pub struct Job<'a> {

@@ -9,9 +9,10 @@ pub mod pins;
 mod state;
 mod transaction;
 
-pub use apply::{Applied, Target, apply};
+pub use apply::{Applied, apply};
 pub use draft::unified_diff;
 pub use history::rollback;
+pub use job::Target;
 pub use pins::{Pins, stale_pins};
 pub use state::{Standing, State, TUNED_LAYER, Tuning, load};
 pub use transaction::{Change, decode, encode, recover, unfinished_edit};

@@ -85,6 +85,17 @@ fn warnings_fail_only_when_strict() {
 }
 
 #[test]
+fn an_unfinished_edit_is_reported_and_left_alone() {
+    let sandbox = Sandbox::with("lint");
+    let journal = r#"{"version": 1, "entries": []}"#;
+    sandbox.write(".usdtune/pending/journal.json", journal);
+    let run = sandbox.run("lint zero-gains.usda --strict --format json");
+    assert!(codes(&run.exits(1).json()).contains(&"interrupted"));
+    assert_eq!(sandbox.read(".usdtune/pending/journal.json"), journal);
+    assert!(!sandbox.path(".usdtune/lock").exists());
+}
+
+#[test]
 fn a_finding_can_be_suppressed_in_three_places() {
     let sandbox = Sandbox::with("lint");
     let lint = |options| sandbox.run(&format!("lint closed-loop.usda {options}"));

@@ -1,16 +1,9 @@
 //! A batch's summary as a page, with a link to each run's report.
 
-use std::collections::BTreeMap;
-
-use super::summary::{Outcome, Status, Summary};
+use super::summary::{Locations, Outcome, Status, Summary};
 use crate::diagnostic::rounded;
 use crate::report::REPORT_PAGE;
 use crate::report::page::{Cell, Page, Part, Table, Tone};
-
-pub(super) const INDEX: &str = "index.html";
-
-/// The folders of the runs that are not in the batch's own, by name.
-pub(super) type Locations = BTreeMap<String, String>;
 
 fn row(run: &Outcome, locations: &Locations) -> [Cell; 6] {
     let folder = locations.get(&run.name).unwrap_or(&run.name);

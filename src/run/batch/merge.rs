@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::claim::{MARKER, claim};
 use super::summary::{Outcome, ResidualBlock, Status, Summary, file_names};
-use super::{MARKER, Shard, claim, discover};
+use super::{Shard, discover};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::paths::{folder_of, if_present, real, relative};
 use crate::run::Folder;

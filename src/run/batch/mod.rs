@@ -3,6 +3,7 @@
 //! A batch's folder holds a folder for each run, and its summary. Each run's folder is whole or
 //! without a report, and names its inputs by their hashes, so no other state is needed to resume.
 
+mod claim;
 mod discover;
 mod index;
 mod job;
@@ -10,20 +11,16 @@ mod merge;
 mod shard;
 mod summary;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use claim::claim;
 
 pub use merge::{merge, results_in};
 pub use shard::Shard;
 pub use summary::{Outcome, Status, Summary};
 
-use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result};
-use crate::paths::if_present;
-use crate::roots;
-
-/// Marks a folder as a batch's, which a later batch may then use again.
-const MARKER: &str = "usdtune-batch.txt";
+use crate::diagnostic::{Progress, Result};
 
 pub struct Batch<'a> {
     /// Files, folders and globs.
@@ -43,26 +40,6 @@ pub struct Step<'a> {
     pub outcome: &'a Outcome,
     /// An earlier result was taken, and nothing was fitted.
     pub is_reused: bool,
-}
-
-fn claim(out: &Path, force: bool) -> Result<()> {
-    let unusable = |cause| Error::io("use the output folder", out, &cause);
-    let entries = if_present(roots::read_dir(out)).map_err(unusable)?;
-    // In this order, since another shard may be claiming the folder just now.
-    if entries.is_some_and(|mut entries| entries.next().is_some())
-        && !out.join(MARKER).exists()
-        && !force
-    {
-        return Diagnostic::error(
-            Code::OutputExists,
-            "the output folder is neither empty nor a batch's",
-        )
-        .file(out)
-        .remedy("name a new folder, or pass --force")
-        .fail();
-    }
-    fs::create_dir_all(out).map_err(unusable)?;
-    fs::write(out.join(MARKER), "usdtune batch, version 1\n").map_err(unusable)
 }
 
 impl Batch<'_> {
@@ -102,7 +79,7 @@ impl Batch<'_> {
             shard,
             all_runs: jobs.into_iter().map(|job| job.name).collect(),
         });
-        summary.write(self.out, &index::Locations::new())?;
+        summary.write(self.out, &summary::Locations::new())?;
         Ok(summary)
     }
 }

@@ -11,13 +11,17 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::{Deserialize, Serialize};
 
 use super::Shard;
-use super::index::{INDEX, Locations};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, rounded, table};
 use crate::identify::Signal;
 use crate::paths::{if_present, real};
 use crate::report::Report;
 use crate::roots;
 use crate::run::Folder;
+
+pub(super) const INDEX: &str = "index.html";
+
+/// The folders of the runs that are not in the batch's own, by name.
+pub(super) type Locations = BTreeMap<String, String>;
 
 const VERSION: u32 = 1;
 

@@ -17,7 +17,7 @@ pub fn spec_of_run(folder: &Path) -> Result<RunSpec> {
     Ok(StoredRun::read(folder)?.spec)
 }
 
-pub struct Earlier {
+pub struct AcceptedRun {
     pub run: StoredRun,
     /// Its recordings, as the fit saw them.
     pub inputs: Inputs,
@@ -29,7 +29,7 @@ pub struct Earlier {
     pub cutoff: f64,
 }
 
-impl Earlier {
+impl AcceptedRun {
     /// `now` names the stage, and the holdout to read beside the run's training data.
     pub fn load(folder: &Path, now: &RunSpec) -> Result<Self> {
         let mut run = StoredRun::read(folder)?;

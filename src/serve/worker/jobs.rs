@@ -39,9 +39,9 @@ impl SpecSource {
 }
 
 /// This is for a quick answer. What keeps a job beneath the roots is the check at each opening.
-pub fn vet(submission: &Submission) -> Result<()> {
+pub fn validate(submission: &Submission) -> Result<()> {
     match submission {
-        Submission::Check { run_spec } => vet_spec(&run_spec.read()?),
+        Submission::Check { run_spec } => validate_spec(&run_spec.read()?),
         Submission::Fit {
             run_spec,
             out,
@@ -49,7 +49,7 @@ pub fn vet(submission: &Submission) -> Result<()> {
         } => {
             let out = out.as_deref().unwrap_or(Path::new(""));
             roots::permit(out)?;
-            vet_spec(&run_spec.read()?)?;
+            validate_spec(&run_spec.read()?)?;
             let is_used = roots::read_dir(&Path::new(".").join(out))
                 .is_ok_and(|mut entries| entries.next().is_some());
             if is_used && !force {
@@ -69,7 +69,7 @@ pub fn vet(submission: &Submission) -> Result<()> {
     }
 }
 
-fn vet_spec(spec: &RunSpec) -> Result<()> {
+fn validate_spec(spec: &RunSpec) -> Result<()> {
     permit_all(spec)?;
     spec.recipe.as_deref().map(Recipe::load).transpose()?;
     for source in spec.telemetry.iter().chain(&spec.holdout) {

@@ -1,6 +1,6 @@
 //! A process that does one task for the server, confined to its roots.
 //!
-//! It reads an [`Order`] as one line of JSON, and prints a [`Message`] on each line. When its
+//! It reads a [`WorkOrder`] as one line of JSON, and prints a [`Message`] on each line. When its
 //! standard input closes, it stops. Its current folder is the first root.
 
 mod documents;
@@ -24,7 +24,7 @@ use crate::roots::{self, Roots};
 use crate::run::Folder;
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct WorkOrder {
     pub roots: Roots,
     pub task: Task,
 }
@@ -32,7 +32,7 @@ pub struct Order {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// Look a submission over, so that it can be refused at once.
-    Vet(Submission),
+    Validate(Submission),
     Do(Submission),
     Answer(Question),
 }
@@ -73,7 +73,7 @@ fn obey(cancelled: Arc<AtomicBool>) -> Result<Finished> {
     // An order is nested a little deeper than its request, which may take it past the limit.
     let unreadable =
         |cause| Diagnostic::error(Code::Request, format!("cannot read the request: {cause}"));
-    let Order { roots, task } = serde_json::from_str(&line).map_err(unreadable)?;
+    let WorkOrder { roots, task } = serde_json::from_str(&line).map_err(unreadable)?;
     roots::confine(roots, cancelled.clone());
     let progress = Progress::cancelled_by(cancelled.clone());
     let await_the_end = move || {
@@ -91,7 +91,7 @@ fn obey(cancelled: Arc<AtomicBool>) -> Result<Finished> {
         Folder::abandon_all_on_cancel(progress.clone(), say_failed);
     }
     match task {
-        Task::Vet(submission) => jobs::vet(&submission).map(|()| Finished::new(true, ())),
+        Task::Validate(submission) => jobs::validate(&submission).map(|()| Finished::new(true, ())),
         Task::Do(submission) => {
             let listener = |stage| match stage {
                 Stage::Stepped(step) if !step.rmse.is_finite() => {}

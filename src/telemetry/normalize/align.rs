@@ -1,7 +1,8 @@
 //! Brings a channel with times of its own onto the recording's times.
 
+use crate::signal::median_step;
 use crate::telemetry::provenance::{Alignment, AlignmentMethod};
-use crate::telemetry::raw::{Series, median_step};
+use crate::telemetry::raw::Series;
 
 /// Times this close are one instant, s: a Unix time in a 64-bit float is no finer.
 pub const SAME_INSTANT: f64 = 5e-7;
@@ -87,27 +88,6 @@ impl Samples {
     }
 }
 
-/// `values` as they were `shift` seconds earlier, with the ends held. Interpolating gives each
-/// row the mean of the held signal over its interval, so a shift may be less than a step.
-pub fn delayed(time: &[f64], values: &[f64], shift: f64) -> Vec<f64> {
-    let mut next = 0;
-    let shifted = time.iter().map(|now| {
-        let then = now - shift;
-        while time.get(next).is_some_and(|&t| t <= then + 1e-9) {
-            next += 1;
-        }
-        match next {
-            0 => values[0],
-            _ if next == time.len() || then - time[next - 1] <= 1e-9 => values[next - 1],
-            _ => {
-                let share = (then - time[next - 1]) / (time[next] - time[next - 1]);
-                values[next - 1] + share * (values[next] - values[next - 1])
-            }
-        }
-    });
-    shifted.collect()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -133,12 +113,5 @@ mod tests {
                 }
             }
         }
-    }
-
-    #[test]
-    fn a_shift_holds_the_ends_and_splits_a_step() {
-        let (time, values) = ([0.0, 1.0, 2.0, 3.0], [1.0, 2.0, 4.0, 8.0]);
-        assert_eq!(delayed(&time, &values, 1.0), [1.0, 1.0, 2.0, 4.0]);
-        assert_eq!(delayed(&time, &values, -0.5), [1.5, 3.0, 6.0, 8.0]);
     }
 }

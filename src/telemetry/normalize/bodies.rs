@@ -3,7 +3,7 @@
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, JointKind, Recording};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::{BODY_PARTS, Column, Log, POSE_PARTS, Raw, Signal};
+use crate::telemetry::raw::{BODY_PARTS, Column, POSE_PARTS, RawRecording, ReadLog, Signal};
 use crate::telemetry::units::{Unit, parse_unit};
 
 /// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of that
@@ -19,10 +19,10 @@ pub fn named_part<'a>(name: &'a str, names: &[String]) -> Option<(&'a str, Signa
 
 /// Renames and converts the series of bodies in place.
 pub fn name_bodies(
-    raw: &mut Raw,
+    raw: &mut RawRecording,
     robot: Option<&Articulation>,
     mapping: &Mapping,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<()> {
     // Arrays of named values may hold a body's parts among their joints.
     let names: Vec<String> = (raw.series.iter().map(|s| s.column.subject.clone())).collect();

@@ -8,12 +8,12 @@ use crate::document::closest;
 use crate::model::{Articulation, Joint, glob_matches};
 use crate::telemetry::mapping::{JointMapping, Mapping};
 use crate::telemetry::names::{self, Match, folded, suggest_mapping, yaml_list, yaml_name};
-use crate::telemetry::raw::{Log, Raw, Signal};
+use crate::telemetry::raw::{RawRecording, ReadLog, Signal};
 use crate::telemetry::units::Unit;
 
 /// A recorded joint, once it is known.
 #[derive(Debug)]
-pub struct Known<'a> {
+pub struct NamedJoint<'a> {
     pub source_name: String,
     pub name: String,
     /// `None` when no robot was given.
@@ -23,7 +23,7 @@ pub struct Known<'a> {
     pub has_unit: bool,
 }
 
-impl Known<'_> {
+impl NamedJoint<'_> {
     /// Its command is a motor's effort, not a position.
     pub fn is_effort_driven(&self) -> bool {
         self.joint.is_some_and(is_effort_driven)
@@ -37,25 +37,25 @@ pub fn is_effort_driven(joint: &Joint) -> bool {
         .is_some_and(|actuator| actuator.command_gain() != 0.0)
 }
 
-pub struct Namer<'a> {
+pub struct JointMatcher<'a> {
     pub robot: Option<&'a Articulation>,
     pub mapping: &'a Mapping,
     pub servos: BTreeMap<String, Servo>,
 }
 
-impl<'a> Namer<'a> {
+impl<'a> JointMatcher<'a> {
     /// Renames and converts the series in place, drops those of other joints, and lists the
     /// joints in the robot's order.
-    pub fn apply(&self, raw: &mut Raw, log: &mut Log) -> Result<Vec<Known<'a>>> {
+    pub fn apply(&self, raw: &mut RawRecording, log: &mut ReadLog) -> Result<Vec<NamedJoint<'a>>> {
         let mut seen = HashSet::new();
         let sources: Vec<String> = (raw.series.iter().map(|series| &series.column))
             .filter(|column| column.signal.is_of_joint() && seen.insert(&column.subject))
             .map(|column| column.subject.clone())
             .collect();
-        let mut known: Vec<Known> = (sources.iter())
+        let mut known: Vec<NamedJoint> = (sources.iter())
             .filter_map(|source| {
                 let settings = self.settings(&[source]);
-                (settings.ignore != Some(true)).then(|| Known {
+                (settings.ignore != Some(true)).then(|| NamedJoint {
                     source_name: source.clone(),
                     name: settings.name.clone().unwrap_or_else(|| source.clone()),
                     joint: None,
@@ -173,7 +173,7 @@ impl<'a> Namer<'a> {
     }
 
     /// A misspelt key would leave a sign or a unit out without a word.
-    fn check_every_key_is_used(&self, sources: &[String], known: &[Known]) -> Result<()> {
+    fn check_every_key_is_used(&self, sources: &[String], known: &[NamedJoint]) -> Result<()> {
         for (key, entry) in &self.mapping.joints {
             let used = sources.iter().any(|source| glob_matches(key, source))
                 || entry.name.is_none() && known.iter().any(|joint| glob_matches(key, &joint.name));
@@ -218,7 +218,7 @@ impl<'a> Namer<'a> {
         Ok(())
     }
 
-    fn settle_units(&self, known: &mut Known) -> Result<()> {
+    fn settle_units(&self, known: &mut NamedJoint) -> Result<()> {
         let mut settings = self.settings(&[&known.source_name, &known.name]);
         let suits = |unit: &Unit| known.joint.is_none_or(|joint| unit.suits(joint.kind));
         if !settings.unit.iter().all(suits) {
@@ -259,10 +259,10 @@ impl<'a> Namer<'a> {
 
 fn match_robot<'a>(
     robot: &'a Articulation,
-    recorded: Vec<Known<'a>>,
+    recorded: Vec<NamedJoint<'a>>,
     unnamed: &[String],
-    log: &mut Log,
-) -> Result<Vec<Known<'a>>> {
+    log: &mut ReadLog,
+) -> Result<Vec<NamedJoint<'a>>> {
     let joint_name = |index: &usize| &robot.joints[*index].name;
     let mut found: Vec<Match> = recorded
         .iter()
@@ -361,7 +361,7 @@ fn match_robot<'a>(
 fn order_unnamed<'n>(
     robot: &Articulation,
     unnamed: &'n [String],
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<HashMap<&'n String, usize>> {
     let names = |order: &[usize]| yaml_list(order.iter().map(|&index| &robot.joints[index].name));
     let Some(order) = names::default_order(robot, unnamed.len()) else {
@@ -385,7 +385,7 @@ fn order_unnamed<'n>(
     Ok(unnamed.iter().zip(order).collect())
 }
 
-fn unknown_joints(unknown: &[Known], names: &str, free: &[&str]) -> Diagnostic {
+fn unknown_joints(unknown: &[NamedJoint], names: &str, free: &[&str]) -> Diagnostic {
     let entries = unknown.iter().take(64).enumerate().map(|(place, known)| {
         let by_place = free
             .get(place)

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
-use crate::telemetry::raw::{
-    Log, Series, Signal, extent, gather, into_series, sorting_order, span,
-};
+use crate::signal::{extremes, span};
+use crate::telemetry::raw::{ReadLog, Series, Signal, gather, into_series, sorting_order};
 
 /// Joins what several publishers said of the same joint, in the order of time.
-pub fn join_publishers(all: Vec<Series>, log: &mut Log) -> Result<Vec<Series>> {
+pub fn join_publishers(all: Vec<Series>, log: &mut ReadLog) -> Result<Vec<Series>> {
     let mut groups: Vec<Vec<Series>> = Vec::new();
     let mut places = HashMap::new();
     for series in all {
@@ -94,7 +93,7 @@ pub fn flickers(values: &[f64]) -> bool {
 }
 
 /// Drops channels that never had a value, and velocities and efforts that a driver left at zero.
-pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut Log) -> Result<()> {
+pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut ReadLog) -> Result<()> {
     let positions = || {
         all.iter()
             .map(|series| &series.column)
@@ -107,7 +106,7 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut Log) -> Result<()> {
     let mut dead: BTreeMap<(Signal, &str), Vec<String>> = BTreeMap::new();
     let mut requested = Vec::new();
     all.retain(|Series { column, origin, .. }| {
-        let (low, high) = extent(&column.values);
+        let [low, high] = extremes(column.values.iter().copied());
         let should_vary = match column.signal {
             Signal::Velocity => moving.contains(&column.subject),
             Signal::Effort => !moving.is_empty(),

@@ -2,12 +2,12 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::joints::Known;
+use super::joints::NamedJoint;
 use crate::model::{Channels, JointKind};
-use crate::telemetry::raw::{extent, median};
+use crate::signal::{extremes, median};
 
 /// Returns whether anything changed.
-pub fn unwrap(channels: &mut Channels, known: &Known) -> bool {
+pub fn unwrap(channels: &mut Channels, known: &NamedJoint) -> bool {
     let turns_freely = known.joint.is_some_and(|joint| {
         joint.kind == JointKind::Revolute && joint.limits.high - joint.limits.low > TAU - 0.01
     });
@@ -39,7 +39,7 @@ pub fn unwrap(channels: &mut Channels, known: &Known) -> bool {
 }
 
 fn within_one_turn(angles: &[f64]) -> bool {
-    let (low, high) = extent(angles);
+    let [low, high] = extremes(angles.iter().copied());
     high - low <= TAU + 0.01
 }
 

@@ -1,9 +1,9 @@
 //! Efforts that are not the signed torque which they are taken for.
 
-use super::track::{Track, slope, typical_speed};
+use super::track::{Track, typical_speed};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{Articulation, Channels, Joint, Recording, TorqueSemantics};
-use crate::telemetry::raw::{extent, span};
+use crate::signal::{extremes, slope, span};
 
 const POSES: usize = 200;
 
@@ -18,7 +18,7 @@ pub fn sign(track: &Track) -> Option<Diagnostic> {
         })
     };
     let is_unsigned = |effort: &[f64]| {
-        let (low, high) = extent(effort);
+        let [low, high] = extremes(effort.iter().copied());
         let returns = effort
             .windows(2)
             .filter(|pair| pair[0] > 0.05 * high && pair[1] <= 0.05 * high)

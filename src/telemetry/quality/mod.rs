@@ -3,7 +3,6 @@
 //! Shapes, non-finite values, time order and dead channels are dealt with while loading.
 
 mod effort;
-mod lag;
 mod scale;
 mod track;
 
@@ -13,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use track::{STILL, Track};
 
 use super::Telemetry;
-use super::raw::{median, median_step, span};
 use crate::diagnostic::{Code, Diagnostic, name_list, rounded};
 use crate::model::{Articulation, Joint, Recording};
+use crate::signal::{lag, median, median_step, span};
 
 /// Figures of one source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +70,7 @@ impl Telemetry {
                 command_lag_seconds: track
                     .commanded()
                     .max_by_key(|(time, ..)| time.len())
-                    .and_then(|(time, position, command)| lag::of(time, position, command)),
+                    .and_then(|(time, position, command)| lag(time, position, command)),
             });
             let has_unit = self
                 .provenance

@@ -2,9 +2,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::track::{Track, slope, typical_speed};
+use super::track::{Track, typical_speed};
 use crate::diagnostic::{Code, Diagnostic, Severity, rounded};
-use crate::telemetry::raw::{median_step, span};
+use crate::signal::{median_step, slope, span};
 
 fn advice(track: &Track, setting: &str) -> String {
     format!(

@@ -1,8 +1,8 @@
 //! One joint's series in all recordings.
 
 use crate::model::{Channels, Joint, Recording};
+use crate::signal::{extremes, median, median_step};
 use crate::telemetry::normalize::joints::is_effort_driven;
-use crate::telemetry::raw::{extent, median, median_step};
 
 /// Less motion than this shows nothing of a joint, rad or m.
 pub(super) const STILL: f64 = 1e-4;
@@ -15,22 +15,20 @@ pub(super) struct Track<'a> {
 
 impl Track<'_> {
     pub fn range(&self) -> (f64, f64) {
-        let ranges = self
+        let positions = self
             .parts
             .iter()
-            .map(|(_, channels)| extent(&channels.position));
-        ranges.fold((f64::INFINITY, f64::NEG_INFINITY), |a, b| {
-            (a.0.min(b.0), a.1.max(b.1))
-        })
+            .flat_map(|(_, channels)| &channels.position);
+        extremes(positions.copied()).into()
     }
 
     /// A position counts only if three samples in a row reach it.
     pub fn range_without_spikes(&self) -> (f64, f64) {
         let threes = (self.parts.iter()).flat_map(|(_, channels)| channels.position.windows(3));
         let (low, high) = threes
-            .map(extent)
+            .map(|three| extremes(three.iter().copied()))
             .fold((f64::INFINITY, f64::NEG_INFINITY), |range, three| {
-                (range.0.min(three.1), range.1.max(three.0))
+                (range.0.min(three[1]), range.1.max(three[0]))
             });
         if low <= high {
             (low, high)
@@ -59,13 +57,4 @@ pub(super) fn typical_speed(recording: &Recording, channels: &Channels) -> f64 {
         .windows(2)
         .map(|pair| (pair[1] - pair[0]).abs());
     median(steps) / median_step(&recording.time)
-}
-
-/// The slope of a line through zero, and the share of the second values' square that it explains.
-pub(super) fn slope(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<(f64, f64)> {
-    let sums = pairs.into_iter().fold([0.0; 4], |[n, xx, xy, yy], (x, y)| {
-        [n + 1.0, xx + x * x, xy + x * y, yy + y * y]
-    });
-    let [count, xx, xy, yy] = sums;
-    (count >= 5.0 && xx > 0.0 && yy > 0.0).then(|| (xy / xx, xy * xy / (xx * yy)))
 }

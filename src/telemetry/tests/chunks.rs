@@ -11,8 +11,8 @@ fn case() -> Case {
     Case::new(format!("time,a.position\n{rows}"))
 }
 
-fn summary(pieces: &[Piece]) -> Vec<(Role, f64, f64)> {
-    let rows = pieces
+fn summary(segments: &[Segment]) -> Vec<(Role, f64, f64)> {
+    let rows = segments
         .iter()
         .map(|piece| (piece.chunk.role, &piece.recording.joints[0].position));
     rows.map(|(role, rows)| (role, rows[0], rows[rows.len() - 1]))
@@ -51,7 +51,7 @@ fn chunks_may_be_on_either_clock_and_share_no_sample() {
             })
             .unwrap();
         assert_eq!(
-            summary(&cut.pieces),
+            summary(&cut.segments),
             [(Train, 100.0, 599.0), (Validation, 600.0, 1000.0)]
         );
     }
@@ -78,18 +78,18 @@ fn chunks_that_overlap_or_hold_nothing_are_refused() {
 
 #[test]
 fn the_end_of_a_window_is_held_out() {
-    let mut pieces = case()
+    let mut segments = case()
         .load()
         .cut(&Chunking {
             window: Some((2.0, 7.0)),
             ..Chunking::default()
         })
         .unwrap()
-        .pieces;
-    assert!(!hold_out_end(&mut pieces, 0.8, 1.5));
-    assert!(hold_out_end(&mut pieces, 0.8, 0.5));
+        .segments;
+    assert!(!hold_out_end(&mut segments, 0.8, 1.5));
+    assert!(hold_out_end(&mut segments, 0.8, 0.5));
     assert_eq!(
-        summary(&pieces),
+        summary(&segments),
         [(Train, 200.0, 599.0), (Validation, 600.0, 700.0)]
     );
 }
@@ -102,7 +102,7 @@ fn phases_get_their_role_from_the_manifest() {
         .file("collection_manifest.json", manifest);
     let cut = case.load().cut(&Chunking::default()).unwrap();
     assert_eq!(
-        summary(&cut.pieces),
+        summary(&cut.segments),
         [
             (Train, 0.0, 399.0),
             (Validation, 400.0, 700.0),
@@ -110,7 +110,7 @@ fn phases_get_their_role_from_the_manifest() {
         ]
     );
     let labels: Vec<_> = cut
-        .pieces
+        .segments
         .iter()
         .map(|piece| [&piece.chunk.name, &piece.chunk.excitation])
         .collect();
@@ -128,10 +128,10 @@ fn phases_get_their_role_from_the_manifest() {
 #[test]
 fn a_whole_last_phase_is_held_out_when_it_is_near_the_share() {
     let case = case().file("phase_events.jsonl", events(1.75e9));
-    let mut pieces = case.load().cut(&Chunking::default()).unwrap().pieces;
-    assert!(hold_out_end(&mut pieces, 0.8, 1.0));
+    let mut segments = case.load().cut(&Chunking::default()).unwrap().segments;
+    assert!(hold_out_end(&mut segments, 0.8, 1.0));
     assert_eq!(
-        summary(&pieces)[1..],
+        summary(&segments)[1..],
         [(Train, 400.0, 700.0), (Validation, 750.0, 1000.0)]
     );
 }
@@ -141,7 +141,7 @@ fn the_log_of_another_run_is_ignored() {
     let case = case().file("phase_events.jsonl", events(1.75e9 - 8.0));
     let cut = case.load().cut(&Chunking::default()).unwrap();
     assert_eq!(
-        (summary(&cut.pieces), codes(&cut.findings)),
+        (summary(&cut.segments), codes(&cut.findings)),
         (vec![(Train, 0.0, 1000.0)], vec![Code::StalePhases])
     );
 }

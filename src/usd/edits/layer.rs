@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Edits;
+use super::prim::{PrimEdit, PrimEdits, number_text};
 use super::provenance::{dictionary_lines, quoted};
-use super::{Edits, PrimEdit, PrimEdits, number_text};
 use crate::diagnostic::Result;
 use crate::usd::asset::Asset;
 use crate::usd::library::Overrides;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::RelationshipEdit;
+use super::prim::RelationshipEdit;
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Collider, Engine};

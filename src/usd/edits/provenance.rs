@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::number_text;
+use super::prim::number_text;
 
 /// A USD string literal.
 pub fn quoted(text: &str) -> String {

@@ -1,6 +1,6 @@
 //! What writing any kind of value takes.
 
-use super::{AttributeEdit, PrimEdits, RelationshipEdit, number_text};
+use super::prim::{AttributeEdit, PrimEdits, RelationshipEdit, number_text};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, Joint};
 use crate::usd::stage::{Prim, Stage, Value};

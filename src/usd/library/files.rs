@@ -13,7 +13,7 @@ use openusd::usda::parser::Parser;
 use openusd::usdc::MAGIC;
 use zip::ZipArchive;
 
-use super::guard::{self, Pulse};
+use super::guard::{self, Heartbeat};
 use super::limits::{
     MAX_FILE_BYTES, MAX_LAYERS, MAX_ROUTES, MAX_STAGE_BYTES, Routes, beyond_limit,
 };
@@ -39,7 +39,7 @@ pub struct Loaded {
 #[derive(Default)]
 struct State {
     overrides: Overrides,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
     routes: Routes,
     session: String,
     files: BTreeMap<PathBuf, Bytes>,
@@ -118,7 +118,7 @@ impl State {
             .map_err(failed)?
             > 0
         {
-            self.pulse.beat();
+            self.heartbeat.beat();
         }
         Ok(Arc::new(bytes))
     }
@@ -251,17 +251,17 @@ pub fn damaged(cause: &str) -> Diagnostic {
 }
 
 impl Files {
-    pub fn new(overrides: Overrides, pulse: Pulse) -> Self {
+    pub fn new(overrides: Overrides, heartbeat: Heartbeat) -> Self {
         Self(Rc::new(RefCell::new(State {
             overrides,
-            pulse,
+            heartbeat,
             ..State::default()
         })))
     }
 
     /// Tells the guard that composition is getting somewhere.
     pub fn beat(&self) {
-        self.0.borrow().pulse.beat();
+        self.0.borrow().heartbeat.beat();
     }
 
     pub fn set_session(&self, text: String) {
@@ -358,7 +358,7 @@ impl Files {
         paths.sort_by_key(|&path| (path != root, path));
         paths.dedup();
         let source = |path: &Path| {
-            state.pulse.beat();
+            state.heartbeat.beat();
             Some(SourceFile {
                 path: path.to_owned(),
                 sha256: sha256(state.files.get(path)?),

@@ -7,8 +7,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use super::limits::MAX_STALL_SECONDS;
-use super::unreadable;
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 
 const THREAD: &str = "usd-composition";
 /// The library recurses once for each sublayer, arc and level of nesting.
@@ -16,19 +15,21 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// A sign of life from the guarded task.
 #[derive(Clone, Default)]
-pub struct Pulse(Arc<AtomicBool>);
+pub struct Heartbeat(Arc<AtomicBool>);
 
-impl Pulse {
+impl Heartbeat {
     pub fn beat(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 }
 
 /// A task that stalls cannot be stopped, and is left to end with the process.
-pub fn run<T: Send + 'static>(task: impl FnOnce(Pulse) -> Result<T> + Send + 'static) -> Result<T> {
+pub fn run<T: Send + 'static>(
+    task: impl FnOnce(Heartbeat) -> Result<T> + Send + 'static,
+) -> Result<T> {
     silence_panics();
-    let pulse = Pulse::default();
-    let (theirs, (sender, receiver)) = (pulse.clone(), mpsc::channel());
+    let heartbeat = Heartbeat::default();
+    let (theirs, (sender, receiver)) = (heartbeat.clone(), mpsc::channel());
     let builder = thread::Builder::new()
         .name(THREAD.to_owned())
         .stack_size(STACK_BYTES);
@@ -43,7 +44,7 @@ pub fn run<T: Send + 'static>(task: impl FnOnce(Pulse) -> Result<T> + Send + 'st
     while quiet_seconds < MAX_STALL_SECONDS {
         match receiver.recv_timeout(Duration::from_secs(1)) {
             Ok(outcome) => return outcome,
-            Err(RecvTimeoutError::Timeout) if pulse.0.swap(false, Ordering::Relaxed) => {
+            Err(RecvTimeoutError::Timeout) if heartbeat.0.swap(false, Ordering::Relaxed) => {
                 quiet_seconds = 0
             }
             Err(RecvTimeoutError::Timeout) => quiet_seconds += 1,
@@ -80,4 +81,13 @@ fn silence_panics() {
             }
         }));
     });
+}
+
+pub(super) fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Diagnostic::error(
+        Code::UsdDamaged,
+        format!("cannot compose the stage: {cause:#}"),
+    )
+    .remedy("check its layers with usdchecker; restore or export again the one that is damaged")
+    .into()
 }

@@ -18,11 +18,12 @@ use openusd::{pcp, usd};
 
 pub use self::files::absolute;
 use self::files::{Files, SESSION, file_of};
+use self::guard::unreadable;
 pub use self::overrides::Overrides;
-use self::walk::Walk;
+use self::walk::{Walk, names_set};
 use super::edits::{PrimEdits, prims_text};
 use super::stage::{Absence, Stage};
-use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 
 impl Stage {
     /// Composes the stage whose root layer is `path`. A key of `variants` is the name of a
@@ -33,19 +34,11 @@ impl Stage {
         overrides: Overrides,
     ) -> Result<Self> {
         let (root, variants) = (absolute(path), variants.clone());
-        let composed =
-            guard::run(move |pulse| compose(&root, &variants, &Files::new(overrides, pulse)));
+        let composed = guard::run(move |heartbeat| {
+            compose(&root, &variants, &Files::new(overrides, heartbeat))
+        });
         composed.map_err(|error| error.in_file(&absolute(path)))
     }
-}
-
-fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Diagnostic::error(
-        Code::UsdDamaged,
-        format!("cannot compose the stage: {cause:#}"),
-    )
-    .remedy("check its layers with usdchecker; restore or export again the one that is damaged")
-    .into()
 }
 
 /// Composes in passes. Each finds the variants to select and the instances to open up, and the
@@ -87,11 +80,6 @@ fn compose(root: &Path, variants: &BTreeMap<String, String>, files: &Files) -> R
         check_requests(&stage, variants)?;
         return Ok(stage);
     }
-}
-
-/// Whether a key of the requested variants names this set of this prim.
-fn names_set(key: &str, prim: &str, set: &str) -> bool {
-    key == set || key.rsplit_once(':') == Some((prim, set))
 }
 
 fn check_requests(stage: &Stage, variants: &BTreeMap<String, String>) -> Result<()> {

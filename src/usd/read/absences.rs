@@ -1,7 +1,7 @@
 //! Judges whether the robot can do without a layer that is missing.
 
-use super::Reader;
 use super::mass::{mass_is_incomplete, mass_needs_colliders};
+use super::reader::Reader;
 use super::robots::common_ancestor;
 use crate::diagnostic::Severity;
 use crate::usd::stage::{Absence, is_within};

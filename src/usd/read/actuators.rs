@@ -1,20 +1,16 @@
 //! Gives each joint its one control owner.
 
-use super::authoring::degree_hint;
+use super::authoring::{agree, degree_hint};
 use super::couplings::coordinate;
+use super::reader::Reader;
 use super::robots::is_joint;
-use super::{Reader, mjc, newton};
+use super::{mjc, newton};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{
     Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Joint, JointKind, Owner,
 };
 use crate::usd::attributes::Quantity;
 use crate::usd::stage::Prim;
-
-/// Whether two values are the same but for rounding, as when one is written per degree.
-pub fn agree(a: f64, b: f64) -> bool {
-    a == b || (a - b).abs() <= 1e-3 * a.abs().min(b.abs())
-}
 
 fn exerts_effort(actuator: &Actuator) -> bool {
     actuator.follows_position()

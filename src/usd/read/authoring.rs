@@ -1,7 +1,7 @@
 //! Finds what an asset says about its joints and links that its engine does not hear.
 
-use super::actuators::agree;
-use super::{Reader, mjc, newton};
+use super::reader::Reader;
+use super::{mjc, newton};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{Articulation, Engine, Joint};
 use crate::usd::attributes::{HOMES, Home, Quantity};
@@ -326,4 +326,9 @@ impl Reader<'_> {
             );
         }
     }
+}
+
+/// Whether two values are the same but for rounding, as when one is written per degree.
+pub fn agree(a: f64, b: f64) -> bool {
+    a == b || (a - b).abs() <= 1e-3 * a.abs().min(b.abs())
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use nalgebra::{Isometry3, Vector3};
 
-use super::Reader;
 use super::frames::is_kinematic;
 use super::joints::softness;
+use super::reader::Reader;
 use super::robots::{ends, is_joint};
 use super::tree::unique_tails;
 use crate::model::{Articulation, Collider, Cone, Contact, Engine, Grip, Shape};

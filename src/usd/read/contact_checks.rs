@@ -1,7 +1,7 @@
 //! Names what a stage holds that contact does not cover.
 
-use super::Reader;
 use super::colliders::{PHYSICS_BINDING, binding_of, is_collider, material_of};
+use super::reader::Reader;
 use crate::diagnostic::Code;
 use crate::model::{Articulation, Collider, Engine, Shape};
 use crate::usd::stage::{Prim, is_within};

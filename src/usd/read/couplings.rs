@@ -1,7 +1,7 @@
 //! Mimic joints and tendons.
 
-use super::Reader;
 use super::joints::softness;
+use super::reader::Reader;
 use crate::diagnostic::Code;
 use crate::model::{Articulation, Engine, Joint, JointKind, Mimic, Softness, Tendon};
 use crate::usd::stage::Prim;

@@ -2,7 +2,7 @@
 
 use nalgebra::{Isometry3, Unit, Vector3};
 
-use super::Reader;
+use super::reader::Reader;
 use super::robots::{Connection, End};
 use crate::diagnostic::Code;
 use crate::model::{Engine, Inertia, Joint, JointKind, Link};

@@ -2,7 +2,7 @@
 
 use nalgebra::{Unit as Direction, Vector3};
 
-use super::Reader;
+use super::reader::Reader;
 use crate::diagnostic::Code;
 use crate::model::{Bounds, Engine, Impedance, Joint, JointKind, LimitSpring, Softness};
 use crate::usd::attributes::Quantity;

@@ -2,8 +2,8 @@
 
 use nalgebra::{Matrix3, Vector3};
 
-use super::Reader;
 use super::colliders::material_of;
+use super::reader::Reader;
 use crate::diagnostic::{Code, rounded};
 use crate::model::{Articulation, Engine, Inertia};
 use crate::usd::solid::Solid;

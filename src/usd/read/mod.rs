@@ -11,6 +11,7 @@ mod joints;
 mod mass;
 pub(super) mod mjc;
 pub(super) mod newton;
+mod reader;
 mod robots;
 mod scene;
 mod start;
@@ -18,78 +19,18 @@ mod structure;
 mod tree;
 
 pub use self::mass::{mass_is_incomplete, mass_needs_colliders};
+use self::reader::Reader;
 use self::robots::Robot;
 pub use self::robots::nothing_found;
 pub use self::tree::BASE_HELD;
-use super::asset::StageOptions;
 use super::attributes::Quantity;
-use super::stage::{Prim, Stage, is_within};
-use super::units::Units;
+use super::options::StageOptions;
+use super::stage::Stage;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::model::{ActuatorRuntime, Articulation, Engine, Joint, Mover, Owner};
+use crate::model::{Articulation, Engine, Joint, Mover, Owner};
 
 /// Robots and props in one scene.
 const MOST_MOVERS: usize = 200;
-
-/// What the steps of reading one robot share.
-struct Reader<'a> {
-    stage: &'a Stage,
-    prims: &'a Robot,
-    units: Units,
-    engine: Engine,
-    runtime: ActuatorRuntime,
-    findings: Vec<Diagnostic>,
-}
-
-impl<'a> Reader<'a> {
-    fn report(&mut self, prim: &Prim, finding: Diagnostic) {
-        let finding = self.stage.placed(finding, prim);
-        if !self.findings.contains(&finding) {
-            self.findings.push(finding);
-        }
-    }
-
-    fn warn(&mut self, prim: &Prim, code: Code, message: impl Into<String>, remedy: &str) {
-        self.report(prim, Diagnostic::warning(code, message).remedy(remedy));
-    }
-
-    fn refuse(&mut self, prim: &Prim, code: Code, message: impl Into<String>, remedy: &str) {
-        self.report(prim, Diagnostic::error(code, message).remedy(remedy));
-    }
-
-    fn assume(&mut self, prim: &Prim, message: impl Into<String>) {
-        self.report(prim, Diagnostic::note(Code::Assumption, message));
-    }
-
-    /// `what` completes "cannot simulate …".
-    fn unsupported(&mut self, prim: &Prim, what: &str, remedy: &str) {
-        self.refuse(
-            prim,
-            Code::Unsupported,
-            format!("cannot simulate {what}"),
-            remedy,
-        );
-    }
-
-    fn invalid(&mut self, prim: &Prim, message: impl Into<String>) {
-        self.refuse(prim, Code::InvalidValue, message, "correct the value");
-    }
-
-    /// The prim behind a link or joint of the model.
-    fn prim(&self, path: &str) -> &'a Prim {
-        let prim = self.stage.prim(path);
-        prim.expect("the model's paths come from this stage")
-    }
-
-    fn of_type(&self, type_name: &'a str) -> impl Iterator<Item = &'a Prim> + use<'a> {
-        (self.stage.prims.iter()).filter(move |prim| prim.type_name == type_name)
-    }
-
-    /// Whether a prim is closer to this robot than to any other.
-    fn is_near(&self, prim: &Prim) -> bool {
-        is_within(&prim.path, &self.prims.territory)
-    }
-}
 
 /// The attribute of an actuator's prim that holds its stiffness.
 pub fn stiffness_attribute(joint: &Joint, owner: Owner) -> String {

@@ -2,10 +2,10 @@
 
 use nalgebra::Vector3;
 
-use super::Reader;
+use super::reader::Reader;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, PhysxSolver, Stepping};
-use crate::usd::asset::StageOptions;
+use crate::usd::options::StageOptions;
 use crate::usd::stage::{Prim, Stage, Value};
 use crate::usd::units::Units;
 

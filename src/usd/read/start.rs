@@ -2,7 +2,7 @@
 
 use nalgebra::Isometry3;
 
-use super::Reader;
+use super::reader::Reader;
 use crate::model::{Articulation, BaseState, JointKind, Link, Mover, Owner};
 use crate::usd::units::Unit;
 

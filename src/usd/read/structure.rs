@@ -1,6 +1,6 @@
 //! Finds faults in how the prims around a robot are put together.
 
-use super::Reader;
+use super::reader::Reader;
 use super::robots::{ROOT_API, ends, is_joint};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::model::{Articulation, Link};

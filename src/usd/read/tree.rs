@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Reader;
 use super::frames::{Body, is_kinematic};
+use super::reader::Reader;
 use super::robots::{Connection, SIDES};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Link};

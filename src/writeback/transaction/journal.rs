@@ -10,10 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{Disk, draft_of};
-use super::{STATE_FOLDER, may_change};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes::sha256_of;
-use crate::paths::{if_present, real, relative, shown};
+use crate::paths::{folder_of, if_present, real, relative, shown};
 use crate::roots;
 
 const VERSION: u32 = 1;
@@ -188,4 +187,25 @@ impl Pending<'_> {
             ),
         }
     }
+}
+
+/// Lies beside a stage, and holds its lock, its journal and the history of its applies.
+pub const STATE_FOLDER: &str = ".usdtune";
+
+/// A journal can arrive with a downloaded asset, so it is trusted with layers and history only.
+pub(super) fn may_change(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ["usd", "usda", "usdc"]
+        .iter()
+        .any(|known| extension == *known)
+        || is_history(&folder_of(path))
+}
+
+/// Where the applies to the stages in `folder` are remembered.
+pub fn history_in(folder: &Path) -> PathBuf {
+    folder.join(STATE_FOLDER).join("history")
+}
+
+pub(super) fn is_history(folder: &Path) -> bool {
+    folder.ends_with(history_in(Path::new("")))
 }

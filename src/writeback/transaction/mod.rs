@@ -10,16 +10,13 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use disk::{Disk, draft_of};
-use journal::Pending;
-pub use journal::{Entry, decode, encode};
+pub use journal::{Entry, STATE_FOLDER, decode, encode, history_in};
+use journal::{Pending, is_history, may_change};
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes::{sha256, sha256_of};
 use crate::paths::{folder_of, if_present, relative, shown};
 use crate::roots;
-
-/// Lies beside a stage, and holds its lock, its journal and the history of its applies.
-pub const STATE_FOLDER: &str = ".usdtune";
 
 /// One file before and after; `None` where it does not exist.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,24 +37,6 @@ impl Change {
             after: self.after.as_deref().map(sha256),
         }
     }
-}
-
-/// A journal can arrive with a downloaded asset, so it is trusted with layers and history only.
-fn may_change(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    ["usd", "usda", "usdc"]
-        .iter()
-        .any(|known| extension == *known)
-        || is_history(&folder_of(path))
-}
-
-/// Where the applies to the stages in `folder` are remembered.
-pub fn history_in(folder: &Path) -> PathBuf {
-    folder.join(STATE_FOLDER).join("history")
-}
-
-fn is_history(folder: &Path) -> bool {
-    folder.ends_with(history_in(Path::new("")))
 }
 
 /// Finishes the undo of an interrupted apply or rollback on `stage`, or waits for a running one.

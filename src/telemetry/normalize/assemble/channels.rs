@@ -2,9 +2,10 @@
 
 use super::{Assembler, ROWS_FOR_GAPS};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
+use crate::signal::{median, median_step, span};
 use crate::telemetry::normalize::align::{SAME_INSTANT, Samples};
 use crate::telemetry::provenance::Alignment;
-use crate::telemetry::raw::{Column, POSE_PARTS, Series, Signal, median, median_step, span};
+use crate::telemetry::raw::{Column, POSE_PARTS, Series, Signal};
 
 /// A channel that is needed must have a value for this share of the rows.
 const NEEDED_COVERAGE: f64 = 0.6;

@@ -6,14 +6,16 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::align::{SAME_INSTANT, Samples, delayed};
-use super::joints::Known;
+use super::align::{SAME_INSTANT, Samples};
+use super::joints::NamedJoint;
+use crate::signal::delayed;
 use crate::telemetry::mapping::Mapping;
 
 use super::{merge, wrap};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::model::{BodyChannels, Channels, Recording};
-use crate::telemetry::raw::{Column, Log, POSE_PARTS, Raw, Series, Signal, median_step};
+use crate::signal::median_step;
+use crate::telemetry::raw::{Column, POSE_PARTS, RawRecording, ReadLog, Series, Signal};
 
 /// Fewer rows than this show no usual step to judge a gap by.
 const ROWS_FOR_GAPS: usize = 20;
@@ -23,12 +25,16 @@ pub struct Assembler<'a> {
     pub mapping: &'a Mapping,
     /// Moves the commands later, s.
     pub command_shift: f64,
-    pub log: &'a mut Log,
+    pub log: &'a mut ReadLog,
 }
 
 impl Assembler<'_> {
     /// Gives no recording when fewer than two samples are left.
-    pub fn assemble(&mut self, mut raw: Raw, joints: &[Known]) -> Result<Vec<Recording>> {
+    pub fn assemble(
+        &mut self,
+        mut raw: RawRecording,
+        joints: &[NamedJoint],
+    ) -> Result<Vec<Recording>> {
         let mut all = merge::join_publishers(std::mem::take(&mut raw.series), self.log)?;
         merge::drop_dead_channels(&mut all, self.log)?;
         self.require_positions(&mut all)?;
@@ -216,10 +222,10 @@ impl Assembler<'_> {
 
     fn recording(
         &mut self,
-        raw: &Raw,
+        raw: &RawRecording,
         time: Vec<f64>,
         columns: Vec<Column>,
-        known: &[Known],
+        known: &[NamedJoint],
     ) -> Recording {
         let mut body_names: Vec<String> = Vec::new();
         let mut values = HashMap::new();

@@ -2,7 +2,8 @@
 
 use super::group::Group;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
-use crate::telemetry::raw::{Log, gather, median, sorting_order};
+use crate::signal::median;
+use crate::telemetry::raw::{ReadLog, gather, sorting_order};
 
 /// Arrival times are compared with stamps over stretches of this many messages.
 const WINDOW: usize = 51;
@@ -124,7 +125,7 @@ impl Timebase {
     }
 
     /// Whether a topic's stamps are on the recording's clock.
-    fn trusts(&self, group: &Group, topic: &str, log: &mut Log) -> bool {
+    fn trusts(&self, group: &Group, topic: &str, log: &mut ReadLog) -> bool {
         if !self.uses_stamps || !group.has_stamps() {
             return false;
         }
@@ -165,7 +166,7 @@ impl Timebase {
     }
 
     /// Sorts a group's rows by time and gives those times, s. Rows without a time come last, as NaN.
-    pub fn times(&self, group: &mut Group, topic: &str, log: &mut Log) -> Result<Vec<f64>> {
+    pub fn times(&self, group: &mut Group, topic: &str, log: &mut ReadLog) -> Result<Vec<f64>> {
         let is_stamped = self.trusts(group, topic, log);
         let time = (0..group.arrivals.len()).map(|row| {
             let ahead = group.ahead.get(row).copied();

@@ -10,7 +10,7 @@ use super::storage::{self, Channel, Ending, Sink, damaged};
 use super::topic::{Fault, TopicReader};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::Log;
+use crate::telemetry::raw::ReadLog;
 use crate::telemetry::read::budget::{Budget, Meter};
 use crate::telemetry::read::source::{MCAP_MAGIC, SQLITE_MAGIC, ZSTD_MAGIC, has_ending};
 
@@ -40,7 +40,7 @@ struct Collector<'a> {
     unpacked: Vec<u8>,
 }
 
-pub fn topics(bag: &Path, mapping: &Mapping, log: &mut Log) -> Result<Vec<Topic>> {
+pub fn topics(bag: &Path, mapping: &Mapping, log: &mut ReadLog) -> Result<Vec<Topic>> {
     let files = storage::files(bag, log)?;
     let input = Meter::default();
     let streamed = Budget::streamed(&input);

@@ -11,7 +11,7 @@ use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::read_text;
 use crate::roots;
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::{Log, file_name};
+use crate::telemetry::raw::{ReadLog, file_name};
 use crate::telemetry::read::source::has_ending;
 
 const MAX_DEFINITION_BYTES: usize = 1 << 20;
@@ -22,7 +22,7 @@ pub struct Definitions(HashMap<String, Vec<Field>>);
 
 impl Definitions {
     /// The built-in types and those of the mapping's `message_definitions`.
-    pub fn supplied(mapping: &Mapping, log: &mut Log) -> Result<Self> {
+    pub fn supplied(mapping: &Mapping, log: &mut ReadLog) -> Result<Self> {
         let mut definitions = Self::default();
         definitions
             .add("", include_str!("builtin.msg"))

@@ -29,17 +29,16 @@ use crate::telemetry::normalize::merge::{conflict, flickers};
 use self::stream::Stream;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::Articulation;
+use crate::signal::{median, median_step};
 use crate::telemetry::provenance::Clock;
-use crate::telemetry::raw::{
-    Column, Log, Raw, Signal, file_name, into_series, median, median_step,
-};
+use crate::telemetry::raw::{Column, RawRecording, ReadLog, Signal, file_name, into_series};
 
 pub fn read(
     bag: &Path,
     mapping: &Mapping,
     robot: Option<&Articulation>,
-    log: &mut Log,
-) -> Result<Raw> {
+    log: &mut ReadLog,
+) -> Result<RawRecording> {
     let topics = collect::topics(bag, mapping, log)?;
     let selection = select::select(&topics, mapping, robot, log).map_err(|error| {
         // What is missing may be missing because the file ends early.
@@ -66,10 +65,10 @@ pub fn read(
         .for_each(|stream| stream.group.sort_by_arrival());
     streams.iter().try_for_each(refuse_rivals)?;
     let timebase = timebase(&streams, mapping, log)?;
-    let mut raw = Raw {
+    let mut raw = RawRecording {
         name: file_name(bag),
         clock_origin: timebase.origin as f64 / 1e9,
-        ..Raw::default()
+        ..RawRecording::default()
     };
     let names = order::name_joints(&streams, mapping, &mut raw, log)?;
     for (mut stream, names) in streams.into_iter().zip(names) {
@@ -115,7 +114,7 @@ fn used_streams(
     topic: Topic,
     selection: &Selection,
     mapping: &Mapping,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<Vec<Stream>> {
     let (is_state, is_command) = (
         selection.positions.contains(&index),
@@ -232,7 +231,7 @@ fn refuse_rivals(stream: &Stream) -> Result<()> {
     }
 }
 
-fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut Log) -> Result<Timebase> {
+fn timebase(streams: &[Stream], mapping: &Mapping, log: &mut ReadLog) -> Result<Timebase> {
     let longest = |test: &dyn Fn(&Stream) -> bool| {
         streams
             .iter()

@@ -5,14 +5,14 @@ use super::topic::listed_names;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{suggest_mapping, yaml_list, yaml_name};
-use crate::telemetry::raw::{Log, Raw, Signal, numbered_names};
+use crate::telemetry::raw::{RawRecording, ReadLog, Signal, numbered_names};
 
 /// For each stream, the name of each item; `None` for one that the mapping does not list.
 pub(super) fn name_joints(
     streams: &[Stream],
     mapping: &Mapping,
-    raw: &mut Raw,
-    log: &mut Log,
+    raw: &mut RawRecording,
+    log: &mut ReadLog,
 ) -> Result<Vec<Vec<Option<String>>>> {
     let states = || {
         streams

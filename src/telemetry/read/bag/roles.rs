@@ -49,7 +49,7 @@ impl Kind {
 
 /// One signal to look for in a topic's messages.
 #[derive(Clone, Debug)]
-pub struct Want {
+pub struct SignalQuery {
     /// For a body, the first of its parts.
     pub signal: Signal,
     pub requested: bool,
@@ -83,7 +83,7 @@ pub fn mapped_topics(mapping: &Mapping) -> impl Iterator<Item = (&'static str, &
         .flat_map(|(key, topics)| topics.iter().map(move |topic| (key, topic)))
 }
 
-pub fn wants(topic: &str, kind: Kind, mapping: &Mapping) -> Vec<Want> {
+pub fn wants(topic: &str, kind: Kind, mapping: &Mapping) -> Vec<SignalQuery> {
     let named = |topics: &[String]| topics.iter().any(|name| same_topic(name, topic));
     let is_guessing = mapping.position_topic.is_empty();
     let is_state = named(&mapping.position_topic)
@@ -114,7 +114,7 @@ pub fn wants(topic: &str, kind: Kind, mapping: &Mapping) -> Vec<Want> {
             let is_echo = signal == Signal::Command && is_state && fields.is_empty();
             let requested =
                 named(topics) && !is_echo || signal == Signal::Command && !fields.is_empty();
-            wants.push(Want {
+            wants.push(SignalQuery {
                 signal,
                 requested,
                 choices: joint_choices(signal, fields, is_state),
@@ -222,7 +222,12 @@ fn joint_choices(signal: Signal, fields: &[String], is_state: bool) -> Vec<Vec<S
 }
 
 /// Each shape lists the vectors, below a field, that make up the signal; the second is a quaternion.
-fn body_want(first_part: usize, fields: &[String], usual: &[&str], shapes: &[&[&str]]) -> Want {
+fn body_want(
+    first_part: usize,
+    fields: &[String],
+    usual: &[&str],
+    shapes: &[&[&str]],
+) -> SignalQuery {
     let mut choices = Vec::new();
     for root in fields
         .iter()
@@ -242,7 +247,7 @@ fn body_want(first_part: usize, fields: &[String], usual: &[&str], shapes: &[&[&
         choices.extend((!root.is_empty()).then(|| vec![root.to_owned()]));
     }
     choices.extend((!fields.is_empty()).then(|| fields.to_vec()));
-    Want {
+    SignalQuery {
         signal: Signal::Body(first_part),
         requested: true,
         choices,

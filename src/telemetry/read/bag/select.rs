@@ -7,7 +7,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::model::Articulation;
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{Match, find_joint, suggest_mapping, yaml_list, yaml_name};
-use crate::telemetry::raw::{Log, Signal};
+use crate::telemetry::raw::{ReadLog, Signal};
 
 impl Topic {
     /// The groups in which a signal was seen.
@@ -55,7 +55,7 @@ pub fn select(
     topics: &[Topic],
     mapping: &Mapping,
     robot: Option<&Articulation>,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<Selection> {
     let find = |test: &dyn Fn(&Topic) -> bool| {
         (0..topics.len())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::document::Document;
 use crate::roots;
-use crate::telemetry::raw::{Log, file_name};
+use crate::telemetry::raw::{ReadLog, file_name};
 use crate::telemetry::read::budget::Meter;
 use crate::telemetry::read::source::{ZSTD_MAGIC, entries, first_bytes, is_storage_file};
 
@@ -56,7 +56,7 @@ pub fn open(path: &Path, meter: &Meter) -> Result<(Box<dyn Read>, bool)> {
 }
 
 /// The storage files of a bag, in order.
-pub fn files(bag: &Path, log: &mut Log) -> Result<Vec<PathBuf>> {
+pub fn files(bag: &Path, log: &mut ReadLog) -> Result<Vec<PathBuf>> {
     if !bag.is_dir() {
         return Ok(vec![bag.to_owned()]);
     }

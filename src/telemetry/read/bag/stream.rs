@@ -1,14 +1,14 @@
 //! One publisher's messages.
 
 use super::group::Group;
-use super::roles::Want;
+use super::roles::SignalQuery;
 use crate::telemetry::raw::Signal;
 
 /// One publisher's messages, and the signals in them that are used.
 pub(super) struct Stream {
     pub topic: String,
     pub stamp_source: Option<(String, bool)>,
-    pub wants: Vec<Want>,
+    pub wants: Vec<SignalQuery>,
     pub group: Group,
 }
 

@@ -6,7 +6,7 @@ use super::cdr::Decoder;
 use super::definitions::Definitions;
 use super::fields::{Fields, Pick, json_paths};
 use super::group::{Groups, Times};
-use super::roles::Want;
+use super::roles::SignalQuery;
 use super::storage::Channel;
 use crate::diagnostic::{Error, Result};
 use crate::telemetry::mapping::Mapping;
@@ -26,7 +26,7 @@ struct StampField {
 
 /// Signals that share rows: those of the joints, or one of a body.
 pub struct Part {
-    pub wants: Vec<Want>,
+    pub wants: Vec<SignalQuery>,
     /// For each want, its choices.
     picks: Vec<Vec<Vec<Pick>>>,
     /// For each want, how many messages had it but not once for each joint.
@@ -63,7 +63,7 @@ impl TopicReader {
     /// With no wants, only the times are kept.
     pub fn new(
         channel: &Channel,
-        wants: Vec<Want>,
+        wants: Vec<SignalQuery>,
         mapping: &Mapping,
         supplied: &Definitions,
     ) -> Result<Self, String> {
@@ -112,7 +112,7 @@ impl TopicReader {
         let (joints, bodies): (Vec<_>, Vec<_>) = wants
             .into_iter()
             .partition(|want| want.signal.is_of_joint());
-        let mut sets: Vec<Vec<Want>> = bodies.into_iter().map(|want| vec![want]).collect();
+        let mut sets: Vec<Vec<SignalQuery>> = bodies.into_iter().map(|want| vec![want]).collect();
         if !joints.is_empty() || sets.is_empty() {
             sets.insert(0, joints);
         }
@@ -250,7 +250,7 @@ fn parse_json(data: &[u8]) -> serde_json::Result<Value> {
 }
 
 impl Part {
-    fn new(wants: Vec<Want>, fields: &mut Fields, mapping: &Mapping) -> Self {
+    fn new(wants: Vec<SignalQuery>, fields: &mut Fields, mapping: &Mapping) -> Self {
         let mut ask = |paths: &Vec<String>| paths.iter().map(|path| fields.ask(path)).collect();
         let width = match wants.first().map(|want| want.signal) {
             None => Some(0),

@@ -7,7 +7,7 @@ use super::parquet::{Matrix, Table};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::{ColumnKey, Mapping};
 use crate::telemetry::normalize::bodies::named_part;
-use crate::telemetry::raw::{Column, Log, POSE_PARTS, Signal, numbered_names};
+use crate::telemetry::raw::{Column, POSE_PARTS, ReadLog, Signal, numbered_names};
 
 const FEATURES: [(Signal, &[&str]); 6] = [
     (
@@ -108,7 +108,7 @@ impl Dataset {
         &self,
         table: &Table,
         mapping: &Mapping,
-        log: &mut Log,
+        log: &mut ReadLog,
     ) -> Result<Features> {
         let keys = [
             &mapping.position_columns,

@@ -19,9 +19,11 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::Document;
 use crate::roots;
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::normalize::joints::Known;
+use crate::telemetry::normalize::joints::NamedJoint;
 use crate::telemetry::provenance::Clock;
-use crate::telemetry::raw::{Column, Log, Raw, file_name, gather, into_series, sorting_order};
+use crate::telemetry::raw::{
+    Column, RawRecording, ReadLog, file_name, gather, into_series, sorting_order,
+};
 
 pub struct Dataset {
     root: PathBuf,
@@ -39,7 +41,7 @@ struct Episode {
 }
 
 impl Dataset {
-    pub fn open(root: &Path, log: &mut Log) -> Result<Self> {
+    pub fn open(root: &Path, log: &mut ReadLog) -> Result<Self> {
         let path = root.join("meta/info.json");
         let document = Document::read(&path, Code::DatasetDescription)?;
         log.read(&path);
@@ -59,7 +61,12 @@ impl Dataset {
         })
     }
 
-    pub fn check_units(&self, raw: &Raw, joints: &[Known], mapping: &Mapping) -> Result<()> {
+    pub fn check_units(
+        &self,
+        raw: &RawRecording,
+        joints: &[NamedJoint],
+        mapping: &Mapping,
+    ) -> Result<()> {
         units::check(
             self.info["robot_type"].as_str().unwrap_or_default(),
             raw,
@@ -74,8 +81,8 @@ impl Dataset {
         only: Option<&Path>,
         wanted: &[u64],
         mapping: &Mapping,
-        log: &mut Log,
-    ) -> Result<Vec<Raw>> {
+        log: &mut ReadLog,
+    ) -> Result<Vec<RawRecording>> {
         let data = self.root.join("data");
         roots::permit(&data)?;
         let walk = walkdir::WalkDir::new(data).max_depth(4).sort_by_file_name();
@@ -159,7 +166,7 @@ impl Dataset {
         rows: BTreeMap<u64, Vec<usize>>,
         episodes: &mut BTreeMap<u64, Episode>,
         mapping: &Mapping,
-        log: &mut Log,
+        log: &mut ReadLog,
     ) -> Result<()> {
         let features = self.features(table, mapping, log)?;
         let (matrices, channels) = (&features.matrices, &features.channels);
@@ -217,8 +224,8 @@ impl Dataset {
         number: u64,
         mut episode: Episode,
         mapping: &Mapping,
-        log: &mut Log,
-    ) -> Result<Raw> {
+        log: &mut ReadLog,
+    ) -> Result<RawRecording> {
         let name = format!("{}, episode {number}", file_name(&self.root));
         if episode.frames.iter().any(|frame| frame.is_nan()) {
             return Err(pages::damaged(format!(
@@ -290,12 +297,12 @@ impl Dataset {
                 || mapping.joint_names.contains(&column.subject)
         };
         episode.columns.retain(is_listed);
-        Ok(Raw {
+        Ok(RawRecording {
             series: into_series("the dataset", time, episode.columns, log)?,
             name,
             unnamed: episode.unnamed,
             torque_semantics: serde_json::from_value(self.info["torque_semantics"].clone()).ok(),
-            ..Raw::default()
+            ..RawRecording::default()
         })
     }
 }

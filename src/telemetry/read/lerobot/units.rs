@@ -4,10 +4,11 @@ use std::f64::consts::TAU;
 
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::JointKind;
+use crate::signal::extremes;
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{folded, suggest_mapping, yaml_name};
-use crate::telemetry::normalize::joints::Known;
-use crate::telemetry::raw::{Raw, Signal, extent};
+use crate::telemetry::normalize::joints::NamedJoint;
+use crate::telemetry::raw::{RawRecording, Signal};
 use crate::telemetry::units::Unit;
 
 /// Robots whose drivers give degrees or shares of travel.
@@ -22,11 +23,16 @@ const SERVO_ROBOTS: [&str; 8] = [
     "omx",
 ];
 
-fn is_gripper(known: &Known) -> bool {
+fn is_gripper(known: &NamedJoint) -> bool {
     known.source_name.to_lowercase().contains("gripper")
 }
 
-pub fn check(robot_type: &str, raw: &Raw, joints: &[Known], mapping: &Mapping) -> Result<()> {
+pub fn check(
+    robot_type: &str,
+    raw: &RawRecording,
+    joints: &[NamedJoint],
+    mapping: &Mapping,
+) -> Result<()> {
     let has_servos = SERVO_ROBOTS
         .iter()
         .any(|robot| folded(robot_type).contains(robot));
@@ -44,7 +50,7 @@ pub fn check(robot_type: &str, raw: &Raw, joints: &[Known], mapping: &Mapping) -
             .remedy(starter(joints, has_servos))
             .fail();
     }
-    let has_own_unit = |known: &Known| {
+    let has_own_unit = |known: &NamedJoint| {
         known.settings.unit != mapping.unit
             || known.settings.scale.is_some()
             || mapping.joints.contains_key(&known.source_name)
@@ -66,13 +72,13 @@ pub fn check(robot_type: &str, raw: &Raw, joints: &[Known], mapping: &Mapping) -
     }
 }
 
-fn out_of_range(raw: &Raw, known: &Known) -> Option<String> {
+fn out_of_range(raw: &RawRecording, known: &NamedJoint) -> Option<String> {
     let position = raw
         .series
         .iter()
         .map(|series| &series.column)
         .find(|column| column.signal == Signal::Position && column.subject == known.name)?;
-    let (low, high) = extent(&position.values);
+    let [low, high] = extremes(position.values.iter().copied());
     let runs = format!(
         "`{}` runs from {} to {}",
         known.source_name,
@@ -106,7 +112,7 @@ fn out_of_range(raw: &Raw, known: &Known) -> Option<String> {
     }
 }
 
-fn entry(known: &Known) -> String {
+fn entry(known: &NamedJoint) -> String {
     let unit = if is_gripper(known) {
         "percent"
     } else {
@@ -131,7 +137,7 @@ fn entry(known: &Known) -> String {
     )
 }
 
-fn starter(joints: &[Known], has_servos: bool) -> String {
+fn starter(joints: &[NamedJoint], has_servos: bool) -> String {
     if has_servos {
         let advice = "if the arm's calibration file is at hand, write `unit: normalized` (or `deg`) and `calibration: FILE`; \
             if the values are radians after all, `unit: rad`; otherwise give each joint its travel in radians, as here, or `unit: deg`";

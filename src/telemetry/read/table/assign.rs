@@ -7,7 +7,7 @@ use super::title::Meaning;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::closest;
 use crate::telemetry::names::{suggest_mapping, yaml_list};
-use crate::telemetry::raw::{BODY_PARTS, Column, Log, POSE_PARTS, Signal, numbered_names};
+use crate::telemetry::raw::{BODY_PARTS, Column, POSE_PARTS, ReadLog, Signal, numbered_names};
 
 /// The joints of a table, in the order of its positions.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ pub struct Order {
 
 impl Layout<'_> {
     /// Assigns the columns of the table that holds the measurements.
-    pub fn assign_measurements(&mut self, log: &mut Log) -> Result<Order> {
+    pub fn assign_measurements(&mut self, log: &mut ReadLog) -> Result<Order> {
         let mapping = self.mapping;
         let is_mapped = !mapping.position_columns.is_empty();
         let keys = [
@@ -309,7 +309,7 @@ impl Layout<'_> {
     }
 
     /// Refuses a signal given twice or misspelt, and names the columns that are not read.
-    fn check_columns(&self, is_mapped: bool, log: &mut Log) -> Result<()> {
+    fn check_columns(&self, is_mapped: bool, log: &mut ReadLog) -> Result<()> {
         let mut seen = HashMap::new();
         for (place, column) in &self.channels {
             if let Some(first) = seen.insert((&column.subject, column.signal), place.cell) {

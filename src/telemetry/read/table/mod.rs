@@ -15,7 +15,7 @@ use std::path::Path;
 use self::assign::Order;
 use self::head::Head;
 use self::layout::Layout;
-use self::rows::{Parser, Rows, Use};
+use self::rows::{CellUse, Parser, Rows};
 use self::stamp::{Kind, Stamps};
 use self::text::Text;
 use self::time::{infer_unit, put_in_order};
@@ -26,7 +26,7 @@ use super::source::folder_of;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::telemetry::provenance::Clock;
 use crate::telemetry::raw::{
-    Column, LARGEST_VALUE, Log, Raw, Series, blank_garbage, file_name, into_series,
+    Column, LARGEST_VALUE, RawRecording, ReadLog, Series, blank_garbage, file_name, into_series,
 };
 use crate::telemetry::units::{TimeUnit, parse_unit};
 
@@ -76,7 +76,7 @@ struct Table {
     origin: Origin,
 }
 
-pub fn read(path: &Path, mapping: &Mapping, log: &mut Log) -> Result<Raw> {
+pub fn read(path: &Path, mapping: &Mapping, log: &mut ReadLog) -> Result<RawRecording> {
     let mut table = read_table(path, mapping, None, log).map_err(|error| error.in_file(path))?;
     if let Some(file) = &mapping.command_file {
         let file = mapping.locate(file, &folder_of(path));
@@ -99,7 +99,7 @@ pub fn read(path: &Path, mapping: &Mapping, log: &mut Log) -> Result<Raw> {
         unnamed.sort_by_key(|name| (name.len(), name.clone()));
     }
 
-    Ok(Raw {
+    Ok(RawRecording {
         name: file_name(path),
         series: table.series,
         clock_origin: table.origin.seconds(),
@@ -114,7 +114,7 @@ fn read_table(
     path: &Path,
     mapping: &Mapping,
     measured: Option<&Table>,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<Table> {
     let mut text = Text::open(path)?;
     log.read(path);
@@ -201,7 +201,7 @@ fn read_table(
 fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result<Parser<'a>> {
     let mut parser = Parser {
         head,
-        uses: vec![Use::Skip; head.widths.len()],
+        uses: vec![CellUse::Skip; head.widths.len()],
         outputs: 0,
         stamps: Stamps {
             kind: Kind::Number,
@@ -209,7 +209,7 @@ fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result
         },
     };
     if let Some(cell) = time_cell {
-        parser.uses[cell] = Use::Time { first: 0 };
+        parser.uses[cell] = CellUse::Time { first: 0 };
         parser.outputs = 1;
         // A column of text is refused at its first row, with that row's line.
         parser.stamps = Stamps::like(&head.examples[cell], head.mark).unwrap_or(parser.stamps);
@@ -226,9 +226,9 @@ fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result
                 .remedy("correct the mapping; indices count from 0")
                 .fail();
         }
-        if parser.uses[place.cell] == Use::Skip {
+        if parser.uses[place.cell] == CellUse::Skip {
             let count = head.widths[place.cell];
-            parser.uses[place.cell] = Use::Values {
+            parser.uses[place.cell] = CellUse::Values {
                 first: parser.outputs,
                 count,
             };
@@ -238,7 +238,7 @@ fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result
     Ok(parser)
 }
 
-fn report_ending(rows: &Rows, is_cut_short: bool, path: &Path, log: &mut Log) -> Result<()> {
+fn report_ending(rows: &Rows, is_cut_short: bool, path: &Path, log: &mut ReadLog) -> Result<()> {
     if let Some(first) = rows.footer.first() {
         if rows.lines.len() < 2 {
             return first.clone().fail();
@@ -269,12 +269,12 @@ fn take_columns(
     layout: &mut Layout,
     rows: &mut Rows,
     path: &Path,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Vec<Column> {
     let mut columns = Vec::new();
     let mut first_hole: Option<(usize, usize)> = None;
     while let Some((place, mut column)) = layout.channels.pop() {
-        let Use::Values { first, .. } = parser.uses[place.cell] else {
+        let CellUse::Values { first, .. } = parser.uses[place.cell] else {
             continue;
         };
         let values = &mut rows.columns[first + place.item];

@@ -16,7 +16,7 @@ const MAX_FOOTER_LINES: usize = 20;
 
 /// What to do with a cell. Its values go to the output columns from `first` on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Use {
+pub enum CellUse {
     Skip,
     Time { first: usize },
     Values { first: usize, count: usize },
@@ -24,7 +24,7 @@ pub enum Use {
 
 pub struct Parser<'a> {
     pub head: &'a Head,
-    pub uses: Vec<Use>,
+    pub uses: Vec<CellUse>,
     pub outputs: usize,
     pub stamps: Stamps,
 }
@@ -185,7 +185,7 @@ impl Parser<'_> {
             }
             let cell_end = || memchr::memchr(separator, rest).unwrap_or(rest.len());
             let length = match *usage {
-                Use::Time { first }
+                CellUse::Time { first }
                     if self.stamps.kind != Kind::Number || self.stamps.origin != 0 =>
                 {
                     let cell = std::str::from_utf8(&rest[..cell_end()])
@@ -194,14 +194,14 @@ impl Parser<'_> {
                     row[first] = self.stamps.read(cell, None)?;
                     cell.len()
                 }
-                Use::Time { first } | Use::Values { first, count: 1 } => {
+                CellUse::Time { first } | CellUse::Values { first, count: 1 } => {
                     let (value, length) = fast_float2::parse_partial(rest).ok()?;
                     row[first] = value;
                     length
                 }
-                Use::Skip => Some(cell_end())
+                CellUse::Skip => Some(cell_end())
                     .filter(|&end| !rest[..end].iter().any(|byte| b"\"#[(/".contains(byte)))?,
-                Use::Values { .. } => return None,
+                CellUse::Values { .. } => return None,
             };
             rest = &rest[length..];
         }
@@ -241,9 +241,11 @@ impl Parser<'_> {
         for (index, (usage, cell)) in self.uses.iter().zip(&cells).enumerate() {
             let mark = self.head.mark;
             let read = match *usage {
-                Use::Skip => Some(()),
-                Use::Time { first } => self.stamps.read(cell, mark).map(|time| row[first] = time),
-                Use::Values { first, count } => {
+                CellUse::Skip => Some(()),
+                CellUse::Time { first } => {
+                    self.stamps.read(cell, mark).map(|time| row[first] = time)
+                }
+                CellUse::Values { first, count } => {
                     items.clear();
                     let out = &mut row[first..first + count];
                     match cells::number(cell, mark) {
@@ -261,7 +263,7 @@ impl Parser<'_> {
             };
             if read.is_none() {
                 let fault = self.bad_cell(index, cell);
-                let is_label = matches!(usage, Use::Time { .. })
+                let is_label = matches!(usage, CellUse::Time { .. })
                     && !cell.starts_with(|c: char| c.is_ascii_digit());
                 return if is_label
                     || !record.is_finished && index + 1 == expected && is_cut_short(cell)
@@ -278,7 +280,7 @@ impl Parser<'_> {
     fn bad_cell(&self, index: usize, cell: &str) -> Diagnostic {
         let shown: String = cell.chars().take(40).flat_map(char::escape_debug).collect();
         let (problem, remedy) = match self.uses[index] {
-            Use::Values {
+            CellUse::Values {
                 count: count @ 2.., ..
             } => (
                 format!("is not a list of {count} numbers"),
@@ -292,7 +294,7 @@ impl Parser<'_> {
                     "set `decimal_mark` to `comma` or `point` in a mapping",
                 )
             }
-            Use::Time { .. } => (
+            CellUse::Time { .. } => (
                 "is not a time like the first row's".to_owned(),
                 "write a number, or a date and time as 2025-05-09T18:01:02.125",
             ),

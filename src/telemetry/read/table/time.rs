@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::stamp::Stamps;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
+use crate::signal::median_step;
 use crate::telemetry::names::suggest_mapping;
-use crate::telemetry::raw::{Column, Log, blank_garbage, median_step};
+use crate::telemetry::raw::{Column, ReadLog, blank_garbage};
 use crate::telemetry::units::TimeUnit;
 
 /// Makes the times rise, where it is clear how.
@@ -14,7 +15,7 @@ pub fn put_in_order(
     columns: &mut [Column],
     lines: &[u32],
     path: &Path,
-    log: &mut Log,
+    log: &mut ReadLog,
 ) -> Result<()> {
     if let Some(row) = blank_garbage(time, 1e19) {
         let finding = Diagnostic::warning(
@@ -73,7 +74,12 @@ pub fn put_in_order(
 }
 
 /// Seconds, unless the stamps are Unix times in another unit or too far apart to be seconds.
-pub fn infer_unit(time: &[f64], stamps: Stamps, column: &str, log: &mut Log) -> Result<TimeUnit> {
+pub fn infer_unit(
+    time: &[f64],
+    stamps: Stamps,
+    column: &str,
+    log: &mut ReadLog,
+) -> Result<TimeUnit> {
     let mut sample: Vec<f64> = time
         .iter()
         .copied()

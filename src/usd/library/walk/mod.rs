@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, HashMap};
 use openusd::{pcp, sdf, usd};
 
 use super::files::{Files, SESSION, file_of};
+use super::guard::unreadable;
 use super::limits::{MAX_ARCS, MAX_ARCS_OF_PRIM, MAX_NESTING, MAX_PRIMS, beyond_limit};
 use super::values::{apply, convert, to_json};
-use super::{names_set, unreadable};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::usd::edits::PrimEdits;
 use crate::usd::read::mass_needs_colliders;
@@ -381,4 +381,9 @@ fn is_shared(graph: &pcp::PrimIndex, node: &pcp::Node, levels: usize) -> bool {
         depth.saturating_sub(node.namespace_depth().into()) <= levels
             || is_shared(graph, parent, levels)
     })
+}
+
+/// Whether a key of the requested variants names this set of this prim.
+pub(super) fn names_set(key: &str, prim: &str, set: &str) -> bool {
+    key == set || key.rsplit_once(':') == Some((prim, set))
 }

@@ -16,7 +16,7 @@ use crate::usd::{Overrides, Scene, SourceFile, StageOptions, is_within};
 
 const CUBE: &str = include_str!("../../usd-fixtures/contact/cube.usda");
 
-pub struct Site {
+pub struct ProbeScene {
     pub movers: Vec<Mover>,
     /// Every file that it is composed from.
     pub files: Vec<SourceFile>,
@@ -57,7 +57,7 @@ pub fn pinned_recipe(mut recipe: ProbeRecipe) -> Result<String> {
     Ok(format!("{:#}\n", serde_json::json!(recipe)))
 }
 
-impl Site {
+impl ProbeScene {
     pub fn load(recipe: &ProbeRecipe) -> Result<Self> {
         let mut site = Self {
             movers: Vec::new(),

@@ -3,7 +3,7 @@
 use nalgebra::DVectorView;
 use rayon::prelude::*;
 
-use crate::telemetry::raw::median_step;
+use super::statistics::median_step;
 
 /// Finer steps and longer stretches only cost time.
 const FINEST_STEP: f64 = 0.004;
@@ -12,7 +12,7 @@ const LONGEST_LAG: f64 = 1.0;
 const WEAKEST_PEAK: f64 = 0.6;
 
 /// The shift, s, at which the command's rate best matches the velocity, if it matches at all.
-pub fn of(time: &[f64], position: &[f64], command: &[f64]) -> Option<f64> {
+pub fn lag(time: &[f64], position: &[f64], command: &[f64]) -> Option<f64> {
     let stride = (FINEST_STEP / median_step(time)).ceil().max(1.0) as usize;
     let start = command.iter().position(|value| *value != command[0])? - 1;
     let rates = |values: &[f64]| {
