@@ -24,10 +24,17 @@ fn schemas_are_current() {
         ("report", schema_for!(Report)),
         ("run-spec", schema_for!(RunSpec)),
     ];
-    for (name, schema) in schemas {
-        let path =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schemas/{name}.v1.schema.json"));
-        let text = format!("{:#}\n", schema.as_value());
+    let schemas =
+        schemas.map(|(name, schema)| (format!("{name}.v1.schema.json"), schema.to_value()));
+    let openapi = (
+        "openapi.v1.json".to_owned(),
+        crate::serve::openapi::document(),
+    );
+    for (name, contents) in schemas.into_iter().chain([openapi]) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("schemas")
+            .join(&name);
+        let text = format!("{contents:#}\n");
         if std::env::var_os("USDTUNE_UPDATE").is_some() {
             fs::write(&path, &text).unwrap();
         }

@@ -21,6 +21,12 @@ use super::service::Service;
 type Shared = State<Arc<Service>>;
 type Id = Result<Path<String>, PathRejection>;
 
+pub fn description() -> Router<Arc<Service>> {
+    const OPENAPI: &str = include_str!("../../schemas/openapi.v1.json");
+    let reply = async || ([(header::CONTENT_TYPE, "application/json")], OPENAPI);
+    Router::new().route("/api/v1/openapi.json", get(reply))
+}
+
 pub fn routes() -> Router<Arc<Service>> {
     Router::new()
         .route("/api/v1/server", get(describe))

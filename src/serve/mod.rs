@@ -7,7 +7,8 @@ mod api;
 mod guard;
 mod job;
 mod launcher;
-mod openapi;
+#[cfg(test)]
+pub mod openapi;
 mod page;
 mod queue;
 mod reply;
@@ -152,7 +153,7 @@ fn router(service: Arc<Service>) -> Router {
         let finding = Diagnostic::error(Code::NoRoute, "this address does not take this method");
         Refusal::new(StatusCode::METHOD_NOT_ALLOWED, finding.remedy(reply::SEE))
     };
-    (private.merge(page::files()).merge(openapi::route()))
+    (private.merge(page::files()).merge(api::description()))
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
         .layer(middleware::from_fn(guard::demand_local))

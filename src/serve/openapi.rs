@@ -1,28 +1,20 @@
-//! The OpenAPI document, with schemas that come from the types.
+//! Makes `schemas/openapi.v1.json` from the types. The server embeds that file, because the code
+//! that derives the schemas is slow to compile.
 
-use std::sync::Arc;
-
-use axum::routing::get;
-use axum::{Json, Router};
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::api::{JobList, ServerInfo};
 use super::job::{Job, JobProgress, Submission};
 use super::reply::{MOST_BODY_BYTES, Refusal};
-use super::service::Service;
 use crate::report::{CheckReport, Report};
 use crate::run::Written;
-
-pub fn route() -> Router<Arc<Service>> {
-    Router::new().route("/api/v1/openapi.json", get(async || Json(document())))
-}
 
 fn body(description: &str, schema: &Value) -> Value {
     json!({"description": description, "content": {"application/json": {"schema": schema}}})
 }
 
-fn document() -> Value {
+pub fn document() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.definitions_path = "/components/schemas".into();
     });

@@ -2,7 +2,9 @@
 
 use std::f64::consts::PI;
 
-use realfft::RealFftPlanner;
+use rustfft::algorithm::Radix4;
+use rustfft::num_complex::Complex;
+use rustfft::{Fft, FftDirection};
 
 use super::filter::resample;
 
@@ -29,18 +31,20 @@ impl Spectrum {
         let interval = (time[count - 1] - time[0]) / (count - 1) as f64;
         let hann = |at| libm::sin(PI * at as f64 / length as f64).powi(2);
         let window: Vec<f64> = (0..length).map(hann).collect();
-        let transform = RealFftPlanner::new().plan_fft_forward(length);
-        let (mut input, mut output) = (transform.make_input_vec(), transform.make_output_vec());
+        // A planner would compile every algorithm for every length and instruction set.
+        let transform = Radix4::new(length, FftDirection::Forward);
+        let mut bins = vec![Complex::ZERO; length];
+        let mut scratch = vec![Complex::ZERO; transform.get_inplace_scratch_len()];
         let (mut powers, mut segments) = (vec![0.0; length / 2], 0);
         for values in series.iter().filter(|values| !values.is_empty()) {
             let even = resample(time, values, interval, count);
             for segment in even.windows(length).step_by(length / 2) {
                 let mean = segment.iter().sum::<f64>() / length as f64;
-                for (input, (value, weight)) in input.iter_mut().zip(segment.iter().zip(&window)) {
-                    *input = (value - mean) * weight;
+                for (bin, (value, weight)) in bins.iter_mut().zip(segment.iter().zip(&window)) {
+                    *bin = Complex::from((value - mean) * weight);
                 }
-                transform.process(&mut input, &mut output).ok()?;
-                for (power, bin) in powers.iter_mut().zip(&output[1..]) {
+                transform.process_with_scratch(&mut bins, &mut scratch);
+                for (power, bin) in powers.iter_mut().zip(&bins[1..]) {
                     *power += bin.norm_sqr();
                 }
                 segments += 1;

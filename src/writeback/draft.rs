@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use similar::TextDiff;
+use diffy::PatchFormatter;
 
 use super::history::read;
 use super::transaction::Change;
@@ -168,8 +168,14 @@ pub fn unified_diff(changes: &[Change]) -> String {
         if is_binary(&change.after) {
             patch += &format!("The binary layer is moved, byte for byte, to {path}\n");
         }
-        let lines = TextDiff::from_lines(old.as_ref(), new.as_ref());
-        patch += &lines.unified_diff().header(&from, &to).to_string();
+        let difference = diffy::create_patch(&old, &new);
+        if !difference.hunks().is_empty() {
+            // The library's own header would put odd names in quotes, which not every `patch` reads.
+            let format = PatchFormatter::new().suppress_blank_empty(false);
+            let text = format.fmt_patch(&difference).to_string();
+            let hunks = text.splitn(3, '\n').last().unwrap_or_default();
+            patch += &format!("--- {from}\n+++ {to}\n{hunks}");
+        }
     }
     patch
 }
