@@ -26,8 +26,8 @@ pub use inertia::Inertia;
 pub use joint::{Impedance, Joint, JointKind, LimitSpring, Softness};
 pub use mover::Mover;
 pub use parameter::{
-    Domain, MotionScales, Parameter, ParameterType, Property, SearchRange, Subject, Support,
-    TENSOR_ENTRIES, Tolerance, Transform,
+    Component, Domain, MotionScales, Parameter, ParameterType, Property, SearchRange, Subject,
+    Support, TENSOR_ENTRIES, Tolerance, Transform,
 };
 pub use pattern::glob_matches;
 pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};

@@ -1,32 +1,16 @@
-//! Where each joint parameter lives, for each engine. Reading, writing and lint all use this table.
+//! The attributes that hold each value of the parameter table, for each engine. Reading, writing,
+//! lint and diff all use these rows.
 
 use super::stage::Prim;
-use super::units::{Unit, Units};
-use crate::model::{Engine, Joint};
+use super::units::Unit::{self, Degrees, Effort, EffortPerDegree, EffortPerRadian, Inertia, Ratio};
+use super::units::Units;
+use crate::model::ParameterType::*;
+use crate::model::{Component, Engine, Joint};
 
-/// A scalar that a joint prim can hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quantity {
-    Armature,
-    Friction,
-    StaticFriction,
-    LoadFriction,
-    ViscousFriction,
-    VelocityLimit,
-    SpringStiffness,
-    LimitStiffness,
-    LimitDamping,
-    LowerLimit,
-    UpperLimit,
-    DriveStiffness,
-    DriveDamping,
-    DriveMaxEffort,
-}
-
-/// One attribute that holds a quantity. In its names, `{}` stands for the joint's axis.
+/// One attribute that holds a value. In its names, `{}` stands for the joint's axis.
 #[derive(Debug)]
 pub struct Home {
-    pub quantity: Quantity,
+    pub value: Component,
     attribute: &'static str,
     /// Empty where the prim's type declares the attribute.
     schema: &'static str,
@@ -48,47 +32,93 @@ const AXIS_API: &str = "PhysxJointAxisAPI:{}";
 const DRIVE_API: &str = "PhysicsDriveAPI:{}";
 const LIMIT_API: &str = "PhysicsLimitAPI:{}";
 
-/// An engine takes the first row of a quantity that it reads and that is authored.
-#[rustfmt::skip]
-pub const HOMES: &[Home] = {
-    use Quantity::*;
-    use Unit::*;
-    const fn home(
-        quantity: Quantity, attribute: &'static str, schema: &'static str, unit: Unit,
-        readers: &'static [Engine], writers: &'static [Engine],
-    ) -> Home {
-        Home { quantity, attribute, schema, unit, readers, writers }
+const fn home(
+    value: Component,
+    attribute: &'static str,
+    schema: &'static str,
+    unit: Unit,
+    readers: &'static [Engine],
+    writers: &'static [Engine],
+) -> Home {
+    Home {
+        value,
+        attribute,
+        schema,
+        unit,
+        readers,
+        writers,
     }
-    &[
-        home(Armature, "mjc:armature", "MjcJointAPI", Inertia, MUJOCO, NONE),
-        home(Armature, "newton:armature", "NewtonJointAPI", Inertia, NEWTON_MUJOCO, NEWTON_MUJOCO),
-        home(Armature, "physxJointAxis:{}:armature", AXIS_API, Inertia, PHYSX, NONE),
-        home(Armature, "physxJoint:armature", "PhysxJointAPI", Inertia, PHYSX, PHYSX),
-        home(Friction, "mjc:frictionloss", "MjcJointAPI", Effort, MUJOCO, NONE),
-        home(Friction, "newton:friction", "NewtonJointAPI", Effort, NEWTON_MUJOCO, NEWTON_MUJOCO),
-        home(Friction, "physxJointAxis:{}:dynamicFrictionEffort", AXIS_API, Effort, PHYSX, PHYSX),
-        home(StaticFriction, "physxJointAxis:{}:staticFrictionEffort", AXIS_API, Effort, PHYSX, PHYSX),
-        home(LoadFriction, "physxJoint:jointFriction", "PhysxJointAPI", Ratio, PHYSX, PHYSX),
-        home(ViscousFriction, "mjc:damping", "MjcJointAPI", EffortPerRadian, MUJOCO, NONE),
-        home(ViscousFriction, "newton:damping", "NewtonJointAPI", EffortPerDegree, NEWTON_MUJOCO, NEWTON_MUJOCO),
-        home(ViscousFriction, "physxJointAxis:{}:viscousFrictionCoefficient", AXIS_API, EffortPerDegree, PHYSX, PHYSX),
-        home(VelocityLimit, "newton:velocityLimit", "NewtonJointAPI", Degrees, NEWTON, NEWTON),
-        home(VelocityLimit, "physxJointAxis:{}:maxJointVelocity", AXIS_API, Degrees, PHYSX, NONE),
-        home(VelocityLimit, "physxJoint:maxJointVelocity", "PhysxJointAPI", Degrees, PHYSX, PHYSX),
-        home(SpringStiffness, "mjc:stiffness", "MjcJointAPI", EffortPerRadian, NEWTON_MUJOCO, NEWTON_MUJOCO),
-        home(LimitStiffness, "newton:limitStiffness", "NewtonJointAPI", EffortPerDegree, NEWTON, NEWTON),
-        home(LimitStiffness, "newton:{}:limitStiffness", "NewtonJointAPI", EffortPerDegree, NEWTON, NONE),
-        home(LimitDamping, "newton:limitDamping", "NewtonJointAPI", EffortPerDegree, NEWTON, NEWTON),
-        home(LimitDamping, "newton:{}:limitDamping", "NewtonJointAPI", EffortPerDegree, NEWTON, NONE),
-        home(LowerLimit, "physics:lowerLimit", "", Degrees, ALL, ALL),
-        home(LowerLimit, "limit:{}:physics:low", LIMIT_API, Degrees, ALL, ALL),
-        home(UpperLimit, "physics:upperLimit", "", Degrees, ALL, ALL),
-        home(UpperLimit, "limit:{}:physics:high", LIMIT_API, Degrees, ALL, ALL),
-        home(DriveStiffness, "drive:{}:physics:stiffness", DRIVE_API, EffortPerDegree, NEWTON_PHYSX, NEWTON_PHYSX),
-        home(DriveDamping, "drive:{}:physics:damping", DRIVE_API, EffortPerDegree, NEWTON_PHYSX, NEWTON_PHYSX),
-        home(DriveMaxEffort, "drive:{}:physics:maxForce", DRIVE_API, Effort, NEWTON_PHYSX, NEWTON_PHYSX),
-    ]
-};
+}
+
+/// A joint's passive terms: zero by default, and never negative. A row here is all that it takes
+/// for a parameter to be read, written, linted, compared and traced to its layer.
+#[rustfmt::skip]
+const PASSIVE: &[Home] = &[
+    home(JointArmature.first(), "mjc:armature", "MjcJointAPI", Inertia, MUJOCO, NONE),
+    home(JointArmature.first(), "newton:armature", "NewtonJointAPI", Inertia, NEWTON_MUJOCO, NEWTON_MUJOCO),
+    home(JointArmature.first(), "physxJointAxis:{}:armature", AXIS_API, Inertia, PHYSX, NONE),
+    home(JointArmature.first(), "physxJoint:armature", "PhysxJointAPI", Inertia, PHYSX, PHYSX),
+    home(JointFriction.first(), "mjc:frictionloss", "MjcJointAPI", Effort, MUJOCO, NONE),
+    home(JointFriction.first(), "newton:friction", "NewtonJointAPI", Effort, NEWTON_MUJOCO, NEWTON_MUJOCO),
+    home(JointFriction.first(), "physxJointAxis:{}:dynamicFrictionEffort", AXIS_API, Effort, PHYSX, PHYSX),
+    home(JointStaticFriction.first(), "physxJointAxis:{}:staticFrictionEffort", AXIS_API, Effort, PHYSX, PHYSX),
+    home(JointLoadFriction.first(), "physxJoint:jointFriction", "PhysxJointAPI", Ratio, PHYSX, PHYSX),
+    home(JointViscousFriction.first(), "mjc:damping", "MjcJointAPI", EffortPerRadian, MUJOCO, NONE),
+    home(JointViscousFriction.first(), "newton:damping", "NewtonJointAPI", EffortPerDegree, NEWTON_MUJOCO, NEWTON_MUJOCO),
+    home(JointViscousFriction.first(), "physxJointAxis:{}:viscousFrictionCoefficient", AXIS_API, EffortPerDegree, PHYSX, PHYSX),
+    home(JointSpring.first(), "mjc:stiffness", "MjcJointAPI", EffortPerRadian, NEWTON_MUJOCO, NEWTON_MUJOCO),
+];
+
+/// Limits and drives, whose defaults and whose owner need code of their own.
+#[rustfmt::skip]
+const LIMITS_AND_DRIVES: &[Home] = &[
+    home(JointVelocityLimit.first(), "newton:velocityLimit", "NewtonJointAPI", Degrees, NEWTON, NEWTON),
+    home(JointVelocityLimit.first(), "physxJointAxis:{}:maxJointVelocity", AXIS_API, Degrees, PHYSX, NONE),
+    home(JointVelocityLimit.first(), "physxJoint:maxJointVelocity", "PhysxJointAPI", Degrees, PHYSX, PHYSX),
+    home(JointLimitSpring.component(0), "newton:limitStiffness", "NewtonJointAPI", EffortPerDegree, NEWTON, NEWTON),
+    home(JointLimitSpring.component(0), "newton:{}:limitStiffness", "NewtonJointAPI", EffortPerDegree, NEWTON, NONE),
+    home(JointLimitSpring.component(1), "newton:limitDamping", "NewtonJointAPI", EffortPerDegree, NEWTON, NEWTON),
+    home(JointLimitSpring.component(1), "newton:{}:limitDamping", "NewtonJointAPI", EffortPerDegree, NEWTON, NONE),
+    home(JointLimits.component(0), "physics:lowerLimit", "", Degrees, ALL, ALL),
+    home(JointLimits.component(0), "limit:{}:physics:low", LIMIT_API, Degrees, ALL, ALL),
+    home(JointLimits.component(1), "physics:upperLimit", "", Degrees, ALL, ALL),
+    home(JointLimits.component(1), "limit:{}:physics:high", LIMIT_API, Degrees, ALL, ALL),
+    home(JointStiffness.first(), "drive:{}:physics:stiffness", DRIVE_API, EffortPerDegree, NEWTON_PHYSX, NEWTON_PHYSX),
+    home(JointDamping.first(), "drive:{}:physics:damping", DRIVE_API, EffortPerDegree, NEWTON_PHYSX, NEWTON_PHYSX),
+    home(ActuatorMaxEffort.first(), "drive:{}:physics:maxForce", DRIVE_API, Effort, NEWTON_PHYSX, NEWTON_PHYSX),
+];
+
+/// How the names end of the attributes that hold a parameter on a link, a material or an actuator's
+/// prim, or that have no twin on a joint.
+#[rustfmt::skip]
+pub const ENDINGS: &[(Component, &[&str])] = &[
+    (JointStiffness.first(), &["newton:kp", ":gainPrm"]),
+    (JointDamping.first(), &["newton:kd", ":biasPrm"]),
+    (JointIntegralGain.first(), &["newton:ki"]),
+    (ActuatorCommandDelaySeconds.first(), &[":delaySteps"]),
+    (ActuatorMaxEffort.first(), &[":maxEffort", ":forceRange:min", ":forceRange:max"]),
+    (ActuatorDcMotor.first(), &[":saturationEffort", ":velocityLimit", ":maxMotorEffort"]),
+    (JointViscousFriction.first(), &["mjc:damping"]),
+    (JointSpring.first(), &["mjc:stiffness"]),
+    (JointSpring.component(1), &[":springref", ":springlength"]),
+    (LinkMass.first(), &["physics:mass"]),
+    (LinkCom.first(), &[":centerOfMass"]),
+    (LinkInertia.first(), &["newton:inertia", ":diagonalInertia", ":principalAxes"]),
+    (MaterialFriction.first(), &[":dynamicFriction"]),
+];
+
+/// Every row that suits the joint. An engine takes the first row of a value that it reads and that
+/// is authored.
+pub fn all_homes(joint: &Joint) -> impl Iterator<Item = &'static Home> {
+    (PASSIVE.iter().chain(LIMITS_AND_DRIVES)).filter(|home| home.suits(joint))
+}
+
+/// Each passive term once.
+pub fn passive_terms() -> impl Iterator<Item = Component> {
+    PASSIVE
+        .chunk_by(|a, b| a.value == b.value)
+        .map(|rows| rows[0].value)
+}
 
 impl Home {
     pub fn attribute(&self, joint: &Joint) -> String {
@@ -110,7 +140,7 @@ impl Home {
     }
 
     /// Limits have one form on revolute and prismatic joints, and another on generic ones.
-    pub fn suits(&self, joint: &Joint) -> bool {
+    fn suits(&self, joint: &Joint) -> bool {
         let single_axis = matches!(joint.axis_name, "angular" | "linear");
         match self.schema {
             "" => single_axis,
@@ -133,21 +163,29 @@ impl Home {
     }
 }
 
-impl Quantity {
-    pub fn homes(self, joint: &Joint) -> impl Iterator<Item = &'static Home> {
-        (HOMES.iter()).filter(move |home| home.quantity == self && home.suits(joint))
-    }
+pub fn homes(value: Component, joint: &Joint) -> impl Iterator<Item = &'static Home> {
+    all_homes(joint).filter(move |home| home.value == value)
+}
 
-    /// The row from which `engine` takes this quantity.
-    pub fn source(self, prim: &Prim, joint: &Joint, engine: Engine) -> Option<&'static Home> {
-        self.homes(joint)
-            .filter(|home| home.is_live(prim, joint, engine))
-            .find(|home| home.hides_later_homes() || prim.number(&home.attribute(joint)).is_some())
-    }
+/// The row from which `engine` takes a value.
+pub fn source(
+    value: Component,
+    prim: &Prim,
+    joint: &Joint,
+    engine: Engine,
+) -> Option<&'static Home> {
+    homes(value, joint)
+        .filter(|home| home.is_live(prim, joint, engine))
+        .find(|home| home.hides_later_homes() || prim.number(&home.attribute(joint)).is_some())
+}
 
-    /// The value that `engine` takes, in SI units.
-    pub fn read(self, prim: &Prim, joint: &Joint, engine: Engine, units: Units) -> Option<f64> {
-        self.source(prim, joint, engine)?
-            .authored(prim, joint, units)
-    }
+/// What `engine` takes for a value, in SI units.
+pub fn read(
+    value: Component,
+    prim: &Prim,
+    joint: &Joint,
+    engine: Engine,
+    units: Units,
+) -> Option<f64> {
+    source(value, prim, joint, engine)?.authored(prim, joint, units)
 }

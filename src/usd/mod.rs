@@ -21,6 +21,7 @@ mod transform;
 mod units;
 
 pub use asset::{Asset, load, load_with, survey};
+pub use attributes::passive_terms;
 pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute};
 pub use loosening::check_limits;

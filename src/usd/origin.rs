@@ -3,53 +3,24 @@
 use std::path::Path;
 
 use super::asset::Asset;
-use super::attributes::Quantity;
+use super::attributes::{ENDINGS, homes, source};
+use crate::model::{Component, Joint};
 
-fn joint_quantity(name: &str) -> &'static [Quantity] {
-    match name {
-        "armature" => &[Quantity::Armature],
-        "friction" => &[Quantity::Friction],
-        "static_friction" => &[Quantity::StaticFriction],
-        "load_friction" => &[Quantity::LoadFriction],
-        "viscous_friction" => &[Quantity::ViscousFriction],
-        "velocity_limit" => &[Quantity::VelocityLimit],
-        "spring_stiffness" => &[Quantity::SpringStiffness],
-        "limits" => &[Quantity::LowerLimit, Quantity::UpperLimit],
-        "limit_spring" => &[Quantity::LimitStiffness, Quantity::LimitDamping],
-        "stiffness" => &[Quantity::DriveStiffness],
-        "damping" => &[Quantity::DriveDamping],
-        "effort_range" => &[Quantity::DriveMaxEffort],
-        _ => &[],
-    }
-}
-
-/// How the names end of the other attributes that a value is made from.
+/// How the names end of the attributes behind a value that is not in the parameter table.
 fn endings(name: &str) -> &'static [&'static str] {
     match name {
-        "mass" => &["physics:mass"],
-        "material_friction" => &[":dynamicFriction"],
         "priority" => &["mjc:priority"],
-        "com" => &[":centerOfMass"],
-        "inertia" => &["newton:inertia", ":diagonalInertia", ":principalAxes"],
         "gravity_scale" => &[":disableGravity", ":gravcomp"],
         "axis" => &["physics:axis", ":localRot1"],
         "pivot" => &[":localPos1"],
-        "spring_stiffness" => &["mjc:stiffness"],
-        "spring_rest" => &[":springref", ":springlength"],
-        "viscous_friction" => &["mjc:damping"],
         "limit_margin" => &["mjc:margin"],
         "limit_softness" => &[":solreflimit", ":solimplimit"],
         "friction_softness" => &[":solreffriction", ":solimpfriction"],
-        "stiffness" | "command_gain" => &["newton:kp", ":gainPrm"],
-        "damping" => &["newton:kd", ":biasPrm"],
-        "integral_gain" => &["newton:ki"],
+        "command_gain" => &["newton:kp", ":gainPrm"],
         "integral_limit" => &[":integralMax"],
         "constant_effort" => &[":constEffort", "newton:bias", ":biasPrm"],
         "command_range" => &[":ctrlRange:min", ":ctrlRange:max"],
-        "effort_range" => &[":maxEffort", ":forceRange:min", ":forceRange:max"],
-        "dc_motor" => &[":saturationEffort", ":velocityLimit", ":maxMotorEffort"],
         "effort_by_position" => &[":lookupPositions", ":lookupEfforts"],
-        "delay_steps" => &[":delaySteps"],
         "network" => &[":modelPath"],
         "drive_type" => &[":physics:type"],
         "ratio" => &[":mimicCoef1", ":gearing", "mjc:coef1"],
@@ -62,8 +33,15 @@ fn endings(name: &str) -> &'static [&'static str] {
 
 /// The layer with the strongest opinion on `quantity` at `prim`, or `None` for a default or a
 /// value that is derived from other prims. `name` tells the axes of one joint apart. Without a
-/// quantity, it is the layer that brings the prim in.
-pub fn origin<'a>(asset: &'a Asset, prim: &str, name: &str, quantity: &str) -> Option<&'a Path> {
+/// quantity, it is the layer that brings the prim in. `components` are the values of the parameter
+/// table that the quantity stands for, if any.
+pub fn origin<'a>(
+    asset: &'a Asset,
+    prim: &str,
+    name: &str,
+    quantity: &str,
+    components: &[Component],
+) -> Option<&'a Path> {
     let stage = &asset.stage;
     let prim = match quantity {
         "gravity" | "timestep" => stage.prims.iter().find(|p| p.type_name == "PhysicsScene"),
@@ -72,15 +50,22 @@ pub fn origin<'a>(asset: &'a Asset, prim: &str, name: &str, quantity: &str) -> O
     let mut joints = asset.robot.joints.iter();
     let joint = joints.find(|joint| joint.path == prim.path && joint.name == name);
     let engine = asset.robot.stepping.engine;
-    let attributes: Vec<String> = match (joint, joint_quantity(quantity)) {
-        (Some(joint), homes @ [_, ..]) => {
-            let homes = homes
+    let has_homes = |joint: &Joint| {
+        components
+            .iter()
+            .any(|&own| homes(own, joint).next().is_some())
+    };
+    let attributes: Vec<String> = match joint.filter(|joint| has_homes(joint)) {
+        Some(joint) => {
+            let sources = components
                 .iter()
-                .filter_map(|home| home.source(prim, joint, engine));
-            homes.map(|home| home.attribute(joint)).collect()
+                .filter_map(|&own| source(own, prim, joint, engine));
+            sources.map(|home| home.attribute(joint)).collect()
         }
-        _ => {
-            let is_part = |name: &&String| endings(quantity).iter().any(|end| name.ends_with(end));
+        None => {
+            let row = ENDINGS.iter().find(|(own, _)| components.contains(own));
+            let endings = row.map_or(endings(quantity), |(_, endings)| endings);
+            let is_part = |name: &&String| endings.iter().any(|end| name.ends_with(end));
             prim.attributes.keys().filter(is_part).cloned().collect()
         }
     };

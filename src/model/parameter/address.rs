@@ -23,6 +23,15 @@ impl ParameterType {
         self.row().components.iter().map(|own| own.0).collect()
     }
 
+    pub const fn component(self, index: usize) -> Component {
+        Component { kind: self, index }
+    }
+
+    /// Its first or only value.
+    pub const fn first(self) -> Component {
+        self.component(0)
+    }
+
     pub fn has(self, property: Property) -> bool {
         self.row().properties.contains(&property)
     }
@@ -83,6 +92,24 @@ impl Domain {
     /// Whether a type of value has any effect on the comparison.
     pub fn shows(self, kind: ParameterType) -> bool {
         (kind.row().fitting.as_ref()).is_some_and(|fitting| fitting.shown_by.contains(&self))
+    }
+}
+
+/// One of the values of a type, on whichever joint, link or collider.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Component {
+    pub kind: ParameterType,
+    /// Index into [`ParameterType::components`].
+    pub index: usize,
+}
+
+impl Component {
+    pub fn on(self, target: usize) -> Parameter {
+        Parameter {
+            target,
+            kind: self.kind,
+            component: self.index,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ mod row;
 mod table;
 
 pub use accessors::TENSOR_ENTRIES;
-pub use address::Parameter;
+pub use address::{Component, Parameter};
 pub use capability::{Domain, Support};
 pub use prior::{MotionScales, SearchRange, Tolerance, Transform};
 pub use row::{Property, Subject};

@@ -6,8 +6,8 @@
 
 use super::writer::{Writer, same};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::ParameterType::ActuatorMaxEffort;
 use crate::model::{Actuator, Bounds, Joint, Owner};
-use crate::usd::attributes::Quantity;
 use crate::usd::read::{mjc, newton};
 
 /// Ranges are efforts at the joint, N·m or N.
@@ -73,7 +73,7 @@ impl Writer<'_> {
 
     /// What the joint's drive allows now.
     pub(super) fn drive_range(&self, joint: &Joint) -> Result<Bounds> {
-        let cap = self.held(joint, Quantity::DriveMaxEffort)?;
+        let cap = self.held(joint, ActuatorMaxEffort.first())?;
         // Exporters write the largest float for "no limit".
         let cap = cap.filter(|&cap| cap < 1e30);
         Ok(cap.map_or(Bounds::NONE, Bounds::symmetric))

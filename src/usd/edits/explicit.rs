@@ -3,8 +3,8 @@
 use super::effort::{EffortLimit, inner_cap};
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::Result;
+use crate::model::ParameterType::{JointDamping, JointStiffness};
 use crate::model::{Actuator, Bounds, Clamp, Engine, Joint, Owner};
-use crate::usd::attributes::Quantity;
 use crate::usd::read::mjc;
 use crate::usd::read::newton::{self, Term};
 
@@ -157,9 +157,9 @@ impl Writer<'_> {
 
     /// Zeroes the gains of the joint's drive and servo, and deactivates its motor.
     fn silence_implicit(&mut self, joint: &Joint) -> Result<()> {
-        for quantity in [Quantity::DriveStiffness, Quantity::DriveDamping] {
-            if self.held(joint, quantity)?.is_some_and(|gain| gain != 0.0) {
-                self.drive_term(joint, quantity, 0.0)?;
+        for component in [JointStiffness.first(), JointDamping.first()] {
+            if self.held(joint, component)?.is_some_and(|gain| gain != 0.0) {
+                self.drive_term(joint, component, 0.0)?;
             }
         }
         for old in self.aimed_at(joint, mjc::TYPE, mjc::TARGET) {

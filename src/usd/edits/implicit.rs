@@ -3,8 +3,11 @@
 use super::effort::{EffortLimit, inner_cap, outer_cap};
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::Result;
-use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, Joint, JointKind, Owner};
-use crate::usd::attributes::Quantity;
+use crate::model::ParameterType::{ActuatorMaxEffort, JointDamping, JointStiffness};
+use crate::model::{
+    Actuator, Articulation, Bounds, Clamp, Component, Engine, Joint, JointKind, Owner,
+};
+use crate::usd::attributes::{self, homes};
 use crate::usd::read::mjc::{self, Transmission};
 use crate::usd::stage::Prim;
 use crate::usd::units::Unit;
@@ -76,7 +79,7 @@ impl Writer<'_> {
                 Transmission::of(Some(self.prim(&motor.path)?), joint.kind, self.units);
             self.force_range(&motor.path, motor.effort_range, transmission)?;
             self.joint_cap(joint, motor.effort_range)?;
-            if self.held(joint, Quantity::DriveMaxEffort)?.is_some() {
+            if self.held(joint, ActuatorMaxEffort.first())?.is_some() {
                 self.drive_cap(joint, outer_cap(motor.effort_range))?;
             }
         }
@@ -84,8 +87,14 @@ impl Writer<'_> {
     }
 
     /// What the joint's drive holds now.
-    pub(super) fn held(&self, joint: &Joint, quantity: Quantity) -> Result<Option<f64>> {
-        Ok(quantity.read(self.prim(&joint.path)?, joint, Engine::Newton, self.units))
+    pub(super) fn held(&self, joint: &Joint, component: Component) -> Result<Option<f64>> {
+        Ok(attributes::read(
+            component,
+            self.prim(&joint.path)?,
+            joint,
+            Engine::Newton,
+            self.units,
+        ))
     }
 
     /// Each engine gets the form that it reads, and a form that the asset has is kept in step.
@@ -142,18 +151,18 @@ impl Writer<'_> {
         }
 
         let gains = [
-            (Quantity::DriveStiffness, actuator.stiffness()),
-            (Quantity::DriveDamping, actuator.damping()),
+            (JointStiffness.first(), actuator.stiffness()),
+            (JointDamping.first(), actuator.damping()),
         ];
         let held = [self.held(joint, gains[0].0)?, self.held(joint, gains[1].0)?];
         let had_gains = held.iter().flatten().any(|&gain| gain > 0.0);
         let has_gains = had_gains || for_physx || for_newton && servos.is_empty();
-        for ((quantity, gain), held) in gains.into_iter().zip(held) {
+        for ((component, gain), held) in gains.into_iter().zip(held) {
             if has_gains && !same(held.unwrap_or(0.0), gain) {
-                self.drive_term(joint, quantity, gain)?;
+                self.drive_term(joint, component, gain)?;
             }
         }
-        let is_capped = self.held(joint, Quantity::DriveMaxEffort)?.is_some();
+        let is_capped = self.held(joint, ActuatorMaxEffort.first())?.is_some();
         let takes_over = has_gains && (!had_gains || replaces_motor && servos.is_empty());
         if takes_over || with_range && (has_gains || is_capped) {
             let mut held = self.drive_range(joint)?;
@@ -209,19 +218,17 @@ impl Writer<'_> {
     pub(super) fn drive_term(
         &mut self,
         joint: &Joint,
-        quantity: Quantity,
+        component: Component,
         value: f64,
     ) -> Result<()> {
-        quantity
-            .homes(joint)
-            .try_for_each(|home| self.put(joint, home, value))
+        homes(component, joint).try_for_each(|home| self.put(joint, home, value))
     }
 
     fn drive_cap(&mut self, joint: &Joint, cap: f64) -> Result<()> {
         if same(self.drive_range(joint)?.high, cap) {
             return Ok(());
         }
-        self.drive_term(joint, Quantity::DriveMaxEffort, cap)
+        self.drive_term(joint, ActuatorMaxEffort.first(), cap)
     }
 
     pub(super) fn servo(

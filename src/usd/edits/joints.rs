@@ -2,44 +2,54 @@
 
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::Result;
-use crate::model::{Engine, Joint};
-use crate::usd::attributes::{Home, Quantity};
+use crate::model::ParameterType::{
+    JointArmature, JointFriction, JointLimits, JointLoadFriction, JointStaticFriction,
+    JointVelocityLimit,
+};
+use crate::model::{Articulation, Component, Engine, Joint};
+use crate::usd::attributes::{self, Home, homes, passive_terms, source};
 use crate::usd::stage::Prim;
 
-type Getter = fn(&Joint) -> f64;
+/// The passive terms and the limits, in the order of the parameter table.
+fn written_values() -> Vec<Component> {
+    let limits = [0, 1].map(|end| JointLimits.component(end));
+    let mut values: Vec<Component> = passive_terms().chain(limits).collect();
+    values.sort_by_key(|value| value.kind);
+    values
+}
 
-const WRITTEN: [(Quantity, Getter); 8] = [
-    (Quantity::Friction, |joint| joint.friction),
-    (Quantity::StaticFriction, |joint| {
-        joint.static_friction.max(joint.friction)
-    }),
-    (Quantity::ViscousFriction, |joint| joint.viscous_friction),
-    (Quantity::LoadFriction, |joint| joint.load_friction),
-    (Quantity::Armature, |joint| joint.armature),
-    (Quantity::SpringStiffness, |joint| joint.spring_stiffness),
-    (Quantity::LowerLimit, |joint| joint.limits.low),
-    (Quantity::UpperLimit, |joint| joint.limits.high),
-];
+/// PhysX ignores a sliding friction beyond the static one, which is therefore raised to it.
+fn value_of(value: Component, robot: &Articulation, index: usize) -> f64 {
+    let own = value.on(index).get(robot).unwrap_or(0.0);
+    if value.kind == JointStaticFriction {
+        own.max(robot.joints[index].friction)
+    } else {
+        own
+    }
+}
 
 impl Writer<'_> {
-    pub(super) fn joints(&mut self, untuned: &[Joint], tuned: &[Joint]) -> Result<()> {
-        for (before, joint) in untuned.iter().zip(tuned) {
+    pub(super) fn joints(&mut self, untuned: &Articulation, tuned: &Articulation) -> Result<()> {
+        let written = written_values();
+        for (index, joint) in tuned.joints.iter().enumerate() {
             let prim = self.prim(&joint.path)?;
-            for (quantity, get) in WRITTEN {
-                let value = get(joint);
+            for &component in &written {
+                let value = value_of(component, tuned, index);
                 let mut engines = self.also.clone();
                 engines.retain(|&engine| {
-                    let held = quantity.read(prim, joint, engine, self.units);
+                    let held = attributes::read(component, prim, joint, engine, self.units);
                     value.is_finite() && !same(held.unwrap_or(0.0), value)
                 });
-                if value != get(before) {
+                if value != value_of(component, untuned, index) {
                     engines.push(self.engine);
                 } else if engines.is_empty() {
                     continue;
                 }
-                let rival = (tuned.iter())
-                    .find(|other| other.path == joint.path && !same(get(other), value));
-                for home in self.homes_to_write(prim, joint, quantity, &engines) {
+                let rival = tuned.joints.iter().enumerate().find_map(|(axis, other)| {
+                    let differs = || !same(value_of(component, tuned, axis), value);
+                    (other.path == joint.path && differs()).then_some(other)
+                });
+                for home in self.homes_to_write(prim, joint, component, &engines) {
                     match rival.filter(|rival| home.attribute(rival) == home.attribute(joint)) {
                         Some(rival) => self.shared_by_axes(home, joint, rival)?,
                         None => self.put(joint, home, value)?,
@@ -55,11 +65,8 @@ impl Writer<'_> {
     /// Two axes of one joint want different values in one attribute.
     fn shared_by_axes(&mut self, home: &Home, joint: &Joint, rival: &Joint) -> Result<()> {
         // PhysX has a home for each axis, which hides this one.
-        if home.readers == [Engine::Physx] && home.quantity == Quantity::Armature {
-            let mut per_axis = home
-                .quantity
-                .homes(joint)
-                .filter(|home| home.hides_later_homes());
+        if home.readers == [Engine::Physx] && home.value.kind == JointArmature {
+            let mut per_axis = homes(home.value, joint).filter(|home| home.hides_later_homes());
             return per_axis.try_for_each(|home| {
                 self.apply(&joint.path, &home.schema(joint).unwrap_or_default());
                 self.put(joint, home, joint.armature)
@@ -79,21 +86,20 @@ impl Writer<'_> {
         unwritable(&joint.path, message, remedy)
     }
 
-    /// Where each of `engines` will look for a quantity, and every twin that the asset has.
+    /// Where each of `engines` will look for a value, and every twin that the asset has.
     fn homes_to_write(
         &self,
         prim: &Prim,
         joint: &Joint,
-        quantity: Quantity,
+        component: Component,
         engines: &[Engine],
     ) -> Vec<&'static Home> {
         let has_value = |home: &Home| home.authored(prim, joint, self.units).is_some();
         // Static friction has to follow a dynamic friction that is kept in step.
         let is_twin = |home: &Home| {
             has_value(home)
-                || quantity == Quantity::StaticFriction
-                    && Quantity::Friction
-                        .homes(joint)
+                || component.kind == JointStaticFriction
+                    && homes(JointFriction.first(), joint)
                         .any(|h| h.hides_later_homes() && has_value(h))
         };
         let is_needed = |home: &Home| {
@@ -104,8 +110,7 @@ impl Writer<'_> {
             let users = if hides { home.readers } else { home.writers };
             engines.iter().any(|engine| users.contains(engine))
         };
-        quantity
-            .homes(joint)
+        homes(component, joint)
             .filter(|home| is_twin(home) || is_needed(home))
             .collect()
     }
@@ -127,16 +132,19 @@ impl Writer<'_> {
 
     /// Keeps what PhysX's per-axis schema would hide, and retires the friction that it replaces.
     fn finish_physx(&mut self, prim: &Prim, joint: &Joint) -> Result<()> {
-        let velocity_limit = Quantity::VelocityLimit.read(prim, joint, Engine::Physx, self.units);
+        let velocity_limit = attributes::read(
+            JointVelocityLimit.first(),
+            prim,
+            joint,
+            Engine::Physx,
+            self.units,
+        );
         let armature = Some(joint.armature).filter(|&armature| armature > 0.0);
-        for (quantity, hidden) in [
-            (Quantity::Armature, armature),
-            (Quantity::VelocityLimit, velocity_limit),
+        for (component, hidden) in [
+            (JointArmature.first(), armature),
+            (JointVelocityLimit.first(), velocity_limit),
         ] {
-            for home in quantity
-                .homes(joint)
-                .filter(|home| home.hides_later_homes())
-            {
+            for home in homes(component, joint).filter(|home| home.hides_later_homes()) {
                 let schema = home.schema(joint).unwrap_or_default();
                 let is_new = !prim.has(&schema) && self.will_have(&prim.path, &schema);
                 if let Some(value) = hidden.filter(|_| is_new) {
@@ -144,7 +152,7 @@ impl Writer<'_> {
                 }
             }
         }
-        if let Some(legacy) = Quantity::LoadFriction.source(prim, joint, Engine::Physx)
+        if let Some(legacy) = source(JointLoadFriction.first(), prim, joint, Engine::Physx)
             && self.writes_for(Engine::Physx)
             && joint.static_friction + joint.friction + joint.viscous_friction > 0.0
             && self.edits.0.contains_key(&joint.path)

@@ -48,7 +48,7 @@ impl Edits {
         for (before, after) in untuned.links.iter().zip(&tuned.links) {
             writer.link(before, after)?;
         }
-        writer.joints(&untuned.joints, &tuned.joints)?;
+        writer.joints(untuned, tuned)?;
         writer.actuators(untuned, tuned)?;
         writer.materials(untuned, tuned)?;
 

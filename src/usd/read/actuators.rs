@@ -6,10 +6,10 @@ use super::reader::Reader;
 use super::robots::is_joint;
 use super::{mjc, newton};
 use crate::diagnostic::{Code, Diagnostic, rounded};
+use crate::model::ParameterType::{ActuatorMaxEffort, JointDamping, JointStiffness};
 use crate::model::{
     Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Joint, JointKind, Owner,
 };
-use crate::usd::attributes::Quantity;
 use crate::usd::stage::Prim;
 
 fn exerts_effort(actuator: &Actuator) -> bool {
@@ -170,10 +170,10 @@ impl Reader<'_> {
         let name = |attribute| format!("drive:{axis}:physics:{attribute}");
         let mut drive = Actuator::new(Owner::Drive, &prim.path);
         drive.set_gains((
-            self.amount(prim, joint, Quantity::DriveStiffness),
-            self.amount(prim, joint, Quantity::DriveDamping),
+            self.amount(prim, joint, JointStiffness.first()),
+            self.amount(prim, joint, JointDamping.first()),
         ));
-        match self.quantity(prim, joint, Quantity::DriveMaxEffort) {
+        match self.value(prim, joint, ActuatorMaxEffort.first()) {
             Some(..0.0) => self.invalid(prim, format!("`{}` is negative", name("maxForce"))),
             // Exporters write the largest float for "no limit".
             Some(cap @ ..1e30) => drive.effort_range = Bounds::symmetric(cap),

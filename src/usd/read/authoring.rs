@@ -3,12 +3,24 @@
 use super::reader::Reader;
 use super::{mjc, newton};
 use crate::diagnostic::{Code, Diagnostic, rounded};
-use crate::model::{Articulation, Engine, Joint};
-use crate::usd::attributes::{HOMES, Home, Quantity};
+use crate::model::ParameterType::{
+    ActuatorMaxEffort, JointLimitSpring, JointLoadFriction, JointStaticFriction, JointVelocityLimit,
+};
+use crate::model::{Articulation, Engine, Joint, ParameterType};
+use crate::usd::attributes::{Home, all_homes, homes, source};
 use crate::usd::stage::{Prim, Value};
 
 /// PhysX's features that change how a joint moves and that have no place in the model.
 const UNSUPPORTED_PHYSX: [&str; 2] = ["PhysxTendon", "PhysxForceAPI"];
+
+/// Settings of one engine that mean nothing to the others.
+const OF_ONE_ENGINE: [ParameterType; 5] = [
+    JointVelocityLimit,
+    JointLimitSpring,
+    JointStaticFriction,
+    JointLoadFriction,
+    ActuatorMaxEffort,
+];
 
 /// Attributes outside the joint table, and how many numbers each holds.
 const MASS_SHAPES: [(&str, usize); 5] = [
@@ -44,7 +56,7 @@ impl Reader<'_> {
     pub(super) fn check_authoring(&mut self, robot: &Articulation) {
         for joint in &robot.joints {
             let prim = self.prim(&joint.path);
-            for home in HOMES.iter().filter(|home| home.suits(joint)) {
+            for home in all_homes(joint) {
                 self.check_shape(prim, &home.attribute(joint), 1);
                 self.check_home(prim, joint, home);
             }
@@ -102,34 +114,26 @@ impl Reader<'_> {
         let Some(value) = home.authored(prim, joint, self.units) else {
             return;
         };
-        let (name, engine, quantity) = (home.attribute(joint), self.engine, home.quantity);
+        let (name, engine, component) = (home.attribute(joint), self.engine, home.value);
         if let Some(schema) = home.schema(joint).filter(|schema| !prim.has(schema)) {
             if has_effect(value) {
                 self.lacks_schema(prim, &name, &schema);
             }
             return;
         }
-        match quantity {
-            Quantity::LoadFriction if value > 0.0 => {
-                let message = format!(
-                    "`{name}` is a ratio to the load, not an effort, and only physx reads it"
-                );
-                let remedy = "set it to 0, and use PhysxJointAxisAPI's efforts or newton:friction";
-                return self.warn(prim, Code::LegacyFriction, message, remedy);
-            }
-            // Settings of one engine that mean nothing to the others.
-            Quantity::VelocityLimit
-            | Quantity::LimitStiffness
-            | Quantity::LimitDamping
-            | Quantity::StaticFriction
-            | Quantity::LoadFriction
-            | Quantity::DriveMaxEffort => return,
-            // An engine's own actuator takes the place of a drive.
-            Quantity::DriveStiffness | Quantity::DriveDamping if joint.actuator.is_some() => return,
-            _ => {}
+        if component.kind == JointLoadFriction && value > 0.0 {
+            let message =
+                format!("`{name}` is a ratio to the load, not an effort, and only physx reads it");
+            let remedy = "set it to 0, and use PhysxJointAxisAPI's efforts or newton:friction";
+            return self.warn(prim, Code::LegacyFriction, message, remedy);
+        }
+        // An engine's own actuator takes the place of a drive.
+        let is_replaced = component.kind.is_gain() && joint.actuator.is_some();
+        if is_replaced || OF_ONE_ENGINE.contains(&component.kind) {
+            return;
         }
 
-        let source = quantity.source(prim, joint, engine);
+        let source = source(component, prim, joint, engine);
         match source.and_then(|source| Some((source, source.authored(prim, joint, self.units)?))) {
             Some((source, taken)) if !agree(value, taken) => {
                 let (other, hint) = (source.attribute(joint), degree_hint(value, taken));
@@ -146,11 +150,8 @@ impl Reader<'_> {
                 );
             }
             None if has_effect(value) => {
-                let written = || {
-                    quantity
-                        .homes(joint)
-                        .find(|other| other.writers.contains(&engine))
-                };
+                let written =
+                    || homes(component, joint).find(|other| other.writers.contains(&engine));
                 let remedy = match source.or_else(written).map(|own| own.attribute(joint)) {
                     Some(own) => format!("author {own} as well, or choose another --engine"),
                     None => "choose the --engine that the asset was made for".to_owned(),

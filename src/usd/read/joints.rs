@@ -4,8 +4,13 @@ use nalgebra::{Unit as Direction, Vector3};
 
 use super::reader::Reader;
 use crate::diagnostic::Code;
-use crate::model::{Bounds, Engine, Impedance, Joint, JointKind, LimitSpring, Softness};
-use crate::usd::attributes::Quantity;
+use crate::model::ParameterType::{
+    JointFriction, JointLimitSpring, JointLimits, JointVelocityLimit,
+};
+use crate::model::{
+    Articulation, Bounds, Component, Engine, Impedance, Joint, JointKind, LimitSpring, Softness,
+};
+use crate::usd::attributes::{self, homes, source};
 use crate::usd::stage::Prim;
 use crate::usd::units::Unit;
 
@@ -55,7 +60,7 @@ impl Reader<'_> {
         };
         for joint in &mut joints {
             self.read_limits(prim, joint);
-            self.read_passive_terms(prim, joint);
+            self.read_mujoco_terms(prim, joint);
         }
         joints
     }
@@ -116,8 +121,8 @@ impl Reader<'_> {
             .collect()
     }
 
-    pub(super) fn quantity(&self, prim: &Prim, joint: &Joint, quantity: Quantity) -> Option<f64> {
-        quantity.read(prim, joint, self.engine, self.units)
+    pub(super) fn value(&self, prim: &Prim, joint: &Joint, component: Component) -> Option<f64> {
+        attributes::read(component, prim, joint, self.engine, self.units)
     }
 
     /// Whether the engine reads the joint's `mjc:` attributes that have no twin.
@@ -146,13 +151,13 @@ impl Reader<'_> {
 
     fn limits(&self, prim: &Prim, joint: &Joint) -> Bounds {
         // Exporters write the largest float for "no limit".
-        let end = |quantity| {
-            self.quantity(prim, joint, quantity)
+        let end = |component| {
+            self.value(prim, joint, component)
                 .filter(|x| x.abs() < 1e30)
         };
         Bounds {
-            low: end(Quantity::LowerLimit).unwrap_or(f64::NEG_INFINITY),
-            high: end(Quantity::UpperLimit).unwrap_or(f64::INFINITY),
+            low: end(JointLimits.component(0)).unwrap_or(f64::NEG_INFINITY),
+            high: end(JointLimits.component(1)).unwrap_or(f64::INFINITY),
         }
     }
 
@@ -163,7 +168,7 @@ impl Reader<'_> {
         } else {
             joint.limits = limits;
         }
-        let velocity_limit = self.quantity(prim, joint, Quantity::VelocityLimit);
+        let velocity_limit = self.value(prim, joint, JointVelocityLimit.first());
         joint.velocity_limit = velocity_limit.filter(|&x| x > 0.0).unwrap_or(f64::INFINITY);
         if self.reads_mjc(prim) {
             joint.limit_softness = softness(prim, "mjc:solreflimit", "mjc:solimplimit");
@@ -171,21 +176,22 @@ impl Reader<'_> {
             joint.limit_margin = margin.unwrap_or(0.0) * self.units.si(Unit::Radians, joint.kind);
         }
         if self.engine == Engine::Newton && prim.numbers("mjc:solreflimit").is_none() {
-            let gain = |quantity, default: f64| {
-                let given = self.quantity(prim, joint, quantity);
+            let gain = |component, default: f64| {
+                let given = self.value(prim, joint, component);
                 let gain = given.filter(|&x| x != f64::NEG_INFINITY).unwrap_or(default);
                 (gain > 0.0 && gain.is_finite()).then_some(gain)
             };
-            let gains = gain(Quantity::LimitStiffness, 1e4).zip(gain(Quantity::LimitDamping, 10.0));
+            let gains = gain(JointLimitSpring.component(0), 1e4)
+                .zip(gain(JointLimitSpring.component(1), 10.0));
             joint.limit_spring =
                 gains.map(|(stiffness, damping)| LimitSpring { stiffness, damping });
         }
     }
 
-    /// A quantity that is zero by default and can be neither negative nor infinite.
-    pub(super) fn amount(&mut self, prim: &Prim, joint: &Joint, quantity: Quantity) -> f64 {
-        let value = self.quantity(prim, joint, quantity).unwrap_or(0.0);
-        match quantity.source(prim, joint, self.engine) {
+    /// A value that is zero by default and can be neither negative nor infinite.
+    pub(super) fn amount(&mut self, prim: &Prim, joint: &Joint, component: Component) -> f64 {
+        let value = self.value(prim, joint, component).unwrap_or(0.0);
+        match source(component, prim, joint, self.engine) {
             Some(home) if !(0.0..f64::INFINITY).contains(&value) => {
                 self.invalid(
                     prim,
@@ -197,12 +203,7 @@ impl Reader<'_> {
         }
     }
 
-    fn read_passive_terms(&mut self, prim: &Prim, joint: &mut Joint) {
-        joint.armature = self.amount(prim, joint, Quantity::Armature);
-        joint.friction = self.amount(prim, joint, Quantity::Friction);
-        joint.static_friction = joint.friction;
-        joint.viscous_friction = self.amount(prim, joint, Quantity::ViscousFriction);
-        joint.spring_stiffness = self.amount(prim, joint, Quantity::SpringStiffness);
+    fn read_mujoco_terms(&mut self, prim: &Prim, joint: &mut Joint) {
         joint.spring_rest = self.mujoco_position(joint, "mjc:springref");
         if self.reads_mjc(prim) {
             joint.friction_softness = softness(prim, "mjc:solreffriction", "mjc:solimpfriction");
@@ -212,10 +213,21 @@ impl Reader<'_> {
                 self.warn(prim, Code::NotSimulated, message, remedy);
             }
         }
-        if self.engine == Engine::Physx {
-            joint.load_friction = self.amount(prim, joint, Quantity::LoadFriction);
-            joint.static_friction = self.amount(prim, joint, Quantity::StaticFriction);
-            let source = Quantity::Friction.source(prim, joint, self.engine);
+    }
+
+    pub(super) fn passive_terms(&mut self, robot: &mut Articulation) {
+        for index in 0..robot.joints.len() {
+            let prim = self.prim(&robot.joints[index].path);
+            for term in attributes::passive_terms() {
+                let joint = &robot.joints[index];
+                // For the engines without one, the static friction has followed the sliding one.
+                if homes(term, joint).any(|home| home.readers.contains(&self.engine)) {
+                    let amount = self.amount(prim, joint, term);
+                    term.on(index).set(robot, amount);
+                }
+            }
+            let joint = &mut robot.joints[index];
+            let source = source(JointFriction.first(), prim, joint, self.engine);
             if let Some(home) = source.filter(|_| joint.friction > joint.static_friction) {
                 let name = home.attribute(joint);
                 let message = format!("`{name}` has no effect beyond the static friction");

@@ -23,10 +23,11 @@ use self::reader::Reader;
 use self::robots::Robot;
 pub use self::robots::nothing_found;
 pub use self::tree::BASE_HELD;
-use super::attributes::Quantity;
+use super::attributes::homes;
 use super::options::StageOptions;
 use super::stage::Stage;
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::model::ParameterType::JointStiffness;
 use crate::model::{Articulation, Engine, Joint, Mover, Owner};
 
 /// Robots and props in one scene.
@@ -35,7 +36,7 @@ const MOST_MOVERS: usize = 200;
 /// The attribute of an actuator's prim that holds its stiffness.
 pub fn stiffness_attribute(joint: &Joint, owner: Owner) -> String {
     match owner {
-        Owner::Drive => (Quantity::DriveStiffness.homes(joint))
+        Owner::Drive => homes(JointStiffness.first(), joint)
             .map(|home| home.attribute(joint))
             .collect(),
         Owner::MjcServo | Owner::MjcMotor => mjc::BIAS.to_owned(),
@@ -170,6 +171,7 @@ fn read<'a>(
     };
     reader.absences();
     reader.tree(&mut robot)?;
+    reader.passive_terms(&mut robot);
     reader.masses(&mut robot);
     reader.couplings(&mut robot);
     reader.actuators(&mut robot);

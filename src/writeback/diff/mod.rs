@@ -15,7 +15,7 @@ use quantities::{Element, Kind, Quantity, Value, elements};
 pub use render::rows_between;
 pub use stages::{Version, around_layer, as_stage, compare};
 
-use crate::model::Articulation;
+use crate::model::{Articulation, Component};
 
 /// Two values are the same if they differ by no more than either bound.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -90,7 +90,10 @@ pub struct Difference {
     pub kind: Kind,
     pub name: String,
     /// Empty for a thing that is added or removed as a whole.
-    pub quantity: &'static str,
+    pub quantity: String,
+    /// The values of the parameter table that the quantity stands for.
+    #[serde(skip)]
+    pub components: Vec<Component>,
     pub unit: &'static str,
     pub old: Side,
     pub new: Side,
@@ -168,7 +171,8 @@ fn differences(old: &Articulation, new: &Articulation, within: Tolerance) -> Vec
             status: Status::Changed,
             kind: other.kind,
             name: other.name.clone(),
-            quantity: a.name,
+            quantity: a.name.clone(),
+            components: a.components.clone(),
             unit: b.unit,
             old: side(element, Some(a)),
             new: side(other, Some(b)),
@@ -194,7 +198,8 @@ fn whole(status: Status, element: &Element) -> Vec<Difference> {
         return Vec::new();
     }
     let gains = element.quantities.iter().filter(|quantity| {
-        matches!(quantity.name, "stiffness" | "damping") && quantity.value != Value::Number(0.0)
+        quantity.components.iter().any(|own| own.kind.is_gain())
+            && quantity.value != Value::Number(0.0)
     });
     let row = |quantity: Option<&Quantity>| {
         let mut sides = [side(element, quantity), Side::default()];
@@ -206,7 +211,10 @@ fn whole(status: Status, element: &Element) -> Vec<Difference> {
             status,
             kind: element.kind,
             name: element.name.clone(),
-            quantity: quantity.map_or("", |quantity| quantity.name),
+            quantity: quantity.map(|own| own.name.clone()).unwrap_or_default(),
+            components: quantity
+                .map(|own| own.components.clone())
+                .unwrap_or_default(),
             unit: quantity.map_or("", |quantity| quantity.unit),
             old,
             new,

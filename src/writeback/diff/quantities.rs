@@ -4,7 +4,14 @@
 use nalgebra::{Isometry3, Matrix3, Vector3};
 use serde::Serialize;
 
-use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, JointKind, Owner, Softness};
+use crate::model::ParameterType::{self, *};
+use crate::model::{
+    Actuator, Articulation, Bounds, Clamp, Component, Engine, JointKind, Owner, Softness,
+};
+use crate::usd::passive_terms;
+
+/// Picks the units of what is no joint: a tendon has a slider's, and the others have only one.
+const LINEAR: JointKind = JointKind::Prismatic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,7 +39,9 @@ pub enum Value {
 
 #[derive(Clone, Debug)]
 pub struct Quantity {
-    pub name: &'static str,
+    pub name: String,
+    /// The values of the parameter table that it stands for, if any.
+    pub components: Vec<Component>,
     pub unit: &'static str,
     pub value: Value,
     /// Where the value depends on the choice of a link's frame: the same in the base's frame,
@@ -66,24 +75,50 @@ impl Element {
         }
     }
 
-    fn with(self, name: &'static str, unit: &'static str, value: Value) -> Self {
-        self.placed(name, unit, value, None)
-    }
-
-    fn placed(
-        mut self,
-        name: &'static str,
-        unit: &'static str,
-        value: Value,
-        in_base: impl Into<Option<Value>>,
-    ) -> Self {
-        let in_base = in_base.into();
+    fn with(mut self, name: &str, unit: &'static str, value: Value) -> Self {
         self.quantities.push(Quantity {
-            name,
+            name: name.to_owned(),
+            components: Vec::new(),
             unit,
             value,
-            in_base,
+            in_base: None,
         });
+        self
+    }
+
+    /// All values of a parameter as one quantity. It has a unit if they share one.
+    fn parameter(self, kind: ParameterType, joint: JointKind, value: Value) -> Self {
+        let count = kind.row().components.len();
+        let components: Vec<Component> = (0..count).map(|index| kind.component(index)).collect();
+        let unit = unit_of(kind.first(), joint);
+        let is_shared = components.iter().all(|&own| unit_of(own, joint) == unit);
+        self.with(short_name(kind), if is_shared { unit } else { "" }, value)
+            .standing_for(components)
+    }
+
+    /// One value of a parameter, as in `friction` or `spring_rest`.
+    fn component(self, component: Component, joint: JointKind, value: f64) -> Self {
+        self.with(
+            &name_of(component),
+            unit_of(component, joint),
+            Value::Number(value),
+        )
+        .standing_for(vec![component])
+    }
+
+    /// Ties the last quantity to the parameter table.
+    fn standing_for(mut self, components: Vec<Component>) -> Self {
+        if let Some(last) = self.quantities.last_mut() {
+            last.components = components;
+        }
+        self
+    }
+
+    /// Gives the last quantity its value in the base's frame.
+    fn in_base(mut self, value: Value) -> Self {
+        if let Some(last) = self.quantities.last_mut() {
+            last.in_base = Some(value);
+        }
         self
     }
 
@@ -94,6 +129,27 @@ impl Element {
     fn text(self, name: &'static str, text: impl ToString) -> Self {
         self.with(name, "", Value::Text(text.to_string()))
     }
+}
+
+/// The table's name, without the word that a difference's `kind` says already.
+fn short_name(kind: ParameterType) -> &'static str {
+    let name = kind.row().name;
+    let mut short = ["joint_", "actuator_", "link_"]
+        .iter()
+        .filter_map(|owner| name.strip_prefix(owner));
+    short.next().unwrap_or(name)
+}
+
+fn name_of(component: Component) -> String {
+    match component.kind.row().components[component.index].0 {
+        "" => short_name(component.kind).to_owned(),
+        part => format!("{}_{part}", short_name(component.kind)),
+    }
+}
+
+fn unit_of(component: Component, joint: JointKind) -> &'static str {
+    let [revolute, prismatic] = component.kind.row().components[component.index].1;
+    joint.pick(revolute, prismatic)
 }
 
 fn vector(vector: Vector3<f64>) -> Value {
@@ -149,11 +205,11 @@ pub fn elements(robot: &Articulation) -> Vec<Element> {
         let element = Element::new(Kind::Tendon, &tendon.name, &tendon.path)
             .text("joints", names.join(", "))
             .with("weights", "", Value::List(weights))
-            .number("spring_stiffness", "N/m", tendon.stiffness)
-            .number("spring_rest", "m", tendon.rest_length)
-            .number("viscous_friction", "N·s/m", tendon.damping);
+            .component(JointSpring.first(), LINEAR, tendon.stiffness)
+            .component(JointSpring.component(1), LINEAR, tendon.rest_length)
+            .component(JointViscousFriction.first(), LINEAR, tendon.damping);
         let driver = tendon.actuator.as_ref();
-        let driver = driver.map(|a| actuator(a, &element, JointKind::Prismatic));
+        let driver = driver.map(|a| actuator(a, &element, LINEAR));
         all.push(element);
         all.extend(driver);
     }
@@ -167,7 +223,7 @@ pub fn elements(robot: &Articulation) -> Vec<Element> {
                 &collider.name,
                 collider.material.as_ref().unwrap_or(&collider.path),
             )
-            .number("material_friction", "", collider.grip.friction)
+            .component(MaterialFriction.first(), LINEAR, collider.grip.friction)
             .number("priority", "", f64::from(collider.grip.priority))
         }
     }));
@@ -208,17 +264,14 @@ fn link(robot: &Articulation, index: usize, poses: &[Isometry3<f64>]) -> Element
     let parent = Value::Reference(Kind::Link, parent.unwrap_or_default());
     let mut element = Element::new(Kind::Link, &link.name, &link.path)
         .with("parent", "", parent)
-        .number("mass", "kg", own.mass)
+        .component(LinkMass.first(), LINEAR, own.mass)
         .number("gravity_scale", "", link.gravity_scale);
     if own.mass > 0.0 {
         element = element
-            .placed("com", "m", vector(own.com), vector(in_base.com))
-            .placed(
-                "inertia",
-                "kg·m²",
-                tensor(&own.tensor),
-                tensor(&in_base.tensor),
-            );
+            .parameter(LinkCom, LINEAR, vector(own.com))
+            .in_base(vector(in_base.com))
+            .parameter(LinkInertia, LINEAR, tensor(&own.tensor))
+            .in_base(tensor(&in_base.tensor));
     }
     if link.parent.is_none() {
         return element;
@@ -228,8 +281,10 @@ fn link(robot: &Articulation, index: usize, poses: &[Isometry3<f64>]) -> Element
     let rotation = Value::Vector(rotation.as_slice().to_vec());
     let position = vector(pose.translation.vector);
     element
-        .placed("position", "m", position, vector(in_base.com))
-        .placed("rotation", "", rotation, tensor(&in_base.tensor))
+        .with("position", "m", position)
+        .in_base(vector(in_base.com))
+        .with("rotation", "", rotation)
+        .in_base(tensor(&in_base.tensor))
 }
 
 fn joint(robot: &Articulation, child: usize, index: usize, poses: &[Isometry3<f64>]) -> Element {
@@ -251,39 +306,38 @@ fn joint(robot: &Articulation, child: usize, index: usize, poses: &[Isometry3<f6
     let mut element = Element::new(Kind::Joint, &joint.name, &joint.path)
         .text("type", unit("revolute", "prismatic"))
         .with("child", "", Value::Reference(Kind::Link, link.name.clone()))
-        .placed("axis", "", own.0, in_base.0)
-        .placed("pivot", "m", own.1, in_base.1)
-        .with("limits", unit("rad", "m"), range(joint.limits))
-        .number("velocity_limit", unit("rad/s", "m/s"), joint.velocity_limit)
-        .number("armature", unit("kg·m²", "kg"), joint.armature)
-        .number("friction", unit("N·m", "N"), joint.friction)
-        .number("load_friction", "", joint.load_friction)
-        .number(
-            "viscous_friction",
-            unit("N·m·s/rad", "N·s/m"),
-            joint.viscous_friction,
-        )
-        .number(
-            "spring_stiffness",
-            unit("N·m/rad", "N/m"),
-            joint.spring_stiffness,
-        );
-    if robot.stepping.engine == Engine::Physx {
-        element = element.number("static_friction", unit("N·m", "N"), joint.static_friction);
+        .with("axis", "", own.0)
+        .in_base(in_base.0)
+        .with("pivot", "m", own.1)
+        .in_base(in_base.1)
+        .parameter(JointLimits, joint.kind, range(joint.limits))
+        .component(JointVelocityLimit.first(), joint.kind, joint.velocity_limit);
+    // Only PhysX has a static friction of its own, which is listed last.
+    let mut terms: Vec<Component> = passive_terms()
+        .filter(|term| term.kind != JointStaticFriction)
+        .collect();
+    terms.extend((robot.stepping.engine == Engine::Physx).then_some(JointStaticFriction.first()));
+    for term in terms {
+        let value = term.on(index).get(robot).unwrap_or(0.0);
+        element = element.component(term, joint.kind, value);
     }
     // What has no effect is left out, and so never compared.
     if joint.friction > 0.0 {
         element = element.with("friction_softness", "", softness(&joint.friction_softness));
     }
     if joint.spring_stiffness != 0.0 {
-        element = element.number("spring_rest", unit("rad", "m"), joint.spring_rest);
+        element = element.component(JointSpring.component(1), joint.kind, joint.spring_rest);
     }
     if joint.limits.is_limited() {
         let spring = joint.limit_spring.map(|s| vec![s.stiffness, s.damping]);
         element = element
             .number("limit_margin", unit("rad", "m"), joint.limit_margin)
             .with("limit_softness", "", softness(&joint.limit_softness))
-            .with("limit_spring", "", Value::List(spring.unwrap_or_default()));
+            .parameter(
+                JointLimitSpring,
+                joint.kind,
+                Value::List(spring.unwrap_or_default()),
+            );
     }
     element
 }
@@ -318,20 +372,18 @@ fn actuator(actuator: &Actuator, driven: &Element, kind: JointKind) -> Element {
         format!("weights {}", &hash[..12])
     });
     let mut element = Element::new(Kind::Actuator, &driven.name, &actuator.path)
-        .number("stiffness", unit("N·m/rad", "N/m"), actuator.stiffness())
-        .number("damping", unit("N·m·s/rad", "N·s/m"), actuator.damping())
-        .number(
-            "integral_gain",
-            unit("N·m/(rad·s)", "N/(m·s)"),
-            actuator.integral_gain(),
-        )
+        .component(JointStiffness.first(), kind, actuator.stiffness())
+        .component(JointDamping.first(), kind, actuator.damping())
+        .component(JointIntegralGain.first(), kind, actuator.integral_gain())
         .number("constant_effort", effort, actuator.constant_effort)
         .number("command_gain", effort, actuator.command_gain())
         .with("command_range", "", range(actuator.command_range))
         .with("effort_range", effort, range(actuator.effort_range))
-        .with("dc_motor", "", Value::List(motor))
+        .standing_for(vec![ActuatorMaxEffort.first()])
+        .parameter(ActuatorDcMotor, kind, Value::List(motor))
         .with("effort_by_position", "", Value::List(table))
         .number("delay_steps", "", f64::from(actuator.delay_steps))
+        .standing_for(vec![ActuatorCommandDelaySeconds.first()])
         .text("network", network.as_deref().unwrap_or("none"))
         .text(
             "runtime",

@@ -98,7 +98,7 @@ fn cells(difference: &Difference) -> [String; 7] {
     let kind = format!("{:?}", difference.kind).to_lowercase();
     [
         format!("{kind} {}", difference.name).trim_end().to_owned(),
-        difference.quantity.to_owned(),
+        difference.quantity.clone(),
         shown(old, digits),
         shown(new, digits),
         difference.unit.to_owned(),

@@ -100,12 +100,13 @@ pub fn compare(
         found.retain(|difference| difference.quantity != "timestep");
     }
     for difference in &mut found {
-        let (name, quantity) = (&difference.name, difference.quantity);
+        let (name, quantity) = (&difference.name, &difference.quantity);
+        let components = &difference.components;
         let trace = |side: &mut Side, asset: &Asset| {
             let layer = side
                 .prim
                 .as_ref()
-                .and_then(|prim| usd::origin(asset, prim, name, quantity));
+                .and_then(|prim| usd::origin(asset, prim, name, quantity, components));
             side.layer = layer.map(|layer| shown(layer).display().to_string());
         };
         trace(&mut difference.old, &before);
