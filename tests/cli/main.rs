@@ -13,6 +13,7 @@ mod hinge;
 mod inspect;
 mod limits;
 mod lint;
+mod load_friction;
 mod randomize;
 mod releases;
 mod serve;

@@ -288,6 +288,35 @@ fn shares_attribute(robot: &Articulation, a: Parameter, b: Parameter) -> bool {
         && a.owner(robot).1 == b.owner(robot).1
 }
 
+/// PhysX ignores a joint's load friction once it has any other, so both cannot be fitted.
+fn check_one_friction_model(
+    chosen: &BTreeMap<Parameter, usize>,
+    selections: &[Selection],
+    robot: &Articulation,
+) -> Result<()> {
+    use ParameterType::{
+        JointFriction, JointLoadFriction, JointStaticFriction, JointViscousFriction,
+    };
+    for (load, &index) in chosen
+        .iter()
+        .filter(|(own, _)| own.kind == JointLoadFriction)
+    {
+        let mut others = [JointFriction, JointStaticFriction, JointViscousFriction].into_iter();
+        if let Some(other) =
+            others.find(|&kind| chosen.contains_key(&Parameter::new(load.target, kind)))
+        {
+            let (name, path) = load.owner(robot);
+            let problem =
+                format!("cannot be fitted on {name} beside {other}, which takes its place");
+            return selections[index]
+                .error(&problem, "select one of the two")
+                .prim(path)
+                .fail();
+        }
+    }
+    Ok(())
+}
+
 /// Resolves selections; where two name one parameter, the later holds. A selection that nothing
 /// can honour is an error if it is `demanded`, and is otherwise left out with a note.
 pub fn resolve_selections(
@@ -342,6 +371,8 @@ pub fn resolve_selections(
             findings.push(finding);
         }
     }
+
+    check_one_friction_model(&chosen, selections, robot)?;
 
     let mut groups: Vec<(usize, Group)> = Vec::new();
     for (parameter, index) in chosen {

@@ -38,6 +38,8 @@ pub enum Requirement {
     /// One of these engines; for any other, why not and what to do.
     Engines(&'static [Engine], &'static str, &'static str),
     NewtonActuator,
+    /// PhysX, and a joint without the frictions that take the place of its load friction.
+    NoOtherFriction,
 }
 
 impl Requirement {
@@ -52,6 +54,20 @@ impl Requirement {
                 Support::Never(reason, remedy)
             }
             Self::None | Self::Mass | Self::Engines(..) => Support::Ready,
+            Self::NoOtherFriction if engine != Engine::Physx => Support::Never(
+                "only PhysX has a friction that grows with load",
+                "select joint_friction, or tune for --engine physx",
+            ),
+            Self::NoOtherFriction => {
+                let joint = &robot.joints[target];
+                if joint.static_friction + joint.viscous_friction > 0.0 {
+                    return Support::Never(
+                        "PhysX ignores it on a joint that has static or viscous friction",
+                        "select joint_friction, or set those to zero in the asset",
+                    );
+                }
+                Support::Ready
+            }
             Self::NewtonActuator => {
                 let actuator = robot.joints[target].actuator.as_ref();
                 match actuator.map(|actuator| actuator.owner) {

@@ -90,7 +90,7 @@ table! {
             advice: SLOW_MOTION,
         }),
     },
-    #[serde(skip)]
+    /// PhysX's friction per unit of the load that a joint carries.
     JointLoadFriction => Row {
         name: "joint_load_friction",
         subject: Subject::Joint,
@@ -98,7 +98,12 @@ table! {
         get: |robot, at| Some(robot.joints[at.target].load_friction),
         set: |robot, at, value| robot.joints[at.target].load_friction = value,
         properties: &[],
-        fitting: None,
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::NoOtherFriction,
+            prior: |_, _, _| Prior::passive(0.005, 0.02, 2.0),
+            advice: SLOW_MOTION,
+        }),
     },
     /// Passive damping.
     JointViscousFriction => Row {
