@@ -96,8 +96,12 @@ def test_newton_takes_a_layer_that_removes_a_delay(usdtune, tmp_path):
     """Newton refuses `newton:delaySteps = 0`, so no delay has to be no delay schema."""
     stage = arm(["pd", "later"], tmp_path)
     no_delay = "actuator_command_delay_seconds:joint[02]=0:0.001"
-    usdtune("randomize", "--stage", stage, "--count", 1, "--scale", no_delay, "--out", tmp_path / "out")
-    assert all(actuator.delay is not None for actuator in import_robot(stage).newton_model.actuators)
+    usdtune(
+        "randomize", "--stage", stage, "--count", 1, "--scale", no_delay, "--out", tmp_path / "out"
+    )
+    assert all(
+        actuator.delay is not None for actuator in import_robot(stage).newton_model.actuators
+    )
     actuators = import_robot(tmp_path / "out/sample_0000.usda").newton_model.actuators
     assert actuators
     assert all(actuator.delay is None for actuator in actuators)
