@@ -24,13 +24,16 @@ pub struct Block<'a> {
     pub values: &'a mut [f64],
 }
 
+/// Writes the outputs of one group of lanes for some samples into a block's values.
+type Fill<'a> = &'a mut dyn FnMut(usize, Range<usize>, &mut [f64]);
+
 /// Has `fill` write each group of lanes into one block after another, and hands the blocks over.
 pub(super) fn in_blocks(
     samples: Range<usize>,
     rows_per_sample: usize,
     groups: usize,
     lanes: usize,
-    fill: &mut dyn FnMut(usize, Range<usize>, &mut [f64]),
+    fill: Fill,
     receive: &mut dyn FnMut(Block),
 ) {
     let stride = groups * lanes;

@@ -315,7 +315,8 @@ fn lanes_agree_across_instruction_sets_and_ignore_a_diverging_neighbour() {
 
 #[test]
 fn a_candidate_moves_as_if_the_mechanism_had_been_built_from_it() {
-    let changes: [(Engine, fn(&mut Articulation)); 5] = [
+    type Change = fn(&mut Articulation);
+    let changes: [(Engine, Change); 5] = [
         (Engine::Newton, |robot| robot.gravity.x = 2.0),
         (Engine::Newton, |robot| {
             (

@@ -14,7 +14,7 @@ const LONGEST_BOX: f64 = 0.3;
 #[derive(Clone, Debug)]
 pub struct Rig {
     /// Absent where the bodies move freely.
-    robot: Option<Articulation>,
+    robot: Option<Box<Articulation>>,
     pub(super) bodies: Vec<Body>,
     /// Fixed, in the world.
     pub(super) scenery: Vec<Solid>,
@@ -92,7 +92,7 @@ impl Rig {
             }
         }
         Self {
-            robot: Some(robot.clone()),
+            robot: Some(Box::new(robot.clone())),
             bodies,
             scenery: Vec::new(),
             upright: upright(-robot.gravity),
