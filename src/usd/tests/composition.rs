@@ -75,7 +75,7 @@ fn a_collider_within_nested_instances_has_mass_and_takes_no_override() {
     }"#;
     let files = Files::arm(overrides).and("shapes.usda", shapes);
     assert_close(files.robot(Engine::Newton).links[2].inertia.mass, 4.188_79);
-    assert!(findings(&files).contains(&(Code::OverrideInInstance.into(), Severity::Warning)));
+    assert!(findings(&files).contains(&(Code::OverrideInInstance, Severity::Warning)));
 }
 
 #[test]
