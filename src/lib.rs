@@ -33,6 +33,7 @@ mod identify;
 mod lint;
 mod model;
 mod onnx;
+mod order;
 mod paths;
 mod probe;
 mod randomize;

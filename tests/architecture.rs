@@ -11,6 +11,7 @@ use std::path::Path;
 
 /// A module may use only those before it.
 const ORDER: &[&str] = &[
+    "order",
     "diagnostic",
     "roots",
     "paths",

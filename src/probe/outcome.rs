@@ -1,7 +1,6 @@
 //! The record of a probe, as JSON, JUnit and text.
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Case, Kind};
@@ -18,7 +17,8 @@ pub const PROBE_REPORT: &str = "probe.json";
 const SHOWN: usize = 12;
 
 /// What a probe found. In a folder, paths start from there.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ProbeReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -36,7 +36,8 @@ pub struct ProbeReport {
     pub findings: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Totals {
     /// Both the physics and the goal.
     pub passed: bool,
@@ -45,7 +46,8 @@ pub struct Totals {
     pub goal: Option<Tally>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Tally {
     pub passed: bool,
     pub successes: usize,
@@ -64,7 +66,8 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Outcome {
     #[serde(flatten)]
     pub case: Case,

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -17,7 +16,8 @@ use crate::paths;
 const VERSION: u32 = 1;
 
 /// A designed trajectory. Paths start from the report's folder.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExcitationReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -40,7 +40,8 @@ pub struct ExcitationReport {
 }
 
 /// What a fit of the training trajectory is expected to say of one parameter.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Prediction {
     /// As in `joint_friction:elbow`.
     pub name: String,

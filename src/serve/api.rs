@@ -10,7 +10,6 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,7 +36,8 @@ pub fn routes() -> Router<Arc<Service>> {
         .route("/api/v1/jobs/{id}/result", get(result))
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ServerInfo {
     tool_version: &'static str,
     /// Relative paths start from the first.
@@ -46,7 +46,8 @@ pub struct ServerInfo {
     queue: usize,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct JobList {
     /// Newest first.
     jobs: Vec<Job>,

@@ -7,7 +7,6 @@ use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -23,7 +22,8 @@ const MOST_DRAINED_BYTES: usize = 256 << 20;
 pub type Reply<T> = Result<T, Refusal>;
 
 /// The body of every answer with a status of 400 or more.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Refusal {
     #[serde(skip)]
     status: StatusCode,

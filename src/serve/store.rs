@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::job::{JOB_VERSION, Job, interrupted};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::order::OrderBy;
 use crate::paths::if_present;
 use crate::roots::{self, Roots};
 
@@ -99,7 +100,7 @@ impl Store {
                 ),
             }
         }
-        jobs.sort_by(|a, b| a.submitted_at.cmp(&b.submitted_at));
+        jobs.order_by(|a, b| a.submitted_at.cmp(&b.submitted_at));
         Ok(jobs)
     }
 

@@ -9,6 +9,7 @@ use super::read;
 use super::stage::{SourceFile, Stage, URDF_EFFORT, Variant};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::Articulation;
+use crate::order::OrderBy;
 
 #[derive(Clone, Debug)]
 pub struct Asset {
@@ -85,7 +86,7 @@ pub(super) fn condensed(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
             _ => merged.push((finding, 0)),
         }
     }
-    merged.sort_by_key(|(finding, _)| std::cmp::Reverse(finding.severity));
+    merged.order_by_key(|(finding, _)| std::cmp::Reverse(finding.severity));
     let counted = |(mut finding, others): (Diagnostic, usize)| {
         match others {
             0 => {}

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::align::{SAME_INSTANT, Samples};
 use super::joints::NamedJoint;
+use crate::order::OrderBy;
 use crate::signal::delayed;
 use crate::telemetry::mapping::Mapping;
 
@@ -68,7 +69,7 @@ impl Assembler<'_> {
         self.log.provenance.dropped.incomplete += base_clock.len() - time.len();
 
         // Positions first, since commands are judged against them.
-        all.sort_by_key(|series| series.column.signal);
+        all.order_by_key(|series| series.column.signal);
         let (mut columns, mut shift_later) = (Vec::new(), Vec::new());
         for series in all {
             let same_rows = Arc::ptr_eq(&series.time, &base_clock) || series.time == base_clock;
