@@ -33,7 +33,6 @@ mod identify;
 mod lint;
 mod model;
 mod onnx;
-mod order;
 mod paths;
 mod probe;
 mod randomize;

@@ -11,7 +11,6 @@ use std::path::Path;
 
 /// A module may use only those before it.
 const ORDER: &[&str] = &[
-    "order",
     "diagnostic",
     "roots",
     "paths",

@@ -10,7 +10,6 @@ use super::args::{RecordingArgs, StageArgs, non_negative};
 use super::console::{Answer, Format};
 use crate::diagnostic::{Result, rounded, table};
 use crate::identify::Signal;
-use crate::order::OrderBy;
 use crate::probe::PROBE_REPORT;
 use crate::run::{self, Audit, Gate, RunSpec};
 use crate::writeback::{State, recover};
@@ -127,7 +126,7 @@ impl Verify {
         self.recording.apply(&mut spec);
         // Of two limits on one signal, the tighter comes last and counts.
         let mut limits = self.max_rmse;
-        limits.order_by(|a, b| b.1.total_cmp(&a.1));
+        limits.sort_by(|a, b| b.1.total_cmp(&a.1));
         let gate = run::gate(&spec, &limits.into_iter().collect())?;
         console.tell(&gate.findings);
         console.show(self.format, &gate, describe_gate)?;

@@ -9,7 +9,6 @@ use super::schedule::Schedule;
 use super::window::Window;
 use crate::diagnostic::Result;
 use crate::model::{Articulation, Channels, Recording};
-use crate::order::OrderBy;
 
 /// Replays the recording's commands from its first state. Gives the motion of each joint that
 /// moved, in the robot's order and at the recording's times, or `None` if the replay diverged.
@@ -25,7 +24,7 @@ pub fn replay(
         .collect();
     Ok(limbs.map(|limbs| {
         let mut joints: Vec<(usize, Channels)> = limbs.into_iter().flatten().collect();
-        joints.order_by_key(|(joint, _)| *joint);
+        joints.sort_by_key(|(joint, _)| *joint);
         joints.into_iter().map(|(_, channels)| channels).collect()
     }))
 }

@@ -11,7 +11,6 @@ use crate::diagnostic::Result;
 use crate::dynamics::{Coefficients, Efforts, Window};
 use crate::identify::Signal;
 use crate::model::Engine;
-use crate::order::OrderBy;
 
 /// Information is kept apart for stretches of this many knots, so that one can be redone alone.
 pub const SEGMENT: usize = 4;
@@ -74,7 +73,7 @@ impl<'a> Gauge<'a> {
             let (told, most) = (&eigen.eigenvalues, eigen.eigenvalues.max());
             let least = SEEN.max(most * nudges[0].powi(2)).min(most);
             let mut seen: Vec<usize> = (0..told.len()).filter(|&k| told[k] >= least).collect();
-            seen.order_by(|&a, &b| told[a].total_cmp(&told[b]));
+            seen.sort_by(|&a, &b| told[a].total_cmp(&told[b]));
             Ok(seen
                 .into_iter()
                 .map(|k| &axes * eigen.eigenvectors.column(k))

@@ -16,7 +16,6 @@ use crate::identify::{
     motion_scales, promote_for_search, residual_blocks, resolve_selections, robot_at,
 };
 use crate::model::{Articulation, Engine, Parameter, ParameterType, Transform};
-use crate::order::OrderBy;
 
 /// Deviations per sample of position, velocity and effort, in SI units, unless the user knows.
 const USUAL_NOISE: [f64; 3] = [1e-4, 5e-3, 0.1];
@@ -329,7 +328,7 @@ impl<'a> Knowledge<'a> {
         });
         let assessment = Assessment::new(&problem, &self.point, &linearization, false);
         let mut estimates = [assessment.estimates(&self.base), self.aside.clone()].concat();
-        estimates.order_by_key(|(parameter, _)| (parameter.kind.is_inertial(), *parameter));
+        estimates.sort_by_key(|(parameter, _)| (parameter.kind.is_inertial(), *parameter));
         Ok(estimates
             .into_iter()
             .map(|(_, estimate)| estimate)

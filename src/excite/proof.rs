@@ -1,5 +1,6 @@
 //! The last word on a trajectory: its rows, exactly as they are handed out, against the limits.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guard::{Guard, Peaks};
@@ -9,7 +10,6 @@ use super::rig::{Rig, Rows};
 use super::search::AT_REST;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list};
 use crate::model::{Articulation, Bounds, Channels, JointKind, Recording};
-use crate::order::OrderBy;
 use crate::signal::extremes;
 
 /// s between two looks at the obstacles: at 3 m/s a link moves a quarter of the clearance.
@@ -19,8 +19,7 @@ const ALLOWED: f64 = 1.0 - 1e-6;
 
 /// One joint's simulated extremes over all versions of the robot and all trajectories, beside the
 /// limits that they were held to. In SI units; `null` stands for no limit.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct JointRecord {
     pub name: String,
     pub kind: JointKind,
@@ -87,7 +86,7 @@ pub fn prove(
     let mut peaks: Vec<_> = (rig.limbs.iter().zip(all))
         .flat_map(|(limb, peaks)| limb.joints.iter().zip(peaks.joints))
         .collect();
-    peaks.order_by_key(|(joint, _)| **joint);
+    peaks.sort_by_key(|(joint, _)| **joint);
     let finite = |limit: f64| limit.is_finite().then_some(limit);
     let ends = |bounds: Bounds| [bounds.low, bounds.high];
     let records = peaks.into_iter().map(|(&joint, peak)| {

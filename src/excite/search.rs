@@ -16,7 +16,6 @@ use super::patterns::Canvas;
 use super::wishes::Pattern;
 use crate::diagnostic::{Progress, Result};
 use crate::dynamics::Coefficients;
-use crate::order::OrderBy;
 
 /// The share of each limit that a search may take. The rest is for the versions that it leaves out.
 pub const ALLOWED: f64 = 0.975;
@@ -225,7 +224,7 @@ impl<'a> Designer<'a> {
             .into_par_iter()
             .map(|paths| Design::new(limb, gauge, paths));
         let mut designs: Vec<Design> = designs.collect::<Result<_>>()?;
-        designs.order_by(|a, b| a.uncertainty.total_cmp(&b.uncertainty));
+        designs.sort_by(|a, b| a.uncertainty.total_cmp(&b.uncertainty));
         let mut best = designs.swap_remove(0);
         let knots = best.paths[0].knots();
         let mut spent = 0.0;
@@ -241,7 +240,7 @@ impl<'a> Designer<'a> {
             let mut gains: Vec<(Detour, Gain)> = (detours.into_iter().zip(judged))
                 .filter_map(|(detour, (_, gain))| Some((detour, gain?)))
                 .collect();
-            gains.order_by(|a, b| a.1.uncertainty.total_cmp(&b.1.uncertainty));
+            gains.sort_by(|a, b| a.1.uncertainty.total_cmp(&b.1.uncertainty));
 
             // Detours that are far apart do not disturb each other, and can all be taken.
             let mut taken: Vec<Range<usize>> = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
@@ -21,11 +22,11 @@ const MOST_STEPS: f64 = 1.2e6;
     Eq,
     Serialize,
     Deserialize,
+    JsonSchema,
     EnumMessage,
     IntoStaticStr,
     VariantArray,
 )]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Pattern {

@@ -18,7 +18,6 @@ use self::discover::Candidate;
 pub use self::rules::{Level, Rule, reference};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::Engine;
-use crate::order::OrderBy;
 use crate::roots;
 use crate::usd::{self, LayerFormat, Overrides, Stage, StageOptions};
 use crate::writeback::{stale_pins, unfinished_edit};
@@ -97,7 +96,7 @@ pub fn run(paths: &[PathBuf], options: &StageOptions, config: &Config) -> Result
                 .filter_map(|(one, root)| root.then_some(one)),
         );
     }
-    outcomes.order_by(|a, b| a.candidate.path.cmp(&b.candidate.path));
+    outcomes.sort_by(|a, b| a.candidate.path.cmp(&b.candidate.path));
 
     let mut report = Report {
         schema_version: 1,
@@ -234,7 +233,7 @@ fn examine(outcome: &mut Outcome, options: &StageOptions, config: &Config) -> Re
     add_lines(&stage, &mut outcome.findings);
     outcome
         .findings
-        .order_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        .sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     Ok(())
 }
 

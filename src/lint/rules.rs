@@ -7,7 +7,6 @@ use serde::de::{self, Deserializer};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::diagnostic::{Code, Severity, name_list};
-use crate::order::OrderBy;
 
 #[derive(
     Clone,
@@ -61,7 +60,7 @@ impl Rule {
             .find(|rule| rule.code.as_str() == wanted)
             .ok_or_else(|| {
                 let mut codes: Vec<&str> = RULES.iter().map(|rule| rule.code.as_str()).collect();
-                codes.order_by_key(|code| strsim::levenshtein(code, &wanted));
+                codes.sort_by_key(|code| strsim::levenshtein(code, &wanted));
                 let closest = name_list(&codes[..3]);
                 format!(
                     "no rule is named `{code}`; the closest are {closest} (`--rules` lists all)"

@@ -1,6 +1,7 @@
 //! The record of a probe, as JSON, JUnit and text.
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Case, Kind};
@@ -17,8 +18,7 @@ pub const PROBE_REPORT: &str = "probe.json";
 const SHOWN: usize = 12;
 
 /// What a probe found. In a folder, paths start from there.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProbeReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -36,8 +36,7 @@ pub struct ProbeReport {
     pub findings: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     /// Both the physics and the goal.
     pub passed: bool,
@@ -46,8 +45,7 @@ pub struct Totals {
     pub goal: Option<Tally>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     pub passed: bool,
     pub successes: usize,
@@ -66,8 +64,7 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     #[serde(flatten)]
     pub case: Case,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use nalgebra::{Isometry3, Translation3, Vector3};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::prop::Placed;
@@ -14,7 +15,6 @@ use super::recipe::{
 use super::scene::ProbeScene;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{BaseState, Mover};
-use crate::order::OrderBy;
 
 const MOST_CASES: usize = 2000;
 /// Numbers in all traces together, if no case ends early. They are held in memory.
@@ -24,8 +24,9 @@ const LEAST_TIPPING: f64 = 0.05;
 /// m. A slide starts this far up, so that rounding does not decide which corners touch first.
 const HAIR: f64 = 1e-9;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Drop,
@@ -72,8 +73,7 @@ impl From<Attempt> for Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Case {
     /// Unique, and fit for a file's name.
     pub name: String,
@@ -223,7 +223,7 @@ fn of_prop(
             }
         }
     }
-    cases.order_by_key(|case| case.kind);
+    cases.sort_by_key(|case| case.kind);
     cases
 }
 

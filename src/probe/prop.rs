@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion, Vector3};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::{CONTROL_SECONDS, FRICTIONS, ProbeRecipe, USUAL_SPEED};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::dynamics::contact::{Face, Reading, body_names, record_while};
 use crate::model::{BaseState, Collider, Grip, Inertia, Mover, Shape};
-use crate::order::OrderBy;
 
 /// A case ends once its prop has been slower than this, m/s, for this long, s.
 pub(super) const AT_REST: (f64, f64) = (5e-5, 0.1);
@@ -26,8 +26,7 @@ const HULL_ROUNDS: usize = 200;
 const SAME_GRAVITY: f64 = 0.02;
 
 /// All that scoring a trace needs to know of a prop.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Prop {
     pub path: String,
     /// Its bodies, as traces name them. Its frame is the first one's.
@@ -346,7 +345,7 @@ impl Placed {
             )
         };
         let mut ways = [-second, second, first, -first];
-        ways.order_by_key(|way| std::cmp::Reverse(rank(way)));
+        ways.sort_by_key(|way| std::cmp::Reverse(rank(way)));
         let mut way = ways[0];
         for other in ways {
             if self.is_clear(other * distance)? {

@@ -1,6 +1,7 @@
 //! Judges a case from its trace, against closed forms.
 
 use nalgebra::{Isometry3, Vector3};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Case, Kind};
@@ -16,8 +17,7 @@ const CHECK_WINDOW: f64 = 0.05;
 const ROCKING: f64 = 0.005;
 
 /// It passes if `value` is within `tolerance` of `expected`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: String,
     pub unit: String,

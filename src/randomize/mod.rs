@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use rand::RngExt;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::envelope::{Envelope, envelopes};
@@ -29,8 +30,7 @@ const MOST_TRIES: usize = 200;
 const RANGE_DRAWS: usize = 400;
 
 /// What decides how a parameter varies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// The run's data, together with the parameters that it was fitted with.
@@ -41,8 +41,7 @@ pub enum Origin {
     Range,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct VariedParameter {
     /// As in `joint_friction:elbow`: its column in `samples.csv`.
     pub name: String,

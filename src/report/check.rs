@@ -1,5 +1,6 @@
 //! What `check` found.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::summary::doubts;
@@ -11,8 +12,7 @@ use crate::model::ParameterType;
 pub const CHECK_VERSION: u32 = 1;
 
 /// Whether the data can tell the selected parameters.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -28,8 +28,7 @@ pub struct CheckReport {
 }
 
 /// What a fit could tell of one parameter.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Prospect {
     /// As in `joint_friction:elbow`.
     pub name: String,

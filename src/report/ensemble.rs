@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -23,8 +24,7 @@ const WIDEST_PLAUSIBLE: f64 = 1.5;
 const PLOTTED: usize = 12;
 
 /// A folder of randomized stages. Paths start from that folder.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EnsembleReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -43,8 +43,7 @@ pub struct EnsembleReport {
 }
 
 /// How often the central 95% of the members' free-running replays contain what was measured.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     /// How many members were replayed.
     pub members: usize,

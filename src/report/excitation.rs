@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,8 +17,7 @@ use crate::paths;
 const VERSION: u32 = 1;
 
 /// A designed trajectory. Paths start from the report's folder.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ExcitationReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -40,8 +40,7 @@ pub struct ExcitationReport {
 }
 
 /// What a fit of the training trajectory is expected to say of one parameter.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Prediction {
     /// As in `joint_friction:elbow`.
     pub name: String,

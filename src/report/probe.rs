@@ -5,7 +5,6 @@ use nalgebra::{Isometry3, Vector3};
 use super::page::{Cell, Page, Part, Plot, Replay, Rig, Role, Solid, Table, Tone, Track};
 use crate::dynamics::contact::body_names;
 use crate::model::{Collider, Mover, Recording};
-use crate::order::OrderBy;
 use crate::probe::outcome::{Outcome, ProbeReport};
 use crate::probe::prop::{Placed, Prop};
 use crate::probe::score::Motion;
@@ -39,7 +38,7 @@ pub fn html(report: &ProbeReport, traces: &[Recording], props: &[Placed]) -> Str
         ]);
     }
     let mut shown: Vec<(&Outcome, &Recording)> = report.cases.iter().zip(traces).collect();
-    shown.order_by_key(|(outcome, _)| outcome.passed);
+    shown.sort_by_key(|(outcome, _)| outcome.passed);
     let replays = shown
         .into_iter()
         .take(MOST_REPLAYS)

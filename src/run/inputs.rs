@@ -8,7 +8,6 @@ use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list,
 use crate::hashes;
 use crate::identify::{Conditions, Experiment, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights};
 use crate::model::{Articulation, ParameterType, Recording};
-use crate::order::OrderBy;
 use crate::report::SourceRecord;
 use crate::telemetry::{self, Chunking, LoadOptions, Role, Segment, Telemetry, hold_out_end};
 use crate::usd::{Asset, BASE_HELD};
@@ -87,7 +86,7 @@ impl Inputs {
         // Training first: it is the training data's gains that a joint without any is given.
         let mut segments: Vec<(Segment, Conditions)> =
             segments.into_iter().zip(conditions).collect();
-        segments.order_by_key(|(piece, _)| is_held_out(piece));
+        segments.sort_by_key(|(piece, _)| is_held_out(piece));
         let finds_gains = inputs
             .selections
             .iter()

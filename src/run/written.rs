@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::hashes::sha256;
@@ -9,8 +10,7 @@ use crate::paths::shown;
 use crate::writeback::{Change, unified_diff};
 
 /// A file's SHA-256 on either side; `null` where it does not exist.
-#[derive(Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileChange {
     pub path: PathBuf,
     before: Option<String>,
@@ -18,8 +18,7 @@ pub struct FileChange {
 }
 
 /// The files that an apply or a rollback changed or, in a dry run, would change.
-#[derive(Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Written {
     /// 1.
     schema_version: u32,

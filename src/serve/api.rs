@@ -10,6 +10,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -36,8 +37,7 @@ pub fn routes() -> Router<Arc<Service>> {
         .route("/api/v1/jobs/{id}/result", get(result))
 }
 
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Serialize, JsonSchema)]
 pub struct ServerInfo {
     tool_version: &'static str,
     /// Relative paths start from the first.
@@ -46,8 +46,7 @@ pub struct ServerInfo {
     queue: usize,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Serialize, JsonSchema)]
 pub struct JobList {
     /// Newest first.
     jobs: Vec<Job>,

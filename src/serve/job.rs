@@ -4,19 +4,20 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use chrono::{DateTime, SecondsFormat, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::token::random_hex;
 use crate::diagnostic::{Code, Diagnostic, Result, Stage, Step};
+use crate::run::RunSpec;
 
 pub const JOB_VERSION: u32 = 1;
 /// Steps beyond these are not kept.
 const MOST_STEPS: usize = 20_000;
 
 /// A job to do, as the command of the same name does it. Relative paths start from the first root.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Submission {
     Check {
@@ -50,17 +51,15 @@ pub enum Submission {
     },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a run spec, or the path of one")]
 pub enum SpecSource {
     /// A run spec's file.
     File(PathBuf),
-    Inline(#[cfg_attr(test, schemars(with = "crate::run::RunSpec"))] Map<String, Value>),
+    Inline(#[schemars(with = "RunSpec")] Map<String, Value>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobKind {
     Check,
@@ -69,8 +68,7 @@ pub enum JobKind {
     Rollback,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
     Queued,
@@ -89,8 +87,7 @@ impl JobState {
 }
 
 /// Where a job stands.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
@@ -172,8 +169,7 @@ pub fn interrupted() -> Diagnostic {
         .remedy("submit it again")
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Loading,
@@ -182,8 +178,7 @@ pub enum Phase {
 }
 
 /// How far a job has come. Only a fit has phases and steps.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct JobProgress {
     /// The last one that was reached.
     pub phase: Option<Phase>,

@@ -7,6 +7,7 @@ use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,8 +23,7 @@ const MOST_DRAINED_BYTES: usize = 256 << 20;
 pub type Reply<T> = Result<T, Refusal>;
 
 /// The body of every answer with a status of 400 or more.
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Serialize, JsonSchema)]
 pub struct Refusal {
     #[serde(skip)]
     status: StatusCode,

@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 
 use super::job::{JOB_VERSION, Job, interrupted};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
-use crate::order::OrderBy;
 use crate::paths::if_present;
 use crate::roots::{self, Roots};
 
@@ -100,7 +99,7 @@ impl Store {
                 ),
             }
         }
-        jobs.order_by(|a, b| a.submitted_at.cmp(&b.submitted_at));
+        jobs.sort_by(|a, b| a.submitted_at.cmp(&b.submitted_at));
         Ok(jobs)
     }
 

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::normalize::align::SAME_INSTANT;
 use crate::diagnostic::Diagnostic;
 use crate::model::Recording;
-use crate::order::OrderBy;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     #[default]
@@ -21,8 +20,7 @@ pub enum Role {
 }
 
 /// A stretch of a recording. The sample at `end` belongs to the next chunk, if one starts there.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Chunk {
     #[serde(default)]
@@ -121,7 +119,7 @@ pub fn hold_out_end(segments: &mut Vec<Segment>, train_fraction: f64, min_second
         (index + 1, after),
         (index, after + segments[index].recording.duration()),
     ];
-    whole.order_by(|a, b| (a.1 - target).abs().total_cmp(&(b.1 - target).abs()));
+    whole.sort_by(|a, b| (a.1 - target).abs().total_cmp(&(b.1 - target).abs()));
     let first_held = match whole
         .into_iter()
         .find(|&(_, held)| is_enough(held) && (0.5..=2.0).contains(&(held / target)))

@@ -6,7 +6,6 @@ use super::chunk::{Chunk, Cut, Role, Segment, rows, samples};
 use super::{Telemetry, phases};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::Recording;
-use crate::order::OrderBy;
 use crate::signal::median_step;
 
 /// How to cut one source. The first that applies decides: `chunks`, the `manifest`'s chunks,
@@ -117,7 +116,7 @@ fn on_own_times(
             "give it an end after its start, and a weight above zero",
         );
     }
-    chunks.order_by(|a, b| a.start.total_cmp(&b.start));
+    chunks.sort_by(|a, b| a.start.total_cmp(&b.start));
     if let Some(pair) = chunks.windows(2).find(|pair| pair[1].start < pair[0].end) {
         return fault(
             format!("{} overlaps {}", describe(&pair[0]), describe(&pair[1])),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,16 +16,14 @@ use crate::roots;
 const VERSION: u32 = 1;
 
 /// A column's name, or its index from 0.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a column's name, or its index from 0")]
 pub enum ColumnKey {
     Index(usize),
     Name(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DecimalMark {
     #[serde(alias = ".")]
@@ -34,8 +33,7 @@ pub enum DecimalMark {
 }
 
 /// How to read one joint: `position = offset + sign · scale · (the value, in SI units)`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
     default,
     deny_unknown_fields,
@@ -65,10 +63,9 @@ pub struct JointMapping {
 }
 
 /// Says how to read a recording. Every key is optional, and a list of one may be written as its item.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[cfg_attr(test, schemars(title = "usdtune telemetry mapping", transform = allow_shorthand))]
+#[schemars(title = "usdtune telemetry mapping", transform = allow_shorthand)]
 pub struct Mapping {
     /// The version of this format: 1.
     pub schema_version: Option<u32>,
@@ -336,7 +333,6 @@ fn expand_shorthand(mapping: &mut Value) {
 }
 
 /// Lets the schema accept what [`expand_shorthand`] does.
-#[cfg(test)]
 fn allow_shorthand(schema: &mut schemars::Schema) {
     let Some(Value::Object(properties)) = schema.get_mut("properties") else {
         return;

@@ -10,7 +10,6 @@ use super::read::source::{folder_of, has_ending, run_folder};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::{Document, read_text};
 use crate::model::Recording;
-use crate::order::OrderBy;
 use crate::roots;
 
 const MAX_EVENT_BYTES: u64 = 16 << 20;
@@ -107,7 +106,7 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         return Ok(Vec::new());
     };
     chunks.retain(|chunk| samples(chunk, recordings) >= 2);
-    chunks.order_by(|a, b| a.start.total_cmp(&b.start));
+    chunks.sort_by(|a, b| a.start.total_cmp(&b.start));
     if let Some(pair) = chunks
         .windows(2)
         .find(|pair| pair[1].start < pair[0].end - 1e-3)

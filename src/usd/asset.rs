@@ -9,7 +9,6 @@ use super::read;
 use super::stage::{SourceFile, Stage, URDF_EFFORT, Variant};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::Articulation;
-use crate::order::OrderBy;
 
 #[derive(Clone, Debug)]
 pub struct Asset {
@@ -86,7 +85,7 @@ pub(super) fn condensed(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
             _ => merged.push((finding, 0)),
         }
     }
-    merged.order_by_key(|(finding, _)| std::cmp::Reverse(finding.severity));
+    merged.sort_by_key(|(finding, _)| std::cmp::Reverse(finding.severity));
     let counted = |(mut finding, others): (Diagnostic, usize)| {
         match others {
             0 => {}

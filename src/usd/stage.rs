@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nalgebra::{Quaternion, UnitQuaternion, Vector3};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::solid::Solid;
@@ -13,8 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::model::network::Network;
 
 /// A file that a stage is composed from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceFile {
     /// Absolute, with symbolic links left as they are.
     pub path: PathBuf,
@@ -73,8 +73,7 @@ pub struct Attribute {
 }
 
 /// One variant set of one prim.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Variant {
     pub prim: String,
     pub set: String,

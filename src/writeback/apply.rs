@@ -10,7 +10,6 @@ use super::pins::Pins;
 use super::state::{Standing, Tuning};
 use super::transaction::{Change, Lock, recover};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
-use crate::order::OrderBy;
 use crate::paths::{real, shown};
 use crate::roots;
 use crate::usd::{self, Asset};
@@ -122,7 +121,7 @@ fn plan<'a>(
     }
 
     // A record pins the final bytes of other layers, so a stage that is part of another goes first.
-    jobs.order_by_key(|job| job.asset.files.len());
+    jobs.sort_by_key(|job| job.asset.files.len());
     for job in &jobs {
         job.draft_record(&mut all)?;
     }

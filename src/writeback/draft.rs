@@ -9,7 +9,6 @@ use super::history::read;
 use super::transaction::Change;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::hashes::sha256;
-use crate::order::OrderBy;
 use crate::paths::{real, relative, shown};
 use crate::usd::placement::{USE_THE_OVERLAY, preserved_original};
 use crate::usd::text::{Patch, is_text_layer, splice};
@@ -143,7 +142,7 @@ impl Draft {
             .filter(|c| c.before != c.after)
             .collect();
         // A preserved original must be there before the layer that refers to it.
-        changes.order_by_key(|change| change.before.is_some());
+        changes.sort_by_key(|change| change.before.is_some());
         changes
     }
 }

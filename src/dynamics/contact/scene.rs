@@ -8,7 +8,6 @@ use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::mechanism::Firmware;
 use crate::dynamics::schedule::Schedule;
 use crate::model::{BodyChannels, Channels, Mover, Recording};
-use crate::order::OrderBy;
 
 /// Numbers in one recording of a scene, which is held in memory.
 const MOST_VALUES: f64 = 2e8;
@@ -187,7 +186,7 @@ pub fn record_while(
     let (mut recording, mut joints) = (Recording::default(), Vec::new());
     for (mover, robot) in robots().enumerate() {
         let mut moving: Vec<(usize, usize)> = run.joints(mover).enumerate().collect();
-        moving.order_by_key(|&(_, joint)| joint);
+        moving.sort_by_key(|&(_, joint)| joint);
         for (node, index) in moving {
             let joint = &robot.joints[index];
             joints.push((mover, node, movers[mover].commands[index]));

@@ -10,7 +10,6 @@ use super::style::Role;
 use super::svg::{Area, Drawn, FAINT, MUTED, PX, colour, label, sheet};
 use super::{Replay, Solid};
 use crate::diagnostic::rounded;
-use crate::order::OrderBy;
 
 const MOMENTS: usize = 6;
 /// Frames looked at in choosing each moment.
@@ -40,7 +39,7 @@ impl Shot {
                 bones.extend(body.bones.iter().map(|ends| ends.map(|end| pose * end)));
             }
         }
-        solids.order_by(|a, b| a.centre().z.total_cmp(&b.centre().z));
+        solids.sort_by(|a, b| a.centre().z.total_cmp(&b.centre().z));
         Self { solids, bones }
     }
 

@@ -2,7 +2,6 @@
 
 use super::summary::{Locations, Outcome, Status, Summary};
 use crate::diagnostic::rounded;
-use crate::order::OrderBy;
 use crate::report::REPORT_PAGE;
 use crate::report::page::{Cell, Page, Part, Table, Tone};
 
@@ -36,7 +35,7 @@ fn row(run: &Outcome, locations: &Locations) -> [Cell; 6] {
 impl Summary {
     pub(super) fn index(&self, locations: &Locations) -> String {
         let mut runs: Vec<&Outcome> = self.runs.iter().collect();
-        runs.order_by_key(|run| run.status.passes());
+        runs.sort_by_key(|run| run.status.passes());
         let mut table = Table::new([
             "Run",
             "Status",

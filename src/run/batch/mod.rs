@@ -21,7 +21,6 @@ pub use shard::Shard;
 pub use summary::{Outcome, Status, Summary};
 
 use crate::diagnostic::{Progress, Result};
-use crate::order::OrderBy;
 
 pub struct Batch<'a> {
     /// Files, folders and globs.
@@ -74,7 +73,7 @@ impl Batch<'_> {
         });
         progress.checkpoint()?;
         let mut outcomes: Vec<(usize, Outcome)> = outcomes.into_iter().flatten().collect();
-        outcomes.order_by_key(|(position, _)| *position);
+        outcomes.sort_by_key(|(position, _)| *position);
         let mut summary = Summary::of(outcomes.into_iter().map(|(_, outcome)| outcome).collect());
         summary.part = self.shard.map(|shard| summary::ResidualBlock {
             shard,

@@ -7,6 +7,7 @@ pub mod recipe;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -21,8 +22,7 @@ use recipe::{Recipe, check_weights};
 pub const SPEC_VERSION: u32 = 1;
 
 /// Everything that decides a run. In a file, paths start from the file's folder.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunSpec {
     /// 1.
@@ -77,8 +77,7 @@ fn a_fifth() -> f64 {
 }
 
 /// One file or folder of recorded motion.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub path: PathBuf,

@@ -6,7 +6,6 @@ use super::conversion::{Conversion, Servo};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::closest;
 use crate::model::{Articulation, Joint, glob_matches};
-use crate::order::OrderBy;
 use crate::telemetry::mapping::{JointMapping, Mapping};
 use crate::telemetry::names::{self, Match, folded, suggest_mapping, yaml_list, yaml_name};
 use crate::telemetry::raw::{RawRecording, ReadLog, Signal};
@@ -154,7 +153,7 @@ impl<'a> JointMatcher<'a> {
                 names.iter().any(|name| glob_matches(key, name))
             })
             .collect();
-        entries.order_by_key(|(key, _)| {
+        entries.sort_by_key(|(key, _)| {
             std::cmp::Reverse((*key == names[0], names.contains(&key.as_str()), key.len()))
         });
         entries
@@ -323,7 +322,7 @@ fn match_robot<'a>(
         known.joint = Some(&robot.joints[index]);
         matched.push((index, known));
     }
-    matched.order_by_key(|(index, _)| *index);
+    matched.sort_by_key(|(index, _)| *index);
     if !unknown.is_empty() {
         let mut free = names::independent_joints(robot);
         free.retain(|index| matched.iter().all(|(taken, _)| taken != index));

@@ -7,7 +7,6 @@ use crate::model::ParameterType::{
     JointVelocityLimit,
 };
 use crate::model::{Articulation, Component, Engine, Joint};
-use crate::order::OrderBy;
 use crate::usd::attributes::{self, Home, homes, passive_terms, source};
 use crate::usd::stage::Prim;
 
@@ -15,7 +14,7 @@ use crate::usd::stage::Prim;
 fn written_values() -> Vec<Component> {
     let limits = [0, 1].map(|end| JointLimits.component(end));
     let mut values: Vec<Component> = passive_terms().chain(limits).collect();
-    values.order_by_key(|value| value.kind);
+    values.sort_by_key(|value| value.kind);
     values
 }
 

@@ -7,7 +7,6 @@ use super::Edits;
 use super::prim::{PrimEdit, PrimEdits, number_text};
 use super::provenance::{dictionary_lines, quoted};
 use crate::diagnostic::Result;
-use crate::order::OrderBy;
 use crate::usd::asset::Asset;
 use crate::usd::library::Overrides;
 use crate::usd::stage::{Stage, Value, is_within};
@@ -121,7 +120,7 @@ pub fn prims_text(edits: &PrimEdits) -> String {
     let mut prims: Vec<(Vec<&str>, &PrimEdit)> = (edits.0.values())
         .map(|edit| (edit.path.split('/').skip(1).collect(), edit))
         .collect();
-    prims.order_by(|a, b| a.0.cmp(&b.0));
+    prims.sort_by(|a, b| a.0.cmp(&b.0));
     children(&prims, 0)
         .iter()
         .map(|line| format!("{line}\n"))

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::order::OrderBy;
 use crate::usd::stage::{Prim, Stage};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +73,7 @@ impl PrimEdits {
             .keys()
             .flat_map(|path| stage.instances_above(path))
             .collect();
-        instances.order_by_key(|prim| &prim.path);
+        instances.sort_by_key(|prim| &prim.path);
         instances.dedup_by_key(|prim| prim.path.as_str());
         for instance in &instances {
             self.prim(&instance.path).deinstance = true;

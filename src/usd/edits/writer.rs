@@ -3,7 +3,6 @@
 use super::prim::{AttributeEdit, PrimEdits, RelationshipEdit, number_text};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, Joint};
-use crate::order::OrderBy;
 use crate::usd::stage::{Prim, Stage, Value};
 use crate::usd::units::Units;
 
@@ -73,7 +72,7 @@ impl<'a> Writer<'a> {
             uniform: declaration.starts_with("uniform "),
             value,
         });
-        attributes.order_by(|a, b| a.name.cmp(&b.name));
+        attributes.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
     pub fn set_token(&mut self, path: &str, name: &str, token: &str) {

@@ -22,7 +22,6 @@ use super::overrides::Overrides;
 use super::shared::{Bytes, Shared};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes::sha256;
-use crate::order::OrderBy;
 use crate::roots;
 use crate::usd::stage::{LayerFormat, SourceFile};
 
@@ -356,7 +355,7 @@ impl Files {
         let state = self.0.borrow();
         let used = layers.iter().chain(&state.dependencies);
         let mut paths: Vec<&Path> = used.map(|layer| file_of(layer)).collect();
-        paths.order_by_key(|&path| (path != root, path));
+        paths.sort_by_key(|&path| (path != root, path));
         paths.dedup();
         let source = |path: &Path| {
             state.heartbeat.beat();

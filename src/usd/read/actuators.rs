@@ -10,7 +10,6 @@ use crate::model::ParameterType::{ActuatorMaxEffort, JointDamping, JointStiffnes
 use crate::model::{
     Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Joint, JointKind, Owner,
 };
-use crate::order::OrderBy;
 use crate::usd::stage::Prim;
 
 fn exerts_effort(actuator: &Actuator) -> bool {
@@ -219,7 +218,7 @@ impl Reader<'_> {
             claims.retain(is_explicit);
         }
         // One without gains yields to any other, and a servo comes before its twin drive.
-        claims.order_by_key(|claim| (!exerts_effort(claim), !is_explicit(claim)));
+        claims.sort_by_key(|claim| (!exerts_effort(claim), !is_explicit(claim)));
         let mut claims = claims.into_iter();
         let mut owner = claims.next()?;
         if !is_explicit(&owner) {

@@ -12,7 +12,6 @@ use super::reader::Reader;
 use super::robots::{ends, is_joint};
 use super::tree::unique_tails;
 use crate::model::{Articulation, Collider, Cone, Contact, Engine, Grip, Shape};
-use crate::order::OrderBy;
 use crate::usd::stage::{Prim, Stage};
 use crate::usd::transform::Placement;
 
@@ -151,7 +150,7 @@ impl Reader<'_> {
                 grip: self.grip(&stage.prims[index], material),
             });
         }
-        colliders.order_by_key(|collider| collider.link.is_none());
+        colliders.sort_by_key(|collider| collider.link.is_none());
         let names = unique_tails(colliders.iter().map(|collider| collider.path.as_str()));
         for collider in &mut colliders {
             collider.name.clone_from(&names[&collider.path]);

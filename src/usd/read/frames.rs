@@ -6,7 +6,6 @@ use super::reader::Reader;
 use super::robots::{Connection, End};
 use crate::diagnostic::Code;
 use crate::model::{Engine, Inertia, Joint, JointKind, Link};
-use crate::order::OrderBy;
 use crate::usd::stage::Prim;
 use crate::usd::transform::Placement;
 
@@ -150,7 +149,7 @@ impl<'a> Reader<'a> {
                 .any(|c| c.kind == JointKind::Revolute)
         };
         if self.engine == Engine::Newton {
-            joints.order_by_key(turns);
+            joints.sort_by_key(turns);
         }
         // A slide is the same wherever its frame is, so the frame is that of a hinge.
         let lead = joints.get(joints.iter().position(turns).unwrap_or(0))?;

@@ -8,7 +8,6 @@ use crate::model::ParameterType::{self, *};
 use crate::model::{
     Actuator, Articulation, Bounds, Clamp, Component, Engine, JointKind, Owner, Softness,
 };
-use crate::order::OrderBy;
 use crate::usd::passive_terms;
 
 /// Picks the units of what is no joint: a tendon has a slider's, and the others have only one.
@@ -200,7 +199,7 @@ pub fn elements(robot: &Articulation) -> Vec<Element> {
     }));
     for tendon in &robot.tendons {
         let mut terms = tendon.terms.clone();
-        terms.order_by_key(|&(joint, _)| &robot.joints[joint].name);
+        terms.sort_by_key(|&(joint, _)| &robot.joints[joint].name);
         let names: Vec<&str> = terms.iter().map(|t| &*robot.joints[t.0].name).collect();
         let weights = terms.iter().map(|&(_, weight)| weight).collect();
         let element = Element::new(Kind::Tendon, &tendon.name, &tendon.path)

@@ -6,7 +6,6 @@ use super::fields::Fields;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::identify::Selection;
 use crate::model::{Articulation, Parameter, ParameterType};
-use crate::order::OrderBy;
 use crate::run::RunSpec;
 use crate::usd::Asset;
 
@@ -58,7 +57,7 @@ fn meaning(name: &str) -> Option<(ParameterType, Option<usize>, Numbers)> {
 /// Indices of the `paths`, breadth first over the prim hierarchy.
 fn breadth_first<'a>(asset: &Asset, paths: impl Iterator<Item = &'a String>) -> Vec<usize> {
     let mut order: Vec<(usize, &String)> = paths.enumerate().collect();
-    order.order_by_key(|(_, path)| (path.matches('/').count(), asset.stage.index_of(path)));
+    order.sort_by_key(|(_, path)| (path.matches('/').count(), asset.stage.index_of(path)));
     order.into_iter().map(|(index, _)| index).collect()
 }
 

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::align::{SAME_INSTANT, Samples};
 use super::joints::NamedJoint;
-use crate::order::OrderBy;
 use crate::signal::delayed;
 use crate::telemetry::mapping::Mapping;
 
@@ -69,7 +68,7 @@ impl Assembler<'_> {
         self.log.provenance.dropped.incomplete += base_clock.len() - time.len();
 
         // Positions first, since commands are judged against them.
-        all.order_by_key(|series| series.column.signal);
+        all.sort_by_key(|series| series.column.signal);
         let (mut columns, mut shift_later) = (Vec::new(), Vec::new());
         for series in all {
             let same_rows = Arc::ptr_eq(&series.time, &base_clock) || series.time == base_clock;

@@ -5,7 +5,6 @@ use super::group::Group;
 use super::roles::{Kind, mapped_topics, same_topic};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::model::Articulation;
-use crate::order::OrderBy;
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{Match, find_joint, suggest_mapping, yaml_list, yaml_name};
 use crate::telemetry::raw::{ReadLog, Signal};
@@ -208,7 +207,7 @@ fn inventory(topics: &[Topic]) -> String {
         return "the bag is empty: it has no messages".to_owned();
     }
     let mut sorted: Vec<&Topic> = topics.iter().collect();
-    sorted.order_by_key(|topic| (topic.kind as u8, &topic.name));
+    sorted.sort_by_key(|topic| (topic.kind as u8, &topic.name));
     let line = |topic: &&Topic| {
         format!(
             "\n    {} ({}, {} messages)",

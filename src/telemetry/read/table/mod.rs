@@ -20,7 +20,6 @@ use self::stamp::{Kind, Stamps};
 use self::text::Text;
 use self::time::{infer_unit, put_in_order};
 
-use crate::order::OrderBy;
 use crate::telemetry::mapping::Mapping;
 
 use super::source::folder_of;
@@ -97,7 +96,7 @@ pub fn read(path: &Path, mapping: &Mapping, log: &mut ReadLog) -> Result<RawReco
         name.strip_prefix('q')
             .is_some_and(|number| number.parse::<usize>().is_ok())
     }) {
-        unnamed.order_by_key(|name| (name.len(), name.clone()));
+        unnamed.sort_by_key(|name| (name.len(), name.clone()));
     }
 
     Ok(RawRecording {

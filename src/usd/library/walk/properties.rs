@@ -8,7 +8,6 @@ use super::{Spec, Walk};
 use crate::diagnostic::Result;
 use crate::model::network::Network;
 use crate::onnx;
-use crate::order::OrderBy;
 use crate::usd::library::guard::unreadable;
 use crate::usd::library::normalize::{OPERATION_MARK, elided_numbers};
 use crate::usd::library::values::{apply, convert};
@@ -20,7 +19,7 @@ impl Walk<'_> {
     pub(super) fn read_properties(&mut self, spec: &Spec, prim: &mut Prim) -> Result<()> {
         let mut names = self.names(&spec.layer, spec.node.path(), "propertyChildren")?;
         names.retain(|name| bears_on_physics(name));
-        names.order_by_key(|name| {
+        names.sort_by_key(|name| {
             let operation = name
                 .split_once(OPERATION_MARK)
                 .map(|(_, operation)| operation);
