@@ -1,10 +1,11 @@
 //! Finds parameters from recordings, says what can be trusted of them, and validates the result.
 //!
 //! Each folder uses only those before it: `experiment`, `residual`, `parameters`, `least_squares`,
-//! `solve`, `uncertainty`, `validation`, `pipeline`. A fit starts at [`Study`].
+//! `solve`, `model_selection`, `uncertainty`, `validation`, `pipeline`. A fit starts at [`Study`].
 
 mod experiment;
 mod least_squares;
+mod model_selection;
 mod parameters;
 mod pipeline;
 mod residual;

@@ -19,7 +19,7 @@ use crate::identify::parameters::Selection;
 use crate::identify::pipeline::{Fit, Settings, Study, Task};
 use crate::identify::residual::{Coverage, Signal};
 use crate::identify::solve::{Optimizer, search_from};
-use crate::identify::uncertainty::{Estimate, Verdict, examine_roughness};
+use crate::identify::uncertainty::{Estimate, Verdict};
 use crate::identify::validation::Score;
 use crate::model::{
     Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,

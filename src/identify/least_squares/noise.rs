@@ -1,9 +1,16 @@
 //! The noise that residuals are weighed by, and the cost of a point under it.
 
+use super::prior::prior_cost;
 use super::problem::{Errors, Problem, WeightedChannel};
+use crate::identify::residual::Signal;
 
 /// Residuals beyond this many deviations count linearly (Huber's loss).
 const OUTLIER: f64 = 3.0;
+/// An error of the model does not average out as noise does. However long a recording is, its
+/// systematic error counts as this many independent samples of each channel.
+const SYSTEMATIC_SAMPLES: f64 = 12.0;
+/// The encoders' noise is known to within this factor.
+const NOISE_MARGIN: f64 = 1.2;
 /// s over which residuals are taken to be correlated until that has been measured.
 pub const ASSUMED_CORRELATION: f64 = 0.25;
 
@@ -67,13 +74,24 @@ impl Problem<'_> {
 
     /// The data's cost and the prior's.
     pub fn cost(&self, noise: &NoiseModel, point: &[f64], errors: &Errors) -> f64 {
-        self.data_cost(noise, errors) + self.prior_cost(point)
+        self.data_cost(noise, errors) + prior_cost(&self.variables, point)
     }
 
     /// The cost with the noise taken from the errors themselves, so that far-apart points compare.
     pub fn profile_cost(&self, point: &[f64], errors: &Errors) -> f64 {
         let samples = self.effective_samples(ASSUMED_CORRELATION);
-        0.5 * samples * self.residual_variance(errors).ln() + self.prior_cost(point)
+        0.5 * samples * self.residual_variance(errors).ln() + prior_cost(&self.variables, point)
+    }
+
+    /// The correlation time, s, at which the part of these errors that is no noise has no more
+    /// independent samples than it can have.
+    pub fn systematic_time(&self, errors: &Errors) -> f64 {
+        let share = match self.excess_over_noise(errors) {
+            Some(excess) => (1.0 - (NOISE_MARGIN / excess).powi(2)).max(0.0),
+            // Filtered efforts have little noise left. A prop's poses have little else.
+            None => f64::from(u8::from(self.primary_signal() == Signal::Torque)),
+        };
+        share * self.duration() / SYSTEMATIC_SAMPLES
     }
 
     /// How many independent samples the windows hold, if residuals are correlated for so many s.

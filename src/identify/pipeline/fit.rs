@@ -1,86 +1,343 @@
-//! Solves a study's problems side by side, and joins their solutions.
+//! The path of one fit: search each limb, choose the model, finish it on all the data, assess it.
 
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::solver::{Search, solve};
+use super::deployment::{round_delays, rule_out_unstable_delays};
+use super::findings::{
+    disturbance_finding, model_findings, model_terms, obstacle_to, residual_findings,
+};
+use super::refine::{finish_holding, settle_windows, stabilize, without_disturbances};
+use super::search::{Search, search_limb};
 use super::study::{Study, in_order};
 use crate::diagnostic::{Code, Diagnostic, Result, Stage};
-use crate::identify::least_squares::{Checkpoint, CheckpointCursor};
-use crate::identify::parameters::made_sound;
-use crate::identify::residual::Coverage;
-use crate::identify::uncertainty::Estimate;
-use crate::model::{Articulation, Parameter, Subject};
+use crate::identify::least_squares::{
+    Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel,
+};
+use crate::identify::model_selection::{
+    Choice, Explanation, ModelSpace, ModelTerm, Restored, Role, Term, Values, choose_model, given,
+    restore_needless,
+};
+use crate::identify::parameters::{made_sound, settle_owners, with_owners};
+use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, residual_blocks};
+use crate::identify::uncertainty::{
+    Assessed, Assessment, Estimate, Intervals, Rival, Verdict, advice, round_cone_rival,
+};
+use crate::identify::validation::Score;
+use crate::model::{Articulation, Parameter, ParameterType};
+
+/// s of each limb's data on which explanations are compared, in a fit and in a check.
+const SURVEY: f64 = 60.0;
+const CHECK_SURVEY: f64 = 20.0;
 
 pub struct Fit {
+    /// With what belongs to the recordings, which is not written.
     pub robot: Articulation,
     /// Joints first, in the robot's order.
     pub estimates: Vec<(Parameter, Estimate)>,
+    pub model: Vec<ModelTerm>,
+    /// The stretches of the training data that were left out.
+    pub disturbances: Vec<Disturbance>,
     pub searches: Vec<Search>,
     pub findings: Vec<Diagnostic>,
 }
 
 impl Study<'_> {
     pub fn fit(&self, checkpoint: Option<&Checkpoint>) -> Result<Fit> {
-        let (mut problems, done) = (self.problems(Coverage::Sample), Mutex::new(0.0));
-        for (index, problem) in problems.iter_mut().enumerate() {
-            problem.cursor = CheckpointCursor::new(checkpoint, index);
-        }
-        let count = problems.len() as f64;
-        let advance = |share: f64| {
-            if let Ok(mut done) = done.lock() {
-                *done += share / count;
-                self.progress.report(Stage::Fitting { done: *done });
+        self.run(checkpoint, SURVEY, f64::INFINITY)
+    }
+
+    /// What a fit will say of each parameter: the same path, on a part of the data.
+    pub fn check(&self) -> Result<Fit> {
+        match self.run(None, CHECK_SURVEY, CHECK_SURVEY) {
+            Err(error) if error.diagnostic().code == Code::Diverged => {
+                let mut fit = self.unchanged(
+                    Verdict::Unknown,
+                    advice(Verdict::Unknown, ParameterType::JointFriction, None),
+                );
+                fit.findings.push(error.diagnostic().clone());
+                Ok(fit)
             }
+            other => other,
+        }
+    }
+
+    /// The asset itself, with this verdict on all that was selected.
+    fn unchanged(&self, verdict: Verdict, advice: Option<&str>) -> Fit {
+        let members = self.variables[..self.selected]
+            .iter()
+            .flat_map(|variable| &variable.members);
+        let estimate = |&member: &Parameter| {
+            (
+                member,
+                Estimate {
+                    advice: advice.map(str::to_owned),
+                    ..Estimate::unchanged(member, self.asset, verdict)
+                },
+            )
         };
-        advance(0.0);
-        let solutions: Vec<Result<_>> = problems
-            .into_par_iter()
-            .map(|problem| solve(self, problem, &advance))
-            .collect();
-        let mut fit = Fit {
+        let mut estimates: Vec<_> = members.map(estimate).chain(self.unseen.clone()).collect();
+        in_order(&mut estimates);
+        Fit {
             robot: self.asset.clone(),
-            estimates: self.unseen.clone(),
+            estimates,
+            model: Vec::new(),
+            disturbances: Vec::new(),
             searches: Vec::new(),
             findings: self.findings.clone(),
-        };
-        for solution in solutions {
-            let solution = solution?;
-            for (parameter, _) in &solution.estimates {
-                let target = parameter.target;
-                match parameter.kind.subject() {
-                    Subject::Joint => {
-                        fit.robot.joints[target] = solution.robot.joints[target].clone()
-                    }
-                    Subject::Link => {
-                        fit.robot.links[target].inertia = solution.robot.links[target].inertia
-                    }
-                    Subject::Collider => {
-                        Arc::make_mut(&mut fit.robot.contact.colliders)[target].grip =
-                            solution.robot.contact.colliders[target].grip;
-                    }
-                }
-            }
-            fit.estimates.extend(solution.estimates);
-            fit.searches.push(solution.search);
-            fit.findings.extend(solution.findings);
         }
-        for &link in &self.unsound {
-            let link = &mut fit.robot.links[link];
+    }
+
+    /// The selected variables as the limbs' searches leave them.
+    fn search(&self, checkpoint: Option<&Checkpoint>) -> Result<(Values, Vec<Search>)> {
+        let mut problems = self.problems(Coverage::Sample);
+        for (index, problem) in problems.iter_mut().enumerate() {
+            problem.cursor = CheckpointCursor::new(checkpoint, index + 1);
+        }
+        let found: Vec<Result<_>> = problems
+            .par_iter()
+            .map(|problem| search_limb(problem, self.settings, self.cutoff))
+            .collect();
+        let (mut values, mut searches) = (vec![None; self.variables.len()], Vec::new());
+        for (problem, found) in problems.iter().zip(found) {
+            let (point, search) = found?;
+            for (variable, at) in problem.variables.iter().zip(point) {
+                let place = self
+                    .variables
+                    .iter()
+                    .position(|own| own.members == variable.members);
+                place.into_iter().for_each(|index| values[index] = Some(at));
+            }
+            searches.push(search);
+        }
+        Ok((values, searches))
+    }
+
+    /// The model is chosen on `survey` s of each limb's data, and finished on `extent` s.
+    fn run(&self, checkpoint: Option<&Checkpoint>, survey: f64, extent: f64) -> Result<Fit> {
+        let advance = |done: f64| self.progress.report(Stage::Fitting { done });
+        let iterations = self.settings.max_iterations;
+        let mut space = self.model_space();
+        if space.problem.blocks.is_empty() {
+            return Ok(self.unchanged(Verdict::NotIdentifiable, None));
+        }
+        space.problem.cursor = CheckpointCursor::new(checkpoint, 0);
+        advance(0.0);
+        let (values, mut searches) = self.search(checkpoint)?;
+        advance(0.2);
+        let (mut space, searched) = settle_windows(&space, &values, survey)?;
+        rule_out_unstable_delays(&mut space, &searched.values, self.experiments);
+        advance(0.3);
+        let compared = space.survey(survey);
+        let mut choice = choose_model(&compared, searched.clone())?;
+        advance(0.7);
+
+        let space = without_disturbances(&space, &choice.best.values)
+            .unwrap_or(space)
+            .survey(extent);
+        let available = |(at, role): (&Option<f64>, &Role)| {
+            at.filter(|_| !matches!(role, Role::Unavailable(_)))
+        };
+        let values: Values = choice
+            .best
+            .values
+            .iter()
+            .zip(&space.roles)
+            .map(available)
+            .collect();
+        let has_all = values == choice.best.values;
+        let finished = space.finish(&values, iterations)?;
+        let mut history = finished.descent.history.clone();
+        let (mut values, restored) = restore_needless(&space, &finished)?;
+        let mut restored: BTreeMap<usize, Restored> = restored.into_iter().collect();
+        for index in (0..self.selected).filter(|&index| values[index].is_none()) {
+            restored.entry(index).or_insert(Restored::Unneeded);
+        }
+        // Of a term that the fit chose, only what it changed is reported.
+        restored.retain(|&index, _| index < self.selected);
+
+        let delays = round_delays(&space, &mut values);
+        let (mut base, fitted) = (
+            space.problem.base.clone(),
+            space.problem.partly_authored(&values),
+        );
+        let reowned = settle_owners(
+            &mut base,
+            &fitted,
+            self.asset,
+            space.problem.joints().into_iter(),
+            self.experiments,
+        )?;
+        let blocks = if reowned {
+            residual_blocks(&with_owners(&fitted, &base), self.experiments, self.cutoff)?
+        } else {
+            Vec::new()
+        };
+        let mut deployed = space.clone();
+        deployed.problem.base = base;
+        for block in deployed.problem.blocks.iter_mut().filter(|_| reowned) {
+            let is_same = |own: &&ResidualBlock| {
+                std::ptr::eq(own.experiment, block.experiment) && own.overlaps(block)
+            };
+            *block = blocks.iter().find(is_same).unwrap_or(block);
+        }
+        let result = if values == finished.values && !reowned {
+            finished
+        } else {
+            finish_holding(&deployed, &values, &delays, iterations)?
+        };
+        let untuned = Score::of(self.asset, self.experiments, self.cutoff)?
+            .rmse(space.problem.primary_signal())
+            .unwrap_or(f64::INFINITY);
+        let (deployed, result) = stabilize(deployed, result, &delays, untuned, iterations)?;
+        history.extend(result.descent.history.iter().cloned());
+        advance(0.85);
+
+        let compared = if has_all {
+            deployed.survey(survey)
+        } else {
+            compared
+        };
+        let rivals = self.rivals(&deployed, &choice, &result, has_all);
+        let (mut rivals, mut findings) = (rivals, self.findings.clone());
+        if let Some((rival, warning)) = round_cone_rival(&deployed, &result)? {
+            rivals.push(rival);
+            findings.push(warning);
+        }
+        if has_all {
+            choice.best = compared.judge(&result)?;
+        }
+        let problem = deployed.problem.with_variables(&given(&result.values));
+        let intervals = Intervals::measured(
+            &problem,
+            &result.descent.best.point,
+            &result.descent.linearization,
+        );
+        let assessment = Assessment {
+            space: &deployed,
+            result: &result,
+            survey: &compared,
+            best: &choice.best,
+            rivals: &rivals,
+            restored: &restored,
+            asset: self.asset,
+        };
+        let Assessed {
+            estimates,
+            promises,
+        } = assessment.run(&intervals)?;
+        choice.error_left.extend(
+            promises
+                .into_iter()
+                .filter(|(term, _)| *term != Term::Gains),
+        );
+        for search in &mut searches {
+            describe_finish(search, &problem, &result, &history, &intervals);
+        }
+
+        let model = model_terms(&compared, &choice, &searched, &result)?;
+        let mut robot = deployed.problem.partly_authored(&result.values);
+        findings.extend(model_findings(&model, &robot, self.asset));
+        findings.extend(residual_findings(&compared, &choice.best));
+        findings.extend(disturbance_finding(&deployed.problem.disturbances));
+        findings.extend(self.repair_inertias(&mut robot));
+        let mut estimates = [estimates, self.unseen.clone()].concat();
+        // A link's tensor moves with its mass, and the values that were held are final too.
+        for (parameter, estimate) in &mut estimates {
+            estimate.fitted = parameter.get(&robot).filter(|value| value.is_finite());
+        }
+        in_order(&mut estimates);
+        advance(1.0);
+        Ok(Fit {
+            robot,
+            estimates,
+            model,
+            disturbances: deployed.problem.disturbances.clone(),
+            searches,
+            findings,
+        })
+    }
+
+    /// `has_all`: the result has every term of the best explanation.
+    fn rivals(
+        &self,
+        space: &ModelSpace,
+        choice: &Choice,
+        result: &Explanation,
+        has_all: bool,
+    ) -> Vec<Rival> {
+        let own = space.terms_in(&result.values);
+        let rival = |other: &Explanation| {
+            let terms = space.terms_in(&other.values);
+            let is_extra = |term: &&Term| {
+                !own.contains(term) || obstacle_to(space, **term, &other.values).is_some()
+            };
+            let extra: Vec<Term> = terms.iter().filter(is_extra).copied().collect();
+            let remedy = extra
+                .iter()
+                .find_map(|&term| Some(obstacle_to(space, term, &other.values)?.remedy(term)));
+            Rival {
+                cause: if extra.is_empty() { "fewer terms".to_owned() } else { extra.iter().map(|term| term.words()).collect::<Vec<_>>().join(" and ") },
+                robot: space.problem.partly_authored(&other.values),
+                remedy: remedy.unwrap_or_else(|| "weigh the links, or record efforts too, or the same motion with a known payload".to_owned()),
+            }
+        };
+        Some(&choice.best)
+            .filter(|_| !has_all)
+            .into_iter()
+            .chain(&choice.rivals)
+            .map(rival)
+            .collect()
+    }
+
+    fn repair_inertias(&self, robot: &mut Articulation) -> Vec<Diagnostic> {
+        let repair = |&link: &usize| {
+            let link = &mut robot.links[link];
             link.inertia.tensor = made_sound(&link.inertia);
             let message = format!(
                 "the authored inertia of {} is missing or impossible, so a possible one is written",
                 link.name
             );
-            fit.findings
-                .push(Diagnostic::note(Code::InertiaRepaired, message).prim(&link.path));
-        }
-        // A link's tensor moves with its mass, and the values that were held are final too.
-        for (parameter, estimate) in &mut fit.estimates {
-            estimate.fitted = parameter.get(&fit.robot).filter(|value| value.is_finite());
-        }
-        in_order(&mut fit.estimates);
-        Ok(fit)
+            Diagnostic::note(Code::InertiaRepaired, message).prim(&link.path)
+        };
+        self.unsound.iter().map(repair).collect()
     }
+}
+
+/// Adds to a limb's search what the finish on all the data found of that limb.
+fn describe_finish(
+    search: &mut Search,
+    problem: &Problem,
+    result: &Explanation,
+    history: &[Errors],
+    intervals: &Intervals,
+) {
+    let is_its = |block: &ResidualBlock| {
+        let mut joints = block
+            .mechanism()
+            .joints()
+            .map(|joint| &problem.base.joints[joint].name);
+        search.joints.is_empty() || joints.any(|name| search.joints.contains(name))
+    };
+    let picks = |own: &WeightedChannel| {
+        own.signal == problem.primary_signal() && is_its(problem.blocks[own.block])
+    };
+    let is_shown = |&index: &usize| {
+        let members = &problem.variables[index].members;
+        problem
+            .blocks
+            .iter()
+            .any(|block| is_its(block) && members.iter().any(|&member| block.shows(member)))
+    };
+    let shown: Vec<usize> = (0..problem.variables.len()).filter(is_shown).collect();
+    let finishing = history
+        .iter()
+        .map(|errors| problem.rmse_of(errors, picks))
+        .collect();
+    search.error_over_noise = problem.excess_of(&result.descent.best.errors, picks);
+    search.finishing = finishing;
+    search.converged = result.descent.converged;
+    search.correlation_time = result.descent.noise.correlation_time;
+    search.correlation = intervals.correlation(&shown);
 }

@@ -15,6 +15,9 @@ use crate::identify::experiment::Experiment;
 use crate::model::{Articulation, BodyChannels, Domain, Engine, Parameter, ParameterType, Subject};
 use crate::signal::column;
 
+/// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
+pub const REVERSAL_SPEED: f64 = 0.01;
+
 /// Samples that are predicted together, from the measured state at the first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ShootingWindow {
@@ -66,6 +69,12 @@ pub trait Predictor: Send + Sync {
         block.domain.shows(kind)
     }
 
+    /// The share of Coulomb friction that acts, from −1 to 1, in one cell of a table that has a
+    /// row per sample and a column per joint.
+    fn direction(&self, block: &ResidualBlock, cell: usize) -> f64 {
+        (block.schedule.velocity[cell] / REVERSAL_SPEED).tanh()
+    }
+
     /// The same block as a comparison of efforts, filtered at `cutoff` Hz, if it can be one.
     fn inverted<'a>(&self, block: &ResidualBlock<'a>, cutoff: f64) -> Option<ResidualBlock<'a>>;
 
@@ -90,6 +99,8 @@ pub struct Conditioning {
     pub smoothing: f64,
     /// The shortest finite-difference step, in a variable, that gives a derivative and not chatter.
     pub least_difference: f64,
+    /// Surfaces act on the robot, and candidates are replayed one by one.
+    pub has_contact: bool,
 }
 
 #[derive(Clone)]
@@ -208,9 +219,79 @@ impl<'a> ResidualBlock<'a> {
         let is_it = |index: usize| index == parameter.target;
         match parameter.kind.subject() {
             Subject::Joint => self.mechanism().joints().any(is_it),
-            Subject::Link => self.mechanism().links().any(is_it),
+            Subject::Link | Subject::Payload => self.mechanism().links().any(is_it),
+            Subject::Robot => self.mechanism().size() > 0,
             Subject::Collider => false,
         }
+    }
+
+    /// The link at the end of its longest chain of joints, which is where a load is carried.
+    pub fn tip(&self, robot: &Articulation) -> Option<usize> {
+        let depth = |link: usize| {
+            let lineage = std::iter::successors(Some(link), |&own| robot.links[own].parent);
+            lineage
+                .map(|own| robot.links[own].joints.len())
+                .sum::<usize>()
+        };
+        let is_moved = |&link: &usize| {
+            self.mechanism()
+                .joints()
+                .any(|joint| robot.links[link].joints.contains(&joint))
+        };
+        self.mechanism()
+            .links()
+            .filter(is_moved)
+            .max_by_key(|&link| depth(link))
+    }
+
+    /// s on the recording's clock, of a sample or of the end.
+    pub fn time_of(&self, sample: usize) -> f64 {
+        let time = &self.experiment.recording.time;
+        match self.domain {
+            Domain::Motion => time[sample.min(time.len() - 1)],
+            Domain::ActuatorTorque | Domain::LinkTorque => {
+                self.start + sample.min(self.samples()) as f64 * self.interval
+            }
+        }
+    }
+
+    /// The first sample at or after a time on the recording's clock.
+    pub fn sample_at(&self, time: f64) -> usize {
+        match self.domain {
+            Domain::Motion => self
+                .experiment
+                .recording
+                .time
+                .partition_point(|&own| own < time),
+            Domain::ActuatorTorque | Domain::LinkTorque => {
+                (((time - self.start) / self.interval).round() as usize).min(self.samples())
+            }
+        }
+    }
+
+    /// Adds to predicted efforts what each candidate's sensors add to them.
+    fn as_sensed<'o>(&self, output: Block<'o>, candidates: Candidates) -> Block<'o> {
+        let efforts = self
+            .channels
+            .iter()
+            .enumerate()
+            .filter(|(_, own)| own.signal == Signal::Torque);
+        for (node, (column, channel)) in efforts.enumerate() {
+            for (lane, robot) in candidates.robots.iter().enumerate() {
+                let joint = &robot.joints[channel.subject];
+                if joint.sensor_offset == 0.0 && joint.sensor_friction == 0.0 {
+                    continue;
+                }
+                for (row, sample) in output.samples.clone().enumerate() {
+                    let direction = self
+                        .predictor
+                        .direction(self, sample * self.mechanism().size() + node);
+                    output.values[(row * self.channels.len() + column) * output.stride + lane] +=
+                        joint.sensor_offset + joint.sensor_friction * direction;
+                }
+            }
+        }
+        output
     }
 
     /// Whether both predict the motion of some joint, or of the free base.
@@ -235,7 +316,17 @@ impl<'a> ResidualBlock<'a> {
     /// Whether the parameter can change a prediction here.
     pub fn shows(&self, parameter: Parameter) -> bool {
         let is_declared = self.experiment.gains.contains_key(&parameter.target);
+        let is_sensor = matches!(
+            parameter.kind,
+            ParameterType::TorqueSensorOffset | ParameterType::TorqueSensorFriction
+        );
+        let is_sensed = |own: &Channel| {
+            own.measured && own.signal == Signal::Torque && own.subject == parameter.target
+        };
         self.moves(parameter)
+            && (!is_sensor
+                || (self.experiment.efforts != Efforts::None
+                    && self.channels.iter().any(is_sensed)))
             && self.predictor.uses(self, parameter.kind)
             && !(parameter.kind.is_gain() && is_declared)
     }
@@ -264,7 +355,10 @@ impl<'a> ResidualBlock<'a> {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        self.predictor.predict(self, window, candidates, receive)
+        self.predictor
+            .predict(self, window, candidates, &mut |output| {
+                receive(self.as_sensed(output, candidates))
+            })
     }
 
     /// See [`Predictor::predict_for_fit`].
@@ -275,7 +369,9 @@ impl<'a> ResidualBlock<'a> {
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
         self.predictor
-            .predict_for_fit(self, window, candidates, receive)
+            .predict_for_fit(self, window, candidates, &mut |output| {
+                receive(self.as_sensed(output, candidates))
+            })
     }
 
     /// One robot's prediction of each channel from the first sample to the last, and whether it

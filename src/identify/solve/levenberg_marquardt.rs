@@ -4,6 +4,7 @@
 //! normal equations that were summed window by window.
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::progress::report_step;
 use crate::diagnostic::Result;
@@ -18,7 +19,7 @@ const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
 /// The most that a variable moves in one step.
 const LONGEST_STEP: f64 = 2.0;
 /// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
-const LONGEST_CORRELATION: f64 = 1.0;
+pub const LONGEST_CORRELATION: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct DescentOptions {
@@ -47,12 +48,13 @@ impl DescentOptions {
         }
     }
 
-    /// For a second opinion, which starts far off and is not followed once it gains under `tolerance`.
-    pub const fn second_opinion(tolerance: f64) -> Self {
+    /// Far enough to tell which of two explanations predicts better.
+    pub const fn compare(correlation_time: f64) -> Self {
         Self {
-            tolerance,
-            largest_last_gain: 0.0,
-            ..Self::search(6)
+            tolerance: 1e-2,
+            largest_last_gain: 0.1,
+            difference: 1e-2,
+            ..Self::finish(12, correlation_time)
         }
     }
 
@@ -68,15 +70,36 @@ impl DescentOptions {
     }
 }
 
+#[derive(Clone)]
 pub struct Descent {
     pub best: Evaluation,
     /// From the start of the last iteration.
     pub linearization: Linearization,
+    pub linearized_at: Vec<f64>,
     /// What that was weighed by.
     pub noise: NoiseModel,
     /// The errors after each step that was taken.
     pub history: Vec<Errors>,
     pub converged: bool,
+}
+
+impl Descent {
+    /// The least weighted sum of squares that its linearization allows, with the prior.
+    pub fn fitted_squares(&self, problem: &Problem) -> f64 {
+        let (hessian, gradient) = self.linearization.equations();
+        let room = |(variable, &at): (&Variable, &f64)| variable.room(at, f64::INFINITY, true);
+        let room: Vec<_> = problem
+            .variables
+            .iter()
+            .zip(&self.linearized_at)
+            .map(room)
+            .collect();
+        let step = bounded_step(&hessian, &gradient, &room);
+        self.linearization
+            .sum(|_| true)
+            .squares_after(&step)
+            .max(f64::MIN_POSITIVE)
+    }
 }
 
 /// Descends from `start`, which must be finite.
@@ -89,6 +112,9 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         f64,
     ) = slot
         .read()
+        .filter(|(stored, ..): &(Evaluation, _, _, _)| {
+            stored.point.len() == start.point.len() && stored.errors.len() == start.errors.len()
+        })
         .unwrap_or((start, Vec::new(), 1e-2, options.correlation_time));
     loop {
         slot.write(&(&best, &history, damping, correlation_time));
@@ -96,10 +122,12 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         let mut noise = NoiseModel::estimated(problem, &best.errors, correlation_time);
         let mut linearization = problem.linearize(&noise, &best.point, options.difference)?;
         if options.measures_correlation {
-            correlation_time = measure_correlation(problem, correlation_time, &mut linearization);
+            correlation_time =
+                measure_correlation(problem, &best.errors, correlation_time, &mut linearization);
             noise.correlation_time = correlation_time;
         }
         let (hessian, gradient) = linearization.equations();
+        let linearized_at = best.point.clone();
 
         // The outlier threshold has moved with the noise, so the point itself is scored again.
         let (mut gain, mut is_exact) = (0.0, false);
@@ -107,28 +135,28 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         let full = bounded_step(&hessian, &gradient, &room);
         let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
         for _ in 0..3 {
-            let mut trials = vec![(damping, best.point.clone())];
-            for (rank, factor) in DAMPINGS.into_iter().enumerate() {
+            let mut tried: Vec<(f64, bool)> = DAMPINGS
+                .iter()
+                .flat_map(|factor| [true, false].map(|straight| (damping * factor, straight)))
+                .collect();
+            // With the point itself, they fill eight lanes.
+            tried.pop();
+            let step = |(damping, straight): (f64, bool)| {
                 let mut damped = hessian.clone();
-                damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping * factor)));
-                let paths = if rank < 3 {
-                    &[true, false][..]
-                } else {
-                    &[true]
-                };
-                trials.extend(paths.iter().map(|&straight| {
-                    (
-                        damping * factor,
-                        stepped(
-                            &problem.variables,
-                            &best.point,
-                            &damped,
-                            &gradient,
-                            straight,
-                        ),
-                    )
-                }));
-            }
+                damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping)));
+                (
+                    damping,
+                    stepped(
+                        &problem.variables,
+                        &best.point,
+                        &damped,
+                        &gradient,
+                        straight,
+                    ),
+                )
+            };
+            let mut trials = vec![(damping, best.point.clone())];
+            trials.par_extend(tried.into_par_iter().map(step));
             let (dampings, points): (Vec<f64>, _) = trials.into_iter().unzip();
             let mut scored = Evaluation::all(problem, Some(&noise), points)?;
             let costs: Vec<f64> = scored
@@ -158,6 +186,7 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             return Ok(Descent {
                 best,
                 linearization,
+                linearized_at,
                 noise,
                 history,
                 converged,
@@ -168,7 +197,12 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
 
 /// The correlation time, s, that explains how much the folds disagree. The equations, which were
 /// weighed by an `assumed` one, are weighed by it instead.
-fn measure_correlation(problem: &Problem, assumed: f64, linearization: &mut Linearization) -> f64 {
+fn measure_correlation(
+    problem: &Problem,
+    errors: &Errors,
+    assumed: f64,
+    linearization: &mut Linearization,
+) -> f64 {
     let apart = problem
         .blocks
         .iter()
@@ -177,24 +211,15 @@ fn measure_correlation(problem: &Problem, assumed: f64, linearization: &mut Line
     let before = assumed.max(shortest);
     let measured = (before * linearization.design_effect())
         .min(LONGEST_CORRELATION)
-        .max(shortest);
+        .max(shortest)
+        .max(problem.systematic_time(errors));
     linearization.scale_data(before / measured);
     measured
 }
 
 /// How far each variable may step. A `straight` step is linear in the physical value.
 fn boxes(variables: &[Variable], point: &[f64], straight: bool) -> Vec<(f64, f64)> {
-    let room = |(variable, at): (&Variable, &f64)| {
-        let (down, up) = (
-            (variable.low - at).max(-LONGEST_STEP),
-            (variable.high - at).min(LONGEST_STEP),
-        );
-        if straight && variable.is_logarithmic() {
-            (down.exp_m1(), up.exp_m1())
-        } else {
-            (down, up)
-        }
-    };
+    let room = |(variable, &at): (&Variable, &f64)| variable.room(at, LONGEST_STEP, straight);
     variables.iter().zip(point).map(room).collect()
 }
 

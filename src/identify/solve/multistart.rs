@@ -13,7 +13,7 @@ use crate::signal::lowest;
 
 /// With the authored point and the presolve's, these fill four groups of lanes.
 const DRAWS: usize = 30;
-/// A start whose residual_variance is this many times the best one's is not worth a descent.
+/// A start whose residual variance is this many times the best one's is not worth a descent.
 const HOPELESS: f64 = 30.0;
 const FIRST_GROUP: usize = 8;
 /// A start whose error is below this many times the noise leaves a scan or a multistart nothing to find.

@@ -1,0 +1,141 @@
+//! One explanation of the data: a set of terms with their fitted values, and how well it predicts.
+
+use std::collections::BTreeSet;
+
+use super::candidates::Role;
+use super::cross_validation::CrossValidation;
+use super::term::Term;
+use crate::diagnostic::Result;
+use crate::identify::least_squares::{CheckpointCursor, Evaluation, Problem};
+use crate::identify::solve::{Descent, DescentOptions, descend};
+
+/// An error within this many times the encoders' noise leaves nothing to explain.
+pub const AT_NOISE: f64 = 1.2;
+
+/// For each variable of a [`ModelSpace`], its value; `None` leaves its parameters as authored.
+pub type Values = Vec<Option<f64>>;
+
+/// The indices of the variables that have a value.
+pub fn given(values: &[Option<f64>]) -> Vec<usize> {
+    (0..values.len())
+        .filter(|&index| values[index].is_some())
+        .collect()
+}
+
+/// Every variable that an explanation can use, and the data that all explanations are compared on.
+#[derive(Clone)]
+pub struct ModelSpace<'a> {
+    pub problem: Problem<'a>,
+    /// One for each variable.
+    pub roles: Vec<Role>,
+}
+
+#[derive(Clone)]
+pub struct Explanation {
+    pub values: Values,
+    /// Over the variables that have a value.
+    pub descent: Descent,
+    /// The cross-validated root mean square error. Only its ratio to another's has a meaning.
+    pub error: f64,
+}
+
+impl<'a> ModelSpace<'a> {
+    /// The same variables, compared on other data.
+    pub fn with(&self, problem: Problem<'a>) -> Self {
+        Self {
+            problem,
+            roles: self.roles.clone(),
+        }
+    }
+
+    pub fn term(&self, index: usize) -> Option<Term> {
+        Term::of(self.problem.variables[index].kind())
+    }
+
+    /// The variables of a term that are not always fitted.
+    pub fn candidates(&self, term: Term) -> Vec<usize> {
+        let is_its =
+            |&index: &usize| self.roles[index] != Role::Required && self.term(index) == Some(term);
+        (0..self.roles.len()).filter(is_its).collect()
+    }
+
+    /// The terms that `values` has beyond what is always fitted.
+    pub fn terms_in(&self, values: &[Option<f64>]) -> BTreeSet<Term> {
+        let chosen = given(values)
+            .into_iter()
+            .filter(|&index| self.roles[index] != Role::Required);
+        chosen.filter_map(|index| self.term(index)).collect()
+    }
+
+    pub fn adding(&self, term: Term, values: &[Option<f64>]) -> Values {
+        let mut values = values.to_vec();
+        for index in self.candidates(term) {
+            values[index].get_or_insert(self.problem.variables[index].start);
+        }
+        values
+    }
+
+    pub fn removing(&self, term: Term, values: &[Option<f64>]) -> Values {
+        let mut values = values.to_vec();
+        self.candidates(term)
+            .into_iter()
+            .for_each(|index| values[index] = None);
+        values
+    }
+
+    /// Fits the variables that have a value, from there. `None` if that start diverges.
+    pub fn refit(
+        &self,
+        values: &[Option<f64>],
+        options: DescentOptions,
+    ) -> Result<Option<Explanation>> {
+        let free = given(values);
+        let problem = self.problem.with_variables(&free);
+        let start = Evaluation::one(&problem, None, values.iter().flatten().copied().collect())?;
+        if !start.is_finite() {
+            return Ok(None);
+        }
+        let descent = descend(&problem, start, options)?;
+        let mut values = values.to_vec();
+        for (&index, &at) in free.iter().zip(&descent.best.point) {
+            values[index] = Some(at);
+        }
+        // The equations are those before the last step, so they give only the price of leaving a fold out.
+        let validation = CrossValidation::new(
+            &problem.variables,
+            &descent.linearized_at,
+            &descent.linearization,
+        );
+        let all: Vec<usize> = (0..free.len()).collect();
+        let optimism = validation.held_out_squares(&all) / descent.fitted_squares(&problem);
+        let error = (problem.residual_variance(&descent.best.errors) * optimism.max(1.0)).sqrt();
+        Ok(Some(Explanation {
+            values,
+            descent,
+            error,
+        }))
+    }
+
+    /// [`Self::refit`], far enough to compare explanations.
+    pub fn try_out(
+        &self,
+        values: &[Option<f64>],
+        from: &Explanation,
+    ) -> Result<Option<Explanation>> {
+        let problem = Problem {
+            cursor: CheckpointCursor::default(),
+            ..self.problem.clone()
+        };
+        self.with(problem).refit(
+            values,
+            DescentOptions::compare(from.descent.noise.correlation_time),
+        )
+    }
+
+    pub fn is_at_noise(&self, explanation: &Explanation) -> bool {
+        let excess = self
+            .problem
+            .excess_over_noise(&explanation.descent.best.errors);
+        excess.is_some_and(|excess| excess <= AT_NOISE)
+    }
+}

@@ -1,0 +1,130 @@
+//! What each absent term promises, from one linearization by all of them.
+
+use std::collections::BTreeMap;
+
+use super::cross_validation::CrossValidation;
+use super::explanation::{Explanation, ModelSpace, Values};
+use super::term::Term;
+use crate::diagnostic::Result;
+use crate::identify::least_squares::WeightedChannel;
+use crate::identify::parameters::motion_scales;
+use crate::identify::residual::Signal;
+use crate::signal::lowest;
+
+/// The finite-difference step. It is long enough to step over the roughness of friction.
+const DIFFERENCE: f64 = 1e-2;
+/// Effort limits are tried at these shares of the largest effort that the motion asked for.
+const LIMIT_SHARES: [f64; 7] = [0.85, 0.68, 0.54, 0.42, 0.32, 0.24, 0.17];
+/// A limit is followed up if it leaves no more than this share of its joint's squared error.
+const LIMIT_HELPS: f64 = 0.9;
+
+pub struct Screening {
+    /// The indices, in the model space, of the variables that were linearized.
+    variables: Vec<usize>,
+    /// Places among those.
+    present: Vec<usize>,
+    validation: CrossValidation,
+    baseline: f64,
+}
+
+impl Screening {
+    pub fn of(space: &ModelSpace, explanation: &Explanation) -> Result<Self> {
+        // A limit has no derivative until it is reached, so limits are scanned instead.
+        let is_smooth = |&index: &usize| {
+            explanation.values[index].is_some()
+                || !space.problem.variables[index].kind().is_threshold()
+        };
+        let variables: Vec<usize> = (0..space.roles.len()).filter(is_smooth).collect();
+        let problem = space.problem.with_variables(&variables);
+        let at = |&index: &usize| {
+            explanation.values[index].unwrap_or(space.problem.variables[index].start)
+        };
+        let point: Vec<f64> = variables.iter().map(at).collect();
+        let linearization = problem.linearize(&explanation.descent.noise, &point, DIFFERENCE)?;
+        let validation = CrossValidation::new(&problem.variables, &point, &linearization);
+        Ok(Self::new(variables, &explanation.values, validation))
+    }
+
+    /// `validation` is over `variables`, of which those with `values` are in the model.
+    pub fn new(variables: Vec<usize>, values: &[Option<f64>], validation: CrossValidation) -> Self {
+        let present: Vec<usize> = (0..variables.len())
+            .filter(|&place| values[variables[place]].is_some())
+            .collect();
+        Self {
+            baseline: validation.held_out_squares(&present),
+            variables,
+            present,
+            validation,
+        }
+    }
+
+    /// The share of the cross-validated error that would be left with these terms too. `None` if
+    /// they would add no variable.
+    pub fn error_left(&self, space: &ModelSpace, terms: &[Term]) -> Option<f64> {
+        let is_free = |place: &usize| {
+            self.present.contains(place)
+                || space
+                    .term(self.variables[*place])
+                    .is_some_and(|term| terms.contains(&term))
+        };
+        let free: Vec<usize> = (0..self.variables.len()).filter(is_free).collect();
+        (free.len() > self.present.len())
+            .then(|| (self.validation.held_out_squares(&free).max(0.0) / self.baseline).sqrt())
+    }
+
+    /// [`Self::error_left`] for each term by itself, but those that are `present`.
+    pub fn promises(
+        &self,
+        space: &ModelSpace,
+        present: &std::collections::BTreeSet<Term>,
+    ) -> BTreeMap<Term, f64> {
+        let absent = Term::ALL.into_iter().filter(|term| !present.contains(term));
+        absent
+            .filter_map(|term| Some((term, self.error_left(space, &[term])?)))
+            .collect()
+    }
+}
+
+/// The explanation's values with a limit on each joint that errs less with one; `None` if none does.
+pub fn scan_effort_limits(space: &ModelSpace, explanation: &Explanation) -> Result<Option<Values>> {
+    let (problem, limits) = (&space.problem, space.candidates(Term::EffortLimits));
+    if limits.is_empty() {
+        return Ok(None);
+    }
+    let scales = motion_scales(
+        &problem.partly_authored(&explanation.values),
+        problem.blocks.iter().copied(),
+    );
+    let limited = |share: f64| {
+        let mut values = explanation.values.clone();
+        for &index in &limits {
+            let variable = &problem.variables[index];
+            let limit = share * scales[variable.members[0].target].top_effort;
+            values[index] = Some(variable.within_bounds(variable.coordinate(limit)));
+        }
+        values
+    };
+    let tried: Vec<Values> = [explanation.values.clone()]
+        .into_iter()
+        .chain(LIMIT_SHARES.map(limited))
+        .collect();
+    let robots: Vec<_> = tried
+        .iter()
+        .map(|values| problem.partly_authored(values))
+        .collect();
+    let errors = problem.errors(None, &robots)?;
+    let mut values = explanation.values.clone();
+    for &index in &limits {
+        let joint = problem.variables[index].members[0].target;
+        let is_its = |own: &WeightedChannel| own.subject == joint && own.signal == Signal::Position;
+        let own: Vec<f64> = errors
+            .iter()
+            .map(|errors| problem.rmse_of(errors, is_its).powi(2))
+            .collect();
+        let best = lowest(own.iter().copied());
+        if own[best] < LIMIT_HELPS * own[0] {
+            values[index] = tried[best][index];
+        }
+    }
+    Ok((values != explanation.values).then_some(values))
+}

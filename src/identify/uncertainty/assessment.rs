@@ -1,0 +1,322 @@
+//! Gathers the evidence on each value: its plausible range, its caveats, and so its verdict.
+
+use std::collections::BTreeMap;
+
+use nalgebra::DVector;
+
+use super::advice::advice;
+use super::caveat::Rival;
+use super::contact_caveats::contact_caveats;
+use super::covariance::{Distribution, JointEquations, is_nuisance};
+use super::estimate::Estimate;
+use super::intervals::{Intervals, Propagation, confounded_with, deviation_along, range_about};
+use super::recording_caveats::recording_caveats;
+use super::verdict::{Evidence, Verdict, is_narrow, natural_size};
+use crate::diagnostic::{Result, name_list, rounded};
+use crate::identify::least_squares::spreads_between_recordings;
+use crate::identify::model_selection::{
+    CrossValidation, Explanation, ModelSpace, Restored, Role, Screening, Term, Values, given,
+};
+use crate::model::{Articulation, Parameter, ParameterType};
+use crate::signal::extremes;
+
+/// Of a normal distribution, for 95%.
+const COVERAGE_FACTOR: f64 = 1.96;
+/// Another explanation contests a value if it moves it by this share of its size.
+const CONTESTED: f64 = 0.1;
+/// The data pins down a value only if it leaves no more than this share of the prior's deviation.
+const LEARNED: f64 = 0.5;
+/// An error of this many times the noise is named as a reason for a wide range.
+pub const FAR_ABOVE_NOISE: f64 = 3.0;
+
+/// A finished fit, and what else could explain its data.
+pub struct Assessment<'a> {
+    /// On all the data.
+    pub space: &'a ModelSpace<'a>,
+    pub result: &'a Explanation,
+    /// On the data that explanations were compared on.
+    pub survey: &'a ModelSpace<'a>,
+    /// What predicts best: the result, unless a better one has a term that the result cannot have.
+    pub best: &'a Explanation,
+    pub rivals: &'a [Rival],
+    /// The variables that were selected or chosen, and that stay as authored.
+    pub restored: &'a BTreeMap<usize, Restored>,
+    pub asset: &'a Articulation,
+}
+
+pub struct Assessed {
+    pub estimates: Vec<(Parameter, Estimate)>,
+    /// What each absent term promises beside the best explanation.
+    pub promises: BTreeMap<Term, f64>,
+}
+
+/// What the joint distribution says of one parameter.
+struct Marginal {
+    range: [f64; 2],
+    is_learned: bool,
+    /// Indices, in the model space, of the variables that can stand in for it.
+    partners: Vec<usize>,
+}
+
+impl Assessment<'_> {
+    /// `intervals` are those of the result's own variables.
+    pub fn run(&self, intervals: &Intervals) -> Result<Assessed> {
+        let (variables, fitted) = (&self.space.problem.variables, given(&self.result.values));
+        let (marginals, promises) = self.marginals()?;
+        let problem = &self.space.problem;
+        let excess = self
+            .survey
+            .problem
+            .excess_over_noise(&self.best.descent.best.errors);
+        let mut caveats = contact_caveats(problem);
+        caveats.extend(recording_caveats(
+            problem,
+            self.survey.is_at_noise(self.best),
+        ));
+        let own = problem.with_variables(&fitted).variables;
+        let spreads = spreads_between_recordings(
+            &own,
+            &self.result.descent.linearized_at,
+            &self.result.descent.linearization,
+        );
+        let robot = problem.partly_authored(&self.result.values);
+
+        let changed =
+            intervals
+                .estimates(self.asset)
+                .into_iter()
+                .map(|(place, member, mut estimate)| {
+                    let spread = spreads[place].filter(|_| estimate.bounds.is_some());
+                    estimate.spread = spread.map(|own| own.range);
+                    let is_contested = spread.is_some_and(|own| own.disagree);
+                    let evidence = Evidence {
+                        is_fitted: true,
+                        is_seen: intervals.is_seen(place),
+                        is_contested,
+                        ..Evidence::default()
+                    };
+                    (fitted[place], member, estimate, evidence)
+                });
+        let unchanged = self.restored.iter().flat_map(|(&index, &reason)| {
+            variables[index].members.iter().map(move |&member| {
+                let mut estimate = Estimate::unchanged(member, self.asset, Verdict::Unknown);
+                if let Restored::Disputed(range) = reason {
+                    estimate.spread = Some(range);
+                }
+                let evidence = Evidence {
+                    is_seen: reason != Restored::Unseen,
+                    is_contested: estimate.spread.is_some(),
+                    ..Evidence::default()
+                };
+                (index, member, estimate, evidence)
+            })
+        });
+        let judged = |(index, member, mut estimate, mut evidence): (
+            usize,
+            Parameter,
+            Estimate,
+            Evidence,
+        )| {
+            let size = natural_size(member, &variables[index], &robot);
+            let marginal = marginals
+                .get(&member)
+                .filter(|_| evidence.is_seen || evidence.is_fitted);
+            let mut remedies = Vec::new();
+            for caveat in caveats
+                .iter()
+                .filter(|own| own.parameters.contains(&member))
+            {
+                evidence.is_undermined = true;
+                estimate.caveats.push(caveat.reason.to_owned());
+                remedies.push(caveat.remedy.to_owned());
+            }
+            if let Some([low, high]) = estimate.spread.filter(|_| evidence.is_contested) {
+                estimate.caveats.push(format!(
+                    "single recordings put it between {} and {}",
+                    rounded(low, 3),
+                    rounded(high, 3)
+                ));
+                remedies.extend(advice(Verdict::Suspect, member.kind, None).map(str::to_owned));
+            }
+            if let (Some(marginal), Some(value)) = (marginal, estimate.fitted) {
+                let reach = estimate
+                    .interval_95
+                    .map_or(0.0, |[low, high]| (high - value).max(value - low));
+                let mut ends = vec![marginal.range, [value; 2]];
+                ends.extend(estimate.interval_95);
+                ends.extend(estimate.spread.filter(|_| evidence.is_contested));
+                for rival in self.rivals {
+                    let Some(other) = member.get(&rival.robot).filter(|own| own.is_finite()) else {
+                        continue;
+                    };
+                    ends.push(range_about(other, reach, &variables[index], member));
+                    if (other - value).abs() > CONTESTED * size.unwrap_or(value.abs()) + reach {
+                        evidence.is_contested = true;
+                        estimate.caveats.push(format!(
+                            "with {} it would be {}",
+                            rival.cause,
+                            rounded(other, 3)
+                        ));
+                        remedies.push(rival.remedy.clone());
+                    }
+                }
+                let range = extremes(ends.into_iter().flatten());
+                estimate.plausible_range = range.iter().all(|end| end.is_finite()).then_some(range);
+                // A value that was not fitted is confirmed only if it was tried.
+                let was_tried = evidence.is_fitted || member.kind == ParameterType::JointStiffness;
+                evidence.is_pinned_down =
+                    was_tried && marginal.is_learned && is_narrow(value, range, size);
+            }
+            estimate.verdict = evidence.verdict();
+
+            let partners = match self.restored.get(&index) {
+                Some(&Restored::DampingIsViscous(twin)) => vec![twin],
+                _ if estimate.verdict == Verdict::Weak => {
+                    marginal.map(|own| own.partners.clone()).unwrap_or_default()
+                }
+                _ => Vec::new(),
+            };
+            estimate.confounded_with = partners
+                .iter()
+                .map(|&other| variables[other].members[0].label(self.asset))
+                .collect();
+            if !partners.is_empty() {
+                estimate.caveats.push(format!(
+                    "the data hardly tells it from {}",
+                    name_list(&estimate.confounded_with)
+                ));
+            }
+            if estimate.verdict != Verdict::Identifiable {
+                if let Some(excess) =
+                    excess.filter(|&own| own > FAR_ABOVE_NOISE && evidence.is_fitted)
+                {
+                    estimate.caveats.push(format!("the error that is left is {} times the encoders' noise, so the model lacks something that it may stand in for", rounded(excess, 2)));
+                }
+                if estimate.caveats.is_empty() {
+                    estimate.caveats.push(plain_reason(evidence).to_owned());
+                }
+                let partner = partners.first().map(|&other| variables[other].kind());
+                let usual = || advice(Verdict::Weak, member.kind, partner).map(str::to_owned);
+                let is_known = !evidence.is_fitted
+                    && member.kind.is_gain()
+                    && partner.is_none()
+                    && evidence.is_seen;
+                estimate.advice = remedies.into_iter().next().or_else(|| {
+                    if is_known {
+                        Some(GAINS_ARE_KNOWN.to_owned())
+                    } else {
+                        usual()
+                    }
+                });
+            }
+            (member, estimate)
+        };
+        Ok(Assessed {
+            estimates: changed.chain(unchanged).map(judged).collect(),
+            promises,
+        })
+    }
+
+    fn marginals(&self) -> Result<(BTreeMap<Parameter, Marginal>, BTreeMap<Term, f64>)> {
+        let (space, variables) = (self.survey, &self.survey.problem.variables);
+        let terms = space.terms_in(&self.best.values);
+        // Gains that stay as authored are confirmed by masses that do too, and by nothing else.
+        let has_authored_masses = !given(&self.best.values)
+            .iter()
+            .any(|&index| variables[index].kind() == ParameterType::LinkMass);
+        let is_confirmable = |index: usize| {
+            has_authored_masses
+                && variables[index].kind() == ParameterType::JointStiffness
+                && self.restored.contains_key(&index)
+        };
+        // Who names a gain in a selection does not know it.
+        let is_doubted_gain = |index: usize| {
+            space.roles[index] == Role::Required && variables[index].kind().is_gain()
+        };
+        let is_uncertain = |index: usize| {
+            self.best.values[index].is_some()
+                || is_nuisance(&variables[index])
+                || is_doubted_gain(index)
+        };
+        let used: Vec<usize> = (0..variables.len())
+            .filter(|&index| is_uncertain(index) || is_confirmable(index))
+            .collect();
+        let values: Values = used
+            .iter()
+            .map(|&index| {
+                self.best.values[index].or_else(|| {
+                    (!is_uncertain(index)).then(|| variables[index].authored_coordinate())
+                })
+            })
+            .collect();
+        let descent = &self.best.descent;
+        let equations = JointEquations::new(
+            space.problem.with_variables(&used),
+            &values,
+            &descent.best.errors,
+            &descent.noise,
+        )?;
+        let uncertain: Vec<usize> = (0..used.len())
+            .filter(|&place| is_uncertain(used[place]))
+            .collect();
+        let given_gains = equations.distribution(&uncertain);
+        let free_gains = (uncertain.len() < used.len())
+            .then(|| equations.distribution(&(0..used.len()).collect::<Vec<_>>()));
+
+        let propagation = Propagation::new(&equations.problem, &equations.point);
+        let mut marginals = BTreeMap::new();
+        for (place, &index) in used.iter().enumerate() {
+            if self.result.values[index].is_none() && !self.restored.contains_key(&index) {
+                continue;
+            }
+            let Distribution { shift, covariance } = free_gains
+                .as_ref()
+                .filter(|_| !is_uncertain(index))
+                .unwrap_or(&given_gains);
+            for &member in &variables[index].members {
+                let derivatives = propagation.derivatives(member);
+                let deviation = deviation_along(&derivatives, covariance);
+                let centre = propagation.value(member) + derivatives.dot(shift);
+                let prior = derivatives
+                    .component_mul(&DVector::from_column_slice(&equations.deviations))
+                    .norm();
+                let marginal = Marginal {
+                    range: range_about(
+                        centre,
+                        COVERAGE_FACTOR * deviation,
+                        &variables[index],
+                        member,
+                    ),
+                    is_learned: deviation <= LEARNED * prior,
+                    partners: confounded_with(covariance, place)
+                        .into_iter()
+                        .map(|other| used[other])
+                        .collect(),
+                };
+                marginals.insert(member, marginal);
+            }
+        }
+        let mut promises = BTreeMap::new();
+        if space.is_at_noise(self.best) {
+            let validation = CrossValidation::new(
+                &equations.problem.variables,
+                &equations.point,
+                &equations.linearization,
+            );
+            promises = Screening::new(used, &self.best.values, validation).promises(space, &terms);
+        }
+        Ok((marginals, promises))
+    }
+}
+
+const GAINS_ARE_KNOWN: &str = "gains move only if no other term explains the data nearly as well; to fit them anyway, name them in --select";
+
+fn plain_reason(evidence: Evidence) -> &'static str {
+    match (evidence.is_seen, evidence.is_fitted) {
+        (false, _) => "it has next to no effect on the recorded motion",
+        (true, false) => "the data is explained as well without changing it",
+        (true, true) => {
+            "its effect on the recorded motion is small beside the error and beside what else is uncertain"
+        }
+    }
+}
