@@ -11,7 +11,7 @@ use super::limits::{JointLimits, Role};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Mechanism};
 use crate::identify::{
-    Assessment, Coverage, Estimate, Experiment, Fold, Group, NoiseModel, Problem, ResidualBlock,
+    Coverage, Estimate, Experiment, Fold, Group, Intervals, NoiseModel, Problem, ResidualBlock,
     Selection, Signal, Variable, Verdict, WeightedChannel, advice, blocks_of, information_at,
     motion_scales, promote_for_search, residual_blocks, resolve_selections, robot_at,
 };
@@ -326,8 +326,8 @@ impl<'a> Knowledge<'a> {
             gradient: DVector::zeros(self.point.len()),
             ..linearization.sum(|_| false)
         });
-        let assessment = Assessment::new(&problem, &self.point, &linearization, false);
-        let mut estimates = [assessment.estimates(&self.base), self.aside.clone()].concat();
+        let intervals = Intervals::expected(&problem, &self.point, &linearization);
+        let mut estimates = [intervals.forecast(&self.base), self.aside.clone()].concat();
         estimates.sort_by_key(|(parameter, _)| (parameter.kind.is_inertial(), *parameter));
         Ok(estimates
             .into_iter()

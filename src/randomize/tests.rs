@@ -131,13 +131,15 @@ fn members_differ_widely_in_what_the_data_cannot_tell_apart_and_still_move_alike
         .flat_map(|own| own.parameters(&robot).unwrap());
     let estimates: Vec<Estimate> = parameters
         .map(|own| Estimate {
-            interval_95: Some([0.0, 1.0]),
+            interval_95: own.get(&robot).map(|value| [value; 2]),
             ..Estimate::unchanged(own, &robot, Verdict::Weak)
         })
         .collect();
     let mut fitted = Fitted {
         robot: &robot,
+        authored: &robot,
         experiments: &[experiment.unwrap()],
+        disturbances: &[],
         selections: &selections,
         estimates: &estimates,
         weights: Weights::default(),
@@ -179,10 +181,10 @@ fn members_differ_widely_in_what_the_data_cannot_tell_apart_and_still_move_alike
         assert!(error < 3.0 * NOISE, "{error}");
     }
 
-    // A suspect value goes as far as its interval, however well the data pins it down.
+    // A value goes as far as its plausible range, however well the data pins it down.
     let mut doubted = estimates.clone();
     let is_viscous = |own: &&mut Estimate| own.name == "joint_viscous_friction:joint1";
-    doubted.iter_mut().find(is_viscous).unwrap().verdict = Verdict::Suspect;
+    doubted.iter_mut().find(is_viscous).unwrap().plausible_range = Some([0.0, 1.0]);
     let drawn = members(&Fitted {
         estimates: &doubted,
         ..fitted

@@ -10,7 +10,7 @@ mod replay;
 mod setup;
 mod velocity;
 
-pub use conditions::Conditions;
+pub use conditions::{Conditions, Payload};
 pub use contact_events::{ContactEvents, ContactSetup, MISPLACED, spoken_length};
 pub use control::Purpose;
 pub use divergence::{divergence, explicit_limit};

@@ -15,6 +15,7 @@ pub use advice::advice;
 pub use assessment::{Assessed, Assessment, FAR_ABOVE_NOISE};
 pub use caveat::Rival;
 pub use contact_caveats::round_cone_rival;
+pub use covariance::{JointEquations, is_nuisance};
 pub use estimate::{Correlation, Estimate};
 pub use information::{CHAOTIC, information_at};
 pub use intervals::Intervals;

@@ -323,7 +323,9 @@ fn joint(robot: &Articulation, child: usize, index: usize, poses: &[Isometry3<f6
     }
     // What has no effect is left out, and so never compared.
     if joint.friction > 0.0 {
-        element = element.with("friction_softness", "", softness(&joint.friction_softness));
+        element = element
+            .with("friction_softness", "", softness(&joint.friction_softness))
+            .standing_for(vec![JointFrictionCreep.first()]);
     }
     if joint.spring_stiffness != 0.0 {
         element = element.component(JointSpring.component(1), joint.kind, joint.spring_rest);
