@@ -31,7 +31,8 @@ pub struct Margins {
     pub unexplained_share: f64,
 }
 
-const UNEXPLAINED_SHARE: f64 = 0.5;
+/// With more left than this, a model explains less than half of the variance.
+const UNEXPLAINED_SHARE: f64 = 0.7;
 
 /// The default is not stored, so that specs without it keep their hashes.
 fn is_usual_unexplained_share(share: &f64) -> bool {
