@@ -32,6 +32,9 @@ pub fn gain_text(gain: f64) -> String {
 /// What became of a term.
 pub(super) fn standing(term: &ModelTerm) -> String {
     match term.obstacle {
+        Some(obstacle) if term.written => {
+            format!("written in part: {}", obstacle.remedy(term.term))
+        }
         Some(obstacle) => format!("kept out: {}", obstacle.remedy(term.term)),
         None if term.written => "written".to_owned(),
         None if term.included => "of the recordings, not written".to_owned(),

@@ -23,7 +23,12 @@ fn a_spring_is_found_written_and_applied() {
     };
     assert!((written("mjc:stiffness") - 4.0).abs() < 0.1, "{layer}");
     assert!((written("mjc:springref") - 20.0).abs() < 0.5, "{layer}");
-    assert!(!layer.contains("MjcJointAPI"), "{layer}");
+    assert!(
+        !sandbox
+            .run("lint run/tuned.usda")
+            .stdout
+            .contains("missing-schema")
+    );
     assert!(
         sandbox
             .run("diff run/tuned.usda")

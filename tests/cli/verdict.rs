@@ -58,7 +58,7 @@ fn a_limp_robot_is_not_accepted_for_beating_the_asset() {
 fn the_headline_is_what_the_layer_achieves() {
     let sandbox = hinge::recorded();
     // The same commands, on a joint whose zero is elsewhere: gravity pulls otherwise.
-    sandbox.edit(PHYSICS, "(0.2, 0, 0)", "(0.18, 0, 0.087)");
+    sandbox.edit(PHYSICS, "(0.2, 0, 0)", "(0.199, 0, 0.02)");
     hinge::fit(&sandbox, STAGE, "--select encoder_offset --out run");
     let report = sandbox.json("run/report.json");
     let headline = tuned(&report["validation_comparison"]["overall"]);
@@ -68,7 +68,7 @@ fn the_headline_is_what_the_layer_achieves() {
     );
     let gate = |limit: f64| {
         sandbox.run(&format!(
-            "verify --stage run/tuned.usda --holdout holdout.csv --max-rmse {limit}"
+            "verify --stage run/tuned.usda --holdout holdout.csv --max-rmse position={limit}"
         ))
     };
     gate(1.01 * headline).exits(0);

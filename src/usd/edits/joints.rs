@@ -134,9 +134,7 @@ impl Writer<'_> {
     pub(super) fn put(&mut self, joint: &Joint, home: &Home, value: f64) -> Result<()> {
         // A twin that lacks its schema stays as idle as it was.
         let is_read = home.writers.iter().any(|&engine| self.writes_for(engine));
-        let is_needed =
-            |schema: &String| schema != mjc::JOINT_API || self.writes_for(Engine::Mujoco);
-        if let Some(schema) = home.schema(joint).filter(|own| is_read && is_needed(own)) {
+        if let Some(schema) = home.schema(joint).filter(|_| is_read) {
             self.apply(&joint.path, &schema);
         }
         let declaration = if home.is_uniform_double() {
@@ -148,8 +146,7 @@ impl Writer<'_> {
         self.set(&joint.path, &home.attribute(joint), declaration, &[value])
     }
 
-    /// Newton reads these without `MjcJointAPI`, and may soften a joint's limits when it has that
-    /// schema. So it is applied only for MuJoCo.
+    /// A spring's rest position and friction's softness, which only `MjcJointAPI` has.
     fn spring_rest_and_sticking(
         &mut self,
         robot: &Articulation,
@@ -185,7 +182,8 @@ impl Writer<'_> {
                 &impedance,
             )?;
         }
-        if self.writes_for(Engine::Mujoco) && (changes_rest || softness != Softness::default()) {
+        let is_for_mujoco = self.also.contains(&Engine::Mujoco) && softness != Softness::default();
+        if changes_rest || softness != before.friction_softness || is_for_mujoco {
             self.apply(path, mjc::JOINT_API);
         }
         Ok(())
