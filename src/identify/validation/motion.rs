@@ -13,7 +13,7 @@ const LEAST_MOTION: f64 = 0.05;
 /// An actuator saturates if its gains ask for more than its limit in this share of the samples.
 const SATURATED: f64 = 0.2;
 /// Commands are sharp if their rate's power spans this ratio of frequencies, up to at least this many Hz.
-const SHARP_SPAN: f64 = 3.0;
+const SHARP_SPAN: f64 = 2.0;
 const SHARP_FREQUENCY: f64 = 1.0;
 
 /// The error of a model that knows nothing: of holding each joint or body at its mean position, or
