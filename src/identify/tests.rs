@@ -12,19 +12,14 @@ use ParameterType::*;
 
 use crate::diagnostic::{Code, Progress, Result};
 use crate::identify::experiment::{Conditions, Experiment, Purpose};
-use crate::identify::least_squares::{
-    ASSUMED_CORRELATION, Checkpoint, Evaluation, NoiseModel, SearchStates, Weights, gradients,
-};
+use crate::identify::least_squares::{ASSUMED_CORRELATION, Checkpoint, Evaluation, NoiseModel, SearchStates, Weights, gradients};
 use crate::identify::parameters::Selection;
 use crate::identify::pipeline::{Fit, Settings, Study, Task};
 use crate::identify::residual::{Coverage, Signal};
 use crate::identify::solve::{Optimizer, search_from};
 use crate::identify::uncertainty::{Estimate, Verdict};
 use crate::identify::validation::Score;
-use crate::model::{
-    Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
-    TorqueSemantics,
-};
+use crate::model::{Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording, TorqueSemantics};
 
 const JOINT_VALUES: &str = "joint_friction,joint_viscous_friction,joint_armature";
 

@@ -140,6 +140,8 @@ pub struct Joint {
     pub spring_rest: f64,
     /// What a recording's encoder reads where the position is zero, rad or m. Never in an asset.
     pub encoder_offset: f64,
+    /// The play between the joint and a recording's encoder, rad or m. Never in an asset.
+    pub backlash: f64,
     /// What a recording's effort sensor reads at zero effort. Never in an asset.
     pub sensor_offset: f64,
     /// Coulomb friction between that sensor and the link, effort. Never in an asset.
@@ -171,6 +173,7 @@ impl Joint {
             spring_stiffness: 0.0,
             spring_rest: 0.0,
             encoder_offset: 0.0,
+            backlash: 0.0,
             sensor_offset: 0.0,
             sensor_friction: 0.0,
             actuator: None,

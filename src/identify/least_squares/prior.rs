@@ -104,11 +104,13 @@ impl PriorEquations {
     }
 
     /// Adds the families, none tighter than usual: members that only the prior drew together are
-    /// no evidence that they are alike.
+    /// no evidence that they are alike. They narrow the distribution, and do not move it.
     pub fn with_families(mut self, variables: &[Variable], point: &[f64]) -> Self {
+        let gradient = self.gradient.clone();
         for family in Scatter::all(variables, point) {
             self.add(&family, family.found_variance().max(family.variance));
         }
+        self.gradient = gradient;
         self
     }
 

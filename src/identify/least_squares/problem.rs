@@ -5,16 +5,14 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::checkpoint::CheckpointCursor;
-use super::weights::Weights;
 use crate::diagnostic::{Diagnostic, Progress};
 use crate::identify::experiment::divergence;
 use crate::identify::parameters::{Variable, robot_at, robot_with};
-use crate::identify::residual::{
-    Coverage, Disturbance, ResidualBlock, ShootingWindow, Signal, window_without,
-};
+use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, ShootingWindow, Signal, window_without};
 use crate::model::{Articulation, Domain, ParameterType};
 use crate::signal::{deviation, mean, rms, white_noise_variance};
+use super::checkpoint::CheckpointCursor;
+use super::weights::Weights;
 
 /// As a share of a signal's variation: an error below this is no sign of anything.
 const NEGLIGIBLE: f64 = 2e-4;
@@ -297,7 +295,7 @@ impl<'a> Problem<'a> {
             ..self.channels.partition_point(|c| c.block <= block)
     }
 
-    /// Each channel's variance for these errors. Half is the mean over the block's joints, or one
+    /// Each channel's variance for these errors. Half is the median over the block's joints, or one
     /// that hardly errs would decide the values that it shares with them.
     pub fn variances(&self, errors: &Errors) -> Vec<f64> {
         let own = |index: usize| errors[index] / self.channels[index].count;
@@ -307,7 +305,7 @@ impl<'a> Problem<'a> {
         let variance = |(index, channel): (usize, &WeightedChannel)| {
             let alike = (self.channels_of(channel.block).filter(compared))
                 .filter(|&other| self.channels[other].signal == channel.signal);
-            let seen = 0.5 * (own(index) + mean(alike.map(own)));
+            let seen = 0.5 * (own(index) + median(alike.map(own).collect()));
             channel.floor + if self.weights.by_noise { seen } else { common }
         };
         self.channels.iter().enumerate().map(variance).collect()

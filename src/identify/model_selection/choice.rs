@@ -3,12 +3,15 @@
 
 use std::collections::BTreeMap;
 
+use crate::diagnostic::Result;
+use crate::identify::least_squares::median;
+use crate::identify::solve::DescentOptions;
+use crate::model::ParameterType;
+use crate::signal::deviation;
 use super::candidates::Role;
 use super::explanation::{Explanation, ModelSpace};
-use super::stepwise::{Grown, NEARLY_AS_GOOD, grow};
-use super::term::Term;
-use crate::diagnostic::Result;
-use crate::model::ParameterType;
+use super::stepwise::{CLOSE_CALL, Grown, grow};
+use super::term::{Term, WORTHWHILE};
 
 /// No error in the masses stands in for gains that are off by more than this factor.
 const GAINS_REFUTED: f64 = 3.0;
@@ -16,19 +19,16 @@ const GAINS_REFUTED: f64 = 3.0;
 const MASSES_IMPLAUSIBLE: f64 = 1.5;
 /// A small term is tried in place of the links' values if it first promised this share of their gain.
 const COMPARABLE: f64 = 0.5;
+/// Gains whose changes agree to within this share have changed by one factor.
+const ONE_FACTOR: f64 = 0.1;
 
 pub struct Choice {
     /// What predicts best, with any term at all.
     pub best: Explanation,
-    /// Other explanations that predict nearly as well.
+    /// Other explanations that predict as well.
     pub rivals: Vec<Explanation>,
     /// For each term, the share of the error that it left or would leave.
     pub error_left: BTreeMap<Term, f64>,
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(0.0)
 }
 
 /// The logarithm of each factor by which the chosen values of a type differ from the authored ones.
@@ -51,7 +51,11 @@ pub fn choose_model(space: &ModelSpace, searched: Explanation) -> Result<Choice>
     ] {
         rivals.extend(replace_links(space, &mut grown, term)?);
     }
-    rivals.retain(|rival| rival.error <= NEARLY_AS_GOOD * grown.explanation.error);
+    // Gains that are each off in their own way can imitate much, and are known not to be. One factor
+    // on all, as from a wrong torque constant, is as likely as the masses that it looks like.
+    let gains_move = space.terms_in(&grown.explanation.values).contains(&Term::Gains);
+    rivals.retain(|rival| gains_move || deviation(&changes(space, &rival.values, ParameterType::JointStiffness)) < ONE_FACTOR);
+    rivals.retain(|rival| (1.0 - WORTHWHILE) * rival.error <= grown.explanation.error);
     Ok(Choice {
         best: grown.explanation,
         rivals,
@@ -71,7 +75,10 @@ fn with_or_without_gains(
     let (authored, mut freed) = if without == searched.values {
         (Some(searched), None)
     } else {
-        (space.try_out(&without, &searched)?, Some(searched))
+        // Refuted gains are fitted around only far enough to say what the new ones gain.
+        let mut options = DescentOptions::compare(searched.descent.noise.correlation_time);
+        options.iterations = if is_refuted { 2 } else { options.iterations };
+        (space.without_checkpoint().refit(&without, None, options)?, Some(searched))
     };
     let needed = freed
         .as_ref()
@@ -80,7 +87,7 @@ fn with_or_without_gains(
         Some(explanation) if is_refuted && explanation.error > needed => {
             Some(Grown::from(explanation))
         }
-        Some(explanation) => Some(grow(space, explanation, NEARLY_AS_GOOD * needed)?),
+        Some(explanation) => Some(grow(space, explanation, CLOSE_CALL * needed)?),
         None => None,
     };
 
@@ -114,7 +121,7 @@ fn with_or_without_gains(
             let left = moved.explanation.error / known.explanation.error;
             known.error_left.insert(Term::Gains, left);
             moved.error_left.insert(Term::Gains, left);
-            if left < decisive || (!is_plausible && left < NEARLY_AS_GOOD) {
+            if left < decisive || (!is_plausible && left < CLOSE_CALL) {
                 (moved, Vec::new())
             } else {
                 (known, vec![moved.explanation])

@@ -6,6 +6,7 @@ mod cross_validation;
 mod explanation;
 mod restore;
 mod screening;
+mod shrinkage;
 mod stepwise;
 mod term;
 
@@ -15,4 +16,5 @@ pub use cross_validation::CrossValidation;
 pub use explanation::{Explanation, ModelSpace, Values, given};
 pub use restore::{Restored, restore_needless};
 pub use screening::Screening;
-pub use term::{ModelTerm, Obstacle, Term};
+pub use shrinkage::{harmless_shares, scaled_back};
+pub use term::{ModelTerm, Obstacle, Term, WORTHWHILE};

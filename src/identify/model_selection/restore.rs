@@ -2,13 +2,13 @@
 
 use nalgebra::DVector;
 
-use super::candidates::Role;
-use super::explanation::{Explanation, ModelSpace, Values, given};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Spread, definite_inverse, spreads_between_recordings};
 use crate::identify::parameters::Variable;
 use crate::model::ParameterType;
 use crate::signal::lowest;
+use super::candidates::Role;
+use super::explanation::{Explanation, ModelSpace, Values, given};
 
 /// A rise in cost below this, half of χ² at 95%, is one that the residuals explain by chance.
 const INSIGNIFICANT: f64 = 2.0;
@@ -130,27 +130,20 @@ pub fn restore_needless(
             restored.push((index, Restored::Disputed(range)));
         }
     }
-    for index in unneeded_by_joint(space, explanation) {
-        for &own in fitted
-            .iter()
-            .filter(|&&own| variables[index].stands_with(&variables[own]))
-        {
-            restored.extend(values[own].take().map(|_| (own, Restored::Unneeded)));
-        }
+    for index in unneeded_by_joint(space, explanation, ParameterType::JointStiffness, INSIGNIFICANT) {
+        restored.extend(values[index].take().map(|_| (index, Restored::Unneeded)));
     }
     Ok((values, restored))
 }
 
-/// A wrong gain or a spring is a fault of one joint, not of all. Finds those of an optional term
-/// that the other values can make up for, the least needed first (Wald's test).
-fn unneeded_by_joint(space: &ModelSpace, explanation: &Explanation) -> Vec<usize> {
-    use ParameterType::{JointSpring, JointStiffness};
+/// A wrong gain or a spring is a fault of one joint, not of all. Finds the chosen variables of a
+/// type that the others make up for with less than this rise in cost, the least needed first
+/// (Wald's test).
+pub fn unneeded_by_joint(space: &ModelSpace, explanation: &Explanation, kind: ParameterType, least_rise: f64) -> Vec<usize> {
     let (variables, fitted) = (&space.problem.variables, given(&explanation.values));
     let is_open = |&place: &usize| {
         let first = variables[fitted[place]].members[0];
-        space.roles[fitted[place]] == Role::Optional
-            && matches!(first.kind, JointStiffness | JointSpring)
-            && first.component == 0
+        space.roles[fitted[place]] != Role::Required && (first.kind, first.component) == (kind, 0)
     };
     let mut open: Vec<usize> = (0..fitted.len()).filter(is_open).collect();
     if open.is_empty() {
@@ -172,7 +165,7 @@ fn unneeded_by_joint(space: &ModelSpace, explanation: &Explanation) -> Vec<usize
     while !open.is_empty() {
         let rise = |&place: &usize| 0.5 * change[place].powi(2) / covariance[(place, place)];
         let place = open.swap_remove(lowest(open.iter().map(rise)));
-        if rise(&place) >= INSIGNIFICANT {
+        if rise(&place) >= least_rise {
             break;
         }
         let (column, variance) = (
@@ -181,7 +174,7 @@ fn unneeded_by_joint(space: &ModelSpace, explanation: &Explanation) -> Vec<usize
         );
         change.axpy(-change[place] / variance, &column, 1.0);
         covariance.ger(-1.0 / variance, &column, &column, 1.0);
-        unneeded.push(fitted[place]);
+        unneeded.extend(fitted.iter().filter(|&&other| variables[fitted[place]].stands_with(&variables[other])));
     }
     unneeded
 }

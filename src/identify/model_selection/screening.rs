@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use crate::diagnostic::Result;
+use crate::identify::least_squares::WeightedChannel;
+use crate::identify::parameters::{Variable, motion_scales};
+use crate::identify::residual::Signal;
+use crate::model::{Actuator, Parameter, ParameterType};
+use crate::signal::lowest;
 use super::cross_validation::CrossValidation;
 use super::explanation::{Explanation, ModelSpace, Values};
 use super::term::Term;
-use crate::diagnostic::Result;
-use crate::identify::least_squares::WeightedChannel;
-use crate::identify::parameters::motion_scales;
-use crate::identify::residual::Signal;
-use crate::signal::lowest;
 
 /// The finite-difference step. It is long enough to step over the roughness of friction.
 const DIFFERENCE: f64 = 1e-2;
 /// Effort limits are tried at these shares of the largest effort that the motion asked for.
 const LIMIT_SHARES: [f64; 7] = [0.85, 0.68, 0.54, 0.42, 0.32, 0.24, 0.17];
-/// A limit is followed up if it leaves no more than this share of its joint's squared error.
-const LIMIT_HELPS: f64 = 0.9;
+/// What a scan finds is followed up if it leaves no more than this share of the squared error.
+const SCAN_HELPS: f64 = 0.9;
 
 pub struct Screening {
     /// The indices, in the model space, of the variables that were linearized.
@@ -29,15 +30,12 @@ pub struct Screening {
 
 impl Screening {
     pub fn of(space: &ModelSpace, explanation: &Explanation) -> Result<Self> {
-        // A limit has no derivative until it is reached, so limits are scanned instead.
-        let is_smooth = |&index: &usize| {
-            explanation.values[index].is_some()
-                || !space.problem.variables[index].kind().is_threshold()
-        };
+        // A limit that the asset lacks has no derivative, and is scanned for instead.
+        let is_smooth = |&index: &usize| explanation.values[index].is_some() || space.problem.variables[index].authored().is_finite();
         let variables: Vec<usize> = (0..space.roles.len()).filter(is_smooth).collect();
         let problem = space.problem.with_variables(&variables);
         let at = |&index: &usize| {
-            explanation.values[index].unwrap_or(space.problem.variables[index].start)
+            explanation.values[index].unwrap_or(space.origin(index))
         };
         let point: Vec<f64> = variables.iter().map(at).collect();
         let linearization = problem.linearize(&explanation.descent.noise, &point, DIFFERENCE)?;
@@ -122,9 +120,38 @@ pub fn scan_effort_limits(space: &ModelSpace, explanation: &Explanation) -> Resu
             .map(|errors| problem.rmse_of(errors, is_its).powi(2))
             .collect();
         let best = lowest(own.iter().copied());
-        if own[best] < LIMIT_HELPS * own[0] {
+        if own[best] < SCAN_HELPS * own[0] {
             values[index] = tried[best][index];
         }
     }
     Ok((values != explanation.values).then_some(values))
+}
+
+/// Play before an encoder makes it lag, as friction does, so a fit without backlash has taken it for
+/// friction. Returns the values with a part of each friction turned into play, if that errs less.
+pub fn scan_backlash(space: &ModelSpace, explanation: &Explanation) -> Result<Option<Values>> {
+    let (problem, plays) = (&space.problem, space.candidates(Term::Backlash));
+    if plays.is_empty() {
+        return Ok(None);
+    }
+    let robot = problem.partly_authored(&explanation.values);
+    let turned = |share: f64| {
+        let mut values = space.adding(Term::Backlash, &explanation.values);
+        for &index in &plays {
+            let (play, joint) = (&problem.variables[index], problem.variables[index].members[0].target);
+            let is_friction = |own: &Variable| own.members == [Parameter::new(joint, ParameterType::JointFriction)];
+            let stiffness = robot.joints[joint].actuator.as_ref().map_or(0.0, Actuator::stiffness);
+            if let Some(friction) = problem.variables.iter().position(is_friction).filter(|&own| values[own].is_some() && stiffness > 0.0) {
+                let (variable, effort) = (&problem.variables[friction], robot.joints[joint].friction);
+                values[friction] = Some(variable.within_bounds(variable.coordinate((1.0 - share) * effort)));
+                values[index] = Some(play.within_bounds(play.coordinate(2.0 * share * effort / stiffness)));
+            }
+        }
+        values
+    };
+    let mut tried = Vec::from([0.0, 0.3, 0.5, 0.7, 0.85].map(turned));
+    let robots: Vec<_> = tried.iter().map(|values| problem.partly_authored(values)).collect();
+    let variances: Vec<f64> = problem.errors(None, &robots)?.iter().map(|errors| problem.residual_variance(errors)).collect();
+    let best = lowest(variances.iter().copied());
+    Ok((variances[best] < SCAN_HELPS * variances[0]).then(|| tried.swap_remove(best)))
 }

@@ -4,14 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::DVector;
 
+use crate::diagnostic::Result;
+use crate::identify::least_squares::trace;
+use crate::model::ParameterType;
 use super::cross_validation::CrossValidation;
 use super::explanation::{Explanation, ModelSpace, given};
-use super::screening::{Screening, scan_effort_limits};
-use super::term::Term;
-use crate::diagnostic::Result;
+use super::restore::unneeded_by_joint;
+use super::screening::{Screening, scan_backlash, scan_effort_limits};
+use super::term::{DECISIVE, Term};
 
-/// An explanation whose error is within this factor of the best one's is not ruled out by the data.
-pub const NEARLY_AS_GOOD: f64 = 1.1;
+/// A linear forecast within this factor of a decision is checked by a refit.
+pub const CLOSE_CALL: f64 = 1.1;
+
+/// A linear model may miss this share of an error that a refit would remove.
+const LINEAR_ERROR: f64 = 0.3;
 
 /// An explanation that no further term improves, and what each term did or would do for it.
 #[derive(Clone)]
@@ -42,7 +48,7 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
         let current = &grown.explanation;
         let screening = Screening::of(space, current)?;
         let promises = screening.promises(space, &space.terms_in(&current.values));
-        let unsettled = promises
+                let unsettled = promises
             .iter()
             .filter(|(term, _)| **term == Term::Gains || !settled.contains(term));
         grown.error_left.extend(unsettled);
@@ -52,9 +58,8 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
                 .into_iter()
                 .filter(|term| *term != Term::Gains)
                 .collect();
-            if current.error > needed
-                && screening.error_left(space, &others).unwrap_or(1.0) * current.error > needed
-            {
+            let left = screening.error_left(space, &others).unwrap_or(1.0);
+if left > LINEAR_ERROR.max(needed / current.error) {
                 break;
             }
         }
@@ -66,20 +71,29 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
             .filter(|term| !settled.contains(term) && surplus(term) < 1.0)
             .collect();
         queue.sort_by(|a, b| surplus(a).total_cmp(&surplus(b)));
-        queue.extend(Some(Term::EffortLimits).filter(|term| !settled.contains(term)));
+        // Where derivatives promise nothing of these, a scan may still find something.
+        let mut scanned = vec![Term::EffortLimits, Term::Backlash];
+        scanned.retain(|term| !settled.contains(term) && !queue.contains(term));
+        queue.extend(&scanned);
         let mut better = None;
         for term in queue {
             settled.insert(term);
-            let values = match term {
-                Term::EffortLimits => scan_effort_limits(space, current)?,
-                _ => Some(space.adding(term, &current.values)),
+            let values = if !scanned.contains(&term) {
+                Some(space.adding(term, &current.values))
+            } else if term == Term::Backlash {
+                scan_backlash(space, current)?
+            } else {
+                scan_effort_limits(space, current)?
             };
             let tried = values
                 .map(|values| space.try_out(&values, current))
                 .transpose()?
                 .flatten();
+            let tried = match tried {
+ Some(own) if term == Term::JointSpring => without_weak_springs(space, own)?,
+ other => other };
             let left = tried.as_ref().map_or(1.0, |own| own.error / current.error);
-            grown.error_left.insert(term, left);
+            if tried.is_some() || !scanned.contains(&term) { grown.error_left.insert(term, left); }
             if left < term.most_error_left() {
                 added.push(term);
                 better = tried;
@@ -97,6 +111,23 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
         drop_if_replaced(space, &mut grown, term)?;
     }
     Ok(grown)
+}
+
+/// A spring is a part that the asset lacks, so each must be decisive for its own joint.
+fn without_weak_springs(space: &ModelSpace, explanation: Explanation) -> Result<Option<Explanation>> {
+    let samples = space.problem.duration() / explanation.descent.noise.correlation_time;
+    let decisive = 0.5 * samples * ((1.0 - DECISIVE).powi(-2) - 1.0);
+    let mut values = explanation.values.clone();
+    for index in unneeded_by_joint(space, &explanation, ParameterType::JointSpring, decisive) {
+        values[index] = None;
+    }
+    if values == explanation.values {
+        Ok(Some(explanation))
+    } else if space.terms_in(&values).contains(&Term::JointSpring) {
+        space.try_out(&values, &explanation)
+    } else {
+        Ok(None)
+    }
 }
 
 fn drop_if_replaced(space: &ModelSpace, grown: &mut Grown, term: Term) -> Result<()> {
@@ -117,7 +148,7 @@ fn drop_if_replaced(space: &ModelSpace, grown: &mut Grown, term: Term) -> Result
         let all: Vec<usize> = (0..fitted.len()).collect();
         let left =
             validation.held_out_squares(&all) / validation.after(&back).held_out_squares(&kept);
-        if left < (term.most_error_left() / NEARLY_AS_GOOD).powi(2) {
+        if left < (term.most_error_left() / CLOSE_CALL).powi(2) {
             return Ok(());
         }
     }

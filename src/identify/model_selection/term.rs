@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::ParameterType;
 
 /// The share of the cross-validated error that a term must remove to be worth its values.
-const WORTHWHILE: f64 = 0.03;
+pub const WORTHWHILE: f64 = 0.03;
 /// The same for a term that overrules what the user knows: a gain, or how the robot was set up.
-const DECISIVE: f64 = 0.25;
+pub const DECISIVE: f64 = 0.25;
 
 /// Values that enter a model together, or not at all.
 #[derive(
@@ -30,6 +30,8 @@ pub enum Term {
     /// How firmly friction holds a loaded joint.
     Sticking,
     EncoderOffset,
+    /// Play between motors and encoders.
+    Backlash,
     MountingTilt,
     Payload,
     /// Offsets and friction in effort sensors.
@@ -37,7 +39,7 @@ pub enum Term {
 }
 
 impl Term {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::JointTerms,
         Self::LinkMassAndCom,
         Self::LinkInertia,
@@ -47,6 +49,7 @@ impl Term {
         Self::JointSpring,
         Self::Sticking,
         Self::EncoderOffset,
+        Self::Backlash,
         Self::MountingTilt,
         Self::Payload,
         Self::TorqueSensor,
@@ -68,6 +71,7 @@ impl Term {
             Self::JointSpring => &[Kind::JointSpring],
             Self::Sticking => &[Kind::JointFrictionCreep],
             Self::EncoderOffset => &[Kind::EncoderOffset],
+            Self::Backlash => &[Kind::JointBacklash],
             Self::MountingTilt => &[Kind::MountingTilt],
             Self::Payload => &[Kind::Payload],
             Self::TorqueSensor => &[Kind::TorqueSensorOffset, Kind::TorqueSensorFriction],
@@ -93,6 +97,7 @@ impl Term {
             Self::JointSpring => "a joint spring",
             Self::Sticking => "the firmness of sticking",
             Self::EncoderOffset => "encoder offsets",
+            Self::Backlash => "backlash",
             Self::MountingTilt => "a tilted mounting",
             Self::Payload => "a payload",
             Self::TorqueSensor => "errors of the torque sensors",
@@ -110,7 +115,7 @@ impl Term {
 
     /// The share of the error that may be left with it, for it to be kept.
     pub fn most_error_left(self) -> f64 {
-        1.0 - if self == Self::Gains || !self.is_written() {
+        1.0 - if matches!(self, Self::Gains) || !self.is_written() {
             DECISIVE
         } else {
             WORTHWHILE

@@ -4,32 +4,22 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use crate::diagnostic::{Code, Diagnostic, Result, Stage};
+use crate::identify::least_squares::{Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel, trace};
+use crate::identify::model_selection::{Choice, Explanation, ModelSpace, ModelTerm, Restored, Role, Term, Values, WORTHWHILE, choose_model, given, harmless_shares, restore_needless, scaled_back};
+use crate::identify::parameters::{made_sound, settle_owners, with_owners};
+use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, residual_blocks};
+use crate::identify::uncertainty::{Assessed, Assessment, Estimate, Intervals, Rival, Verdict, advice, gear_play, round_cone_rival};
+use crate::identify::validation::Score;
+use crate::model::{Articulation, Parameter, ParameterType};
 use super::deployment::{round_delays, rule_out_unstable_delays};
-use super::findings::{
-    disturbance_finding, model_findings, model_terms, obstacle_to, residual_findings,
-};
+use super::findings::{disturbance_finding, mark_scaled_back, model_findings, model_terms, obstacle_to, residual_findings};
 use super::refine::{finish_holding, settle_windows, stabilize, without_disturbances};
 use super::search::{Search, search_limb};
 use super::study::{Study, in_order};
-use crate::diagnostic::{Code, Diagnostic, Result, Stage};
-use crate::identify::least_squares::{
-    Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel,
-};
-use crate::identify::model_selection::{
-    Choice, Explanation, ModelSpace, ModelTerm, Restored, Role, Term, Values, choose_model, given,
-    restore_needless,
-};
-use crate::identify::parameters::{made_sound, settle_owners, with_owners};
-use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, residual_blocks};
-use crate::identify::uncertainty::{
-    Assessed, Assessment, Estimate, Intervals, Rival, Verdict, advice, round_cone_rival,
-};
-use crate::identify::validation::Score;
-use crate::model::{Articulation, Parameter, ParameterType};
 
-/// s of each limb's data on which explanations are compared, in a fit and in a check.
-const SURVEY: f64 = 60.0;
-const CHECK_SURVEY: f64 = 20.0;
+/// s of data on which explanations are compared: of all limbs together, and at least of each.
+const SURVEY: [f64; 2] = [50.0, 12.0];
 
 pub struct Fit {
     /// With what belongs to the recordings, which is not written.
@@ -45,12 +35,12 @@ pub struct Fit {
 
 impl Study<'_> {
     pub fn fit(&self, checkpoint: Option<&Checkpoint>) -> Result<Fit> {
-        self.run(checkpoint, SURVEY, f64::INFINITY)
+        self.run(checkpoint, true)
     }
 
     /// What a fit will say of each parameter: the same path, on a part of the data.
     pub fn check(&self) -> Result<Fit> {
-        match self.run(None, CHECK_SURVEY, CHECK_SURVEY) {
+        match self.run(None, false) {
             Err(error) if error.diagnostic().code == Code::Diverged => {
                 let mut fit = self.unchanged(
                     Verdict::Unknown,
@@ -114,8 +104,8 @@ impl Study<'_> {
         Ok((values, searches))
     }
 
-    /// The model is chosen on `survey` s of each limb's data, and finished on `extent` s.
-    fn run(&self, checkpoint: Option<&Checkpoint>, survey: f64, extent: f64) -> Result<Fit> {
+    /// The model is chosen on a survey of the data, and with `uses_all` finished on all of it.
+    fn run(&self, checkpoint: Option<&Checkpoint>, uses_all: bool) -> Result<Fit> {
         let advance = |done: f64| self.progress.report(Stage::Fitting { done });
         let iterations = self.settings.max_iterations;
         let mut space = self.model_space();
@@ -126,6 +116,8 @@ impl Study<'_> {
         advance(0.0);
         let (values, mut searches) = self.search(checkpoint)?;
         advance(0.2);
+        let limbs = space.problem.blocks.chunk_by(|a, b| std::ptr::eq(a.experiment, b.experiment)).map(<[_]>::len).fold(1, usize::max);
+        let survey = (SURVEY[0] / limbs as f64).max(SURVEY[1]);
         let (mut space, searched) = settle_windows(&space, &values, survey)?;
         rule_out_unstable_delays(&mut space, &searched.values, self.experiments);
         advance(0.3);
@@ -135,7 +127,7 @@ impl Study<'_> {
 
         let space = without_disturbances(&space, &choice.best.values)
             .unwrap_or(space)
-            .survey(extent);
+            .survey(if uses_all { f64::INFINITY } else { survey });
         let available = |(at, role): (&Option<f64>, &Role)| {
             at.filter(|_| !matches!(role, Role::Unavailable(_)))
         };
@@ -147,7 +139,7 @@ impl Study<'_> {
             .map(available)
             .collect();
         let has_all = values == choice.best.values;
-        let finished = space.finish(&values, iterations)?;
+        let finished = space.finish(&values, Some(&choice.best).filter(|_| has_all), iterations)?;
         let mut history = finished.descent.history.clone();
         let (mut values, restored) = restore_needless(&space, &finished)?;
         let mut restored: BTreeMap<usize, Restored> = restored.into_iter().collect();
@@ -174,6 +166,11 @@ impl Study<'_> {
         } else {
             Vec::new()
         };
+        // What was restored made no difference that counts, and the rest is not to drift back.
+        let is_disputed = restored.values().any(|own| matches!(own, Restored::Disputed(_)));
+        let second_pass = if reowned || is_disputed || !delays.is_empty() { iterations } else { 1 };
+        let is_zeroed = |&index: &usize| values[index] == Some(space.problem.variables[index].low) && values[index] != finished.values[index];
+        let held: Vec<usize> = (0..values.len()).filter(is_zeroed).chain(delays).collect();
         let mut deployed = space.clone();
         deployed.problem.base = base;
         for block in deployed.problem.blocks.iter_mut().filter(|_| reowned) {
@@ -185,12 +182,12 @@ impl Study<'_> {
         let result = if values == finished.values && !reowned {
             finished
         } else {
-            finish_holding(&deployed, &values, &delays, iterations)?
+            finish_holding(&deployed, &values, &held, Some(&finished), second_pass)?
         };
         let untuned = Score::of(self.asset, self.experiments, self.cutoff)?
             .rmse(space.problem.primary_signal())
             .unwrap_or(f64::INFINITY);
-        let (deployed, result) = stabilize(deployed, result, &delays, untuned, iterations)?;
+        let (deployed, result) = stabilize(deployed, result, &held, untuned, iterations)?;
         history.extend(result.descent.history.iter().cloned());
         advance(0.85);
 
@@ -206,7 +203,7 @@ impl Study<'_> {
             findings.push(warning);
         }
         if has_all {
-            choice.best = compared.judge(&result)?;
+            choice.best = compared.standing_for(&deployed, &result)?;
         }
         let problem = deployed.problem.with_variables(&given(&result.values));
         let intervals = Intervals::measured(
@@ -219,12 +216,12 @@ impl Study<'_> {
             result: &result,
             survey: &compared,
             best: &choice.best,
+            promising: choice.error_left.iter().filter(|(_, left)| **left < 1.0 - WORTHWHILE).map(|(term, _)| *term).collect(),
             rivals: &rivals,
             restored: &restored,
             asset: self.asset,
         };
-        let Assessed {
-            estimates,
+        let Assessed { backlash, mut estimates,
             promises,
         } = assessment.run(&intervals)?;
         choice.error_left.extend(
@@ -237,9 +234,15 @@ impl Study<'_> {
         }
 
         let model = model_terms(&compared, &choice, &searched, &result)?;
-        let mut robot = deployed.problem.partly_authored(&result.values);
+        let shares = harmless_shares(&deployed, &result.values)?;
+        let share = |joint: usize| shares.iter().find(|own| own.0 == joint).map_or(1.0, |own| own.1);
+        let mut robot = deployed.problem.partly_authored(&scaled_back(&deployed, &result.values, share));
+        for &(joint, share) in &shares {
+            findings.push(mark_scaled_back(&mut estimates, &robot, joint, share));
+        }
         findings.extend(model_findings(&model, &robot, self.asset));
         findings.extend(residual_findings(&compared, &choice.best));
+        findings.extend(backlash);
         findings.extend(disturbance_finding(&deployed.problem.disturbances));
         findings.extend(self.repair_inertias(&mut robot));
         let mut estimates = [estimates, self.unseen.clone()].concat();

@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 
 use crate::diagnostic::Result;
-use crate::identify::least_squares::{ASSUMED_CORRELATION, NoiseModel};
+use crate::identify::least_squares::ASSUMED_CORRELATION;
 use crate::identify::model_selection::{Explanation, ModelSpace, Values, given};
 use crate::identify::residual::{Coverage, Disturbance, Signal, find_disturbances};
-use crate::identify::solve::{DescentOptions, LONGEST_CORRELATION, scan_rough};
+use crate::identify::solve::{Descent, DescentOptions, scan_rough, scan_types};
 use crate::identify::uncertainty::CHAOTIC;
 use crate::model::Articulation;
 use crate::signal::lowest;
@@ -18,11 +18,17 @@ const DISTURBANCE_ROUNDS: usize = 3;
 
 impl<'a> ModelSpace<'a> {
     /// [`Self::refit`] to the end, or the reason why its start diverges.
-    pub(super) fn finish(&self, values: &[Option<f64>], iterations: usize) -> Result<Explanation> {
-        let found = self.refit(
-            values,
-            DescentOptions::finish(iterations, ASSUMED_CORRELATION),
-        )?;
+    pub(super) fn finish(&self, values: &[Option<f64>], near: Option<&Explanation>, iterations: usize) -> Result<Explanation> {
+        self.descend(values, near, DescentOptions::finish(iterations, ASSUMED_CORRELATION))
+    }
+
+    /// The same, as far as the choice of a model needs.
+    fn settle(&self, values: &[Option<f64>], near: Option<&Explanation>) -> Result<Explanation> {
+        self.descend(values, near, DescentOptions::compare(ASSUMED_CORRELATION))
+    }
+
+    fn descend(&self, values: &[Option<f64>], near: Option<&Explanation>, options: DescentOptions) -> Result<Explanation> {
+        let found = self.refit(values, near.map(|own| &own.descent.noise), options)?;
         found.ok_or_else(|| {
             self.problem
                 .divergence("the best candidate", &self.problem.partly_authored(values))
@@ -41,23 +47,13 @@ impl<'a> ModelSpace<'a> {
         self.with(self.problem.over(coverage))
     }
 
-    /// An explanation that was fitted on other windows, with its errors and noise on these.
-    pub(super) fn judge(&self, explanation: &Explanation) -> Result<Explanation> {
+    /// An explanation that was fitted on `whole`, with its errors on this part of the same data. The
+    /// part is weighed so that it tells as much as the whole.
+    pub(super) fn standing_for(&self, whole: &Self, explanation: &Explanation) -> Result<Explanation> {
         let mut judged = explanation.clone();
-        let robot = self.problem.partly_authored(&judged.values);
-        let descent = &mut judged.descent;
-        descent.best.errors = self
-            .problem
-            .errors(Some(&descent.noise), &[robot])?
-            .swap_remove(0);
-        let shortest = self.problem.systematic_time(&descent.best.errors);
-        // A systematic error has as many independent samples in a part of the data as in all of it.
-        let time = descent
-            .noise
-            .correlation_time
-            .min(LONGEST_CORRELATION)
-            .max(shortest);
-        descent.noise = NoiseModel::estimated(&self.problem, &descent.best.errors, time);
+        let (robot, descent) = (self.problem.partly_authored(&judged.values), &mut judged.descent);
+        descent.best.errors = self.problem.errors(Some(&descent.noise), &[robot])?.swap_remove(0);
+        descent.noise.correlation_time *= self.problem.duration() / whole.problem.duration();
         Ok(judged)
     }
 
@@ -73,7 +69,6 @@ pub fn settle_windows<'a>(
     values: &[Option<f64>],
     seconds: f64,
 ) -> Result<(ModelSpace<'a>, Explanation)> {
-    const ITERATIONS: usize = 12;
     // Chaotic motion amplifies the smallest difference over a long window.
     let [long, short] = [Coverage::Long, Coverage::Short].map(|own| space.over(own));
     let calm = CHAOTIC * short.survey(seconds).residual_variance(values)?;
@@ -82,7 +77,7 @@ pub fn settle_windows<'a>(
     } else {
         short
     };
-    let mut found = space.survey(seconds).finish(values, ITERATIONS)?;
+    let mut found = space.survey(seconds).settle(values, None)?;
 
     // With slow sampling of a lightly damped joint, a window's start state is the main error.
     let is_cut = space.problem.windows.len() > space.problem.blocks.len();
@@ -95,24 +90,24 @@ pub fn settle_windows<'a>(
         if whole.residual_variance(&found.values)?
             < RESTARTS_HARM * space.residual_variance(&found.values)?
         {
-            found = whole.survey(seconds).finish(&found.values, ITERATIONS)?;
+            found = whole.survey(seconds).settle(&found.values, Some(&found))?;
             space = whole;
         }
     }
     for _ in 0..2 {
         let (survey, fitted) = (space.survey(seconds), given(&found.values));
-        let Some(better) = scan_rough(
-            &survey.problem.with_variables(&fitted),
-            &found.descent.noise,
-            &found.descent.best,
-        )?
-        else {
+        let (problem, Descent { noise, best, .. }) = (survey.problem.with_variables(&fitted), &found.descent);
+        let mut better = scan_rough(&problem, noise, best)?;
+        if better.is_none() && problem.primary_signal() == Signal::Position && !survey.is_at_noise(&found) {
+            better = scan_types(&problem, noise, best)?;
+        }
+        let Some(better) = better else {
             break;
         };
         for (index, at) in fitted.into_iter().zip(better.point) {
             found.values[index] = Some(at);
         }
-        found = survey.finish(&found.values, ITERATIONS)?;
+        found = survey.settle(&found.values, Some(&found))?;
     }
     // A fit leans towards what disturbed it, so the disturbances stand out more with each round.
     for _ in 0..DISTURBANCE_ROUNDS {
@@ -120,7 +115,7 @@ pub fn settle_windows<'a>(
             break;
         };
         space = calmer;
-        found = space.survey(seconds).finish(&found.values, ITERATIONS)?;
+        found = space.survey(seconds).settle(&found.values, Some(&found))?;
     }
     Ok((space, found))
 }
@@ -189,7 +184,7 @@ pub fn stabilize<'a>(
         return Ok((space, result));
     }
     let whole = space.with(space.problem.without(Vec::new()).over(Coverage::Whole));
-    let result = finish_holding(&whole, &tried[best], held, iterations)?;
+    let result = finish_holding(&whole, &tried[best], held, None, iterations)?;
     Ok((whole, result))
 }
 
@@ -197,14 +192,12 @@ pub fn stabilize<'a>(
 pub fn finish_holding(
     space: &ModelSpace,
     values: &[Option<f64>],
-    held: &[usize],
-    iterations: usize,
-) -> Result<Explanation> {
+    held: &[usize], near: Option<&Explanation>, iterations: usize) -> Result<Explanation> {
     let mut fixed = space.clone();
     for &index in held {
         let variable = &mut fixed.problem.variables[index];
         let at = values[index].unwrap_or(variable.start);
         (variable.start, variable.low, variable.high) = (at, at, at);
     }
-    fixed.finish(values, iterations)
+    fixed.finish(values, near, iterations)
 }

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use nalgebra::Isometry3;
 use rayon::prelude::*;
 
-use super::channel::{Channel, Signal};
 use crate::diagnostic::Result;
 use crate::dynamics::{Block, Coefficients, Efforts, Mechanism, Schedule, Slope};
 use crate::identify::experiment::Experiment;
 use crate::model::{Articulation, BodyChannels, Domain, Engine, Parameter, ParameterType, Subject};
 use crate::signal::column;
+use super::channel::{Channel, Signal};
+use super::sensors::Sensors;
 
 /// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
 pub const REVERSAL_SPEED: f64 = 0.01;
@@ -269,29 +270,9 @@ impl<'a> ResidualBlock<'a> {
         }
     }
 
-    /// Adds to predicted efforts what each candidate's sensors add to them.
-    fn as_sensed<'o>(&self, output: Block<'o>, candidates: Candidates) -> Block<'o> {
-        let efforts = self
-            .channels
-            .iter()
-            .enumerate()
-            .filter(|(_, own)| own.signal == Signal::Torque);
-        for (node, (column, channel)) in efforts.enumerate() {
-            for (lane, robot) in candidates.robots.iter().enumerate() {
-                let joint = &robot.joints[channel.subject];
-                if joint.sensor_offset == 0.0 && joint.sensor_friction == 0.0 {
-                    continue;
-                }
-                for (row, sample) in output.samples.clone().enumerate() {
-                    let direction = self
-                        .predictor
-                        .direction(self, sample * self.mechanism().size() + node);
-                    output.values[(row * self.channels.len() + column) * output.stride + lane] +=
-                        joint.sensor_offset + joint.sensor_friction * direction;
-                }
-            }
-        }
-        output
+    fn sensors<'s>(&'s self, window: &ShootingWindow, candidates: Candidates<'s>) -> Sensors<'s, impl Fn(usize) -> f64> {
+        let first = &self.measured[window.first_compared * self.channels.len()..];
+        Sensors::new(&self.channels, candidates.robots, first, |cell| self.predictor.direction(self, cell))
     }
 
     /// Whether both predict the motion of some joint, or of the free base.
@@ -355,10 +336,8 @@ impl<'a> ResidualBlock<'a> {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        self.predictor
-            .predict(self, window, candidates, &mut |output| {
-                receive(self.as_sensed(output, candidates))
-            })
+        let mut sensors = self.sensors(window, candidates);
+self.predictor.predict(self, window, candidates, &mut |output| receive(sensors.read(output)))
     }
 
     /// See [`Predictor::predict_for_fit`].
@@ -368,10 +347,8 @@ impl<'a> ResidualBlock<'a> {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        self.predictor
-            .predict_for_fit(self, window, candidates, &mut |output| {
-                receive(self.as_sensed(output, candidates))
-            })
+        let mut sensors = self.sensors(window, candidates);
+self.predictor.predict_for_fit(self, window, candidates, &mut |output| receive(sensors.read(output)))
     }
 
     /// One robot's prediction of each channel from the first sample to the last, and whether it

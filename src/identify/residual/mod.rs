@@ -7,6 +7,7 @@ mod contact;
 mod disturbance;
 mod inverse_dynamics;
 mod rollout;
+mod sensors;
 mod windows;
 
 pub use assemble::{blocks_of, residual_blocks};

@@ -6,20 +6,31 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use super::progress::report_step;
 use crate::diagnostic::Result;
-use crate::identify::least_squares::{
-    ASSUMED_CORRELATION, Errors, Evaluation, Linearization, NoiseModel, Problem, bounded_step,
-};
+use crate::identify::least_squares::{ASSUMED_CORRELATION, Errors, Evaluation, Linearization, NoiseModel, Problem, bounded_step, knob};
 use crate::identify::parameters::Variable;
 use crate::signal::{extremes, lowest};
+use super::progress::report_step;
 
-/// Each iteration tries the last good damping times each of these.
-const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
+/// The steps that each iteration tries: a factor on the last good damping, whether the step is
+/// linear in the physical values, and its length. With the point itself they fill eight lanes.
+/// Outliers make the normal equations overrate the curvature, so that longer steps often win.
+const STEPS: [(f64, bool, f64); 7] = [
+    (0.01, true, 1.0),
+    (0.01, false, 1.0),
+    (0.1, true, 2.5),
+    (0.1, false, 2.5),
+    (1.0, true, 1.0),
+    (1.0, false, 1.0),
+    (10.0, true, 1.0),
+];
 /// The most that a variable moves in one step.
 const LONGEST_STEP: f64 = 2.0;
+/// A step that takes less than this off the cost has moved all values together by under a standard
+/// deviation, and the next would move them by less.
+const NEGLIGIBLE_FALL: f64 = 0.5;
 /// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
-pub const LONGEST_CORRELATION: f64 = 1.0;
+const LONGEST_CORRELATION: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct DescentOptions {
@@ -130,33 +141,18 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         let linearized_at = best.point.clone();
 
         // The outlier threshold has moved with the noise, so the point itself is scored again.
-        let (mut gain, mut is_exact) = (0.0, false);
+        let (mut gain, mut fall, mut is_exact) = (0.0, 0.0, false);
         let room = boxes(&problem.variables, &best.point, false);
         let full = bounded_step(&hessian, &gradient, &room);
         let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
         for _ in 0..3 {
-            let mut tried: Vec<(f64, bool)> = DAMPINGS
-                .iter()
-                .flat_map(|factor| [true, false].map(|straight| (damping * factor, straight)))
-                .collect();
-            // With the point itself, they fill eight lanes.
-            tried.pop();
-            let step = |(damping, straight): (f64, bool)| {
+            let step = |(factor, straight, length): (f64, bool, f64)| {
                 let mut damped = hessian.clone();
-                damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping)));
-                (
-                    damping,
-                    stepped(
-                        &problem.variables,
-                        &best.point,
-                        &damped,
-                        &gradient,
-                        straight,
-                    ),
-                )
+                damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping * factor)));
+                (damping * factor, stepped(&problem.variables, &best.point, &damped, &(length * &gradient), straight))
             };
             let mut trials = vec![(damping, best.point.clone())];
-            trials.par_extend(tried.into_par_iter().map(step));
+            trials.par_extend(STEPS.into_par_iter().map(step));
             let (dampings, points): (Vec<f64>, _) = trials.into_iter().unzip();
             let mut scored = Evaluation::all(problem, Some(&noise), points)?;
             let costs: Vec<f64> = scored
@@ -165,7 +161,8 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
                 .collect();
             let winner = lowest(costs.iter().copied());
             if winner > 0 {
-                gain = (costs[0] - costs[winner]) / costs[0];
+                fall = costs[0] - costs[winner];
+gain = fall / costs[0];
                 // A step that gains all that the quadratic model had to give leaves nothing for the next.
                 let surprise = (costs[0] - costs[winner] - promised).abs() / costs[winner];
                 is_exact = surprise < options.tolerance
@@ -181,7 +178,7 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             }
         }
         history.push(best.errors.clone());
-        let converged = is_exact || gain < options.tolerance;
+        let converged = is_exact || gain < options.tolerance || (options.measures_correlation && fall < NEGLIGIBLE_FALL);
         if converged || history.len() >= options.iterations {
             return Ok(Descent {
                 best,

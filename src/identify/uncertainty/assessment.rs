@@ -1,24 +1,22 @@
 //! Gathers the evidence on each value: its plausible range, its caveats, and so its verdict.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::DVector;
 
+use crate::diagnostic::{Result, name_list, rounded};
+use crate::identify::least_squares::spreads_between_recordings;
+use crate::identify::model_selection::{CrossValidation, Explanation, ModelSpace, Restored, Role, Screening, Term, Values, given};
+use crate::model::{Articulation, Parameter, ParameterType};
+use crate::signal::extremes;
 use super::advice::advice;
 use super::caveat::Rival;
 use super::contact_caveats::contact_caveats;
-use super::covariance::{Distribution, JointEquations, is_nuisance};
+use super::covariance::{JointEquations, is_nuisance};
 use super::estimate::Estimate;
 use super::intervals::{Intervals, Propagation, confounded_with, deviation_along, range_about};
 use super::recording_caveats::recording_caveats;
 use super::verdict::{Evidence, Verdict, is_narrow, natural_size};
-use crate::diagnostic::{Result, name_list, rounded};
-use crate::identify::least_squares::spreads_between_recordings;
-use crate::identify::model_selection::{
-    CrossValidation, Explanation, ModelSpace, Restored, Role, Screening, Term, Values, given,
-};
-use crate::model::{Articulation, Parameter, ParameterType};
-use crate::signal::extremes;
 
 /// Of a normal distribution, for 95%.
 const COVERAGE_FACTOR: f64 = 1.96;
@@ -39,6 +37,8 @@ pub struct Assessment<'a> {
     /// What predicts best: the result, unless a better one has a term that the result cannot have.
     pub best: &'a Explanation,
     pub rivals: &'a [Rival],
+    /// The terms that predict something, though too little to be taken in.
+    pub promising: BTreeSet<Term>,
     /// The variables that were selected or chosen, and that stay as authored.
     pub restored: &'a BTreeMap<usize, Restored>,
     pub asset: &'a Articulation,
@@ -48,6 +48,7 @@ pub struct Assessed {
     pub estimates: Vec<(Parameter, Estimate)>,
     /// What each absent term promises beside the best explanation.
     pub promises: BTreeMap<Term, f64>,
+    pub backlash: Option<Diagnostic>,
 }
 
 /// What the joint distribution says of one parameter.
@@ -73,6 +74,13 @@ impl Assessment<'_> {
             problem,
             self.survey.is_at_noise(self.best),
         ));
+        let mut backlash = None;
+        if excess.is_some_and(|own| own > FAR_ABOVE_NOISE) {
+            let robot = self.survey.problem.partly_authored(&self.best.values);
+            let (caveat, warning) = backlash_caveat(&self.survey.problem, &robot)?.unzip();
+            caveats.extend(caveat);
+            backlash = warning;
+        }
         let own = problem.with_variables(&fitted).variables;
         let spreads = spreads_between_recordings(
             &own,
@@ -121,12 +129,13 @@ impl Assessment<'_> {
             let marginal = marginals
                 .get(&member)
                 .filter(|_| evidence.is_seen || evidence.is_fitted);
-            let mut remedies = Vec::new();
+            let (mut remedies, mut allowance) = (Vec::new(), 0.0);
             for caveat in caveats
                 .iter()
                 .filter(|own| own.parameters.contains(&member))
             {
-                evidence.is_undermined = true;
+                evidence.is_undermined |= caveat.allowance.is_none();
+allowance += caveat.allowance.unwrap_or(0.0);
                 estimate.caveats.push(caveat.reason.to_owned());
                 remedies.push(caveat.remedy.to_owned());
             }
@@ -142,7 +151,8 @@ impl Assessment<'_> {
                 let reach = estimate
                     .interval_95
                     .map_or(0.0, |[low, high]| (high - value).max(value - low));
-                let mut ends = vec![marginal.range, [value; 2]];
+                let mut ends = vec![[value; 2]];
+ends.extend(marginal.range.map(|end| range_about(end, allowance * end.abs(), &variables[index], member)));
                 ends.extend(estimate.interval_95);
                 ends.extend(estimate.spread.filter(|_| evidence.is_contested));
                 for rival in self.rivals {
@@ -214,7 +224,7 @@ impl Assessment<'_> {
         Ok(Assessed {
             estimates: changed.chain(unchanged).map(judged).collect(),
             promises,
-        })
+ backlash })
     }
 
     fn marginals(&self) -> Result<(BTreeMap<Parameter, Marginal>, BTreeMap<Term, f64>)> {
@@ -259,9 +269,17 @@ impl Assessment<'_> {
         let uncertain: Vec<usize> = (0..used.len())
             .filter(|&place| is_uncertain(used[place]))
             .collect();
-        let given_gains = equations.distribution(&uncertain);
+        let given_gains = equations.covariance(&uncertain);
         let free_gains = (uncertain.len() < used.len())
-            .then(|| equations.distribution(&(0..used.len()).collect::<Vec<_>>()));
+            .then(|| equations.covariance(&(0..used.len()).collect::<Vec<_>>()));
+
+        // Where the model lacks something, a nuisance parameter that predicts nothing would only
+        // be drawn towards imitating that.
+        let is_telling = |index: usize| space.is_at_noise(self.best) || space.term(index).is_some_and(|term| self.promising.contains(&term));
+        let mut moving = uncertain.clone();
+        let is_fitted = |place: usize| self.best.values[used[place]].is_some();
+        moving.retain(|&place| is_fitted(place) || is_telling(used[place]));
+        let shift = equations.shift(if moving.iter().all(|&place| is_fitted(place)) { &[] } else { &moving });
 
         let propagation = Propagation::new(&equations.problem, &equations.point);
         let mut marginals = BTreeMap::new();
@@ -269,14 +287,14 @@ impl Assessment<'_> {
             if self.result.values[index].is_none() && !self.restored.contains_key(&index) {
                 continue;
             }
-            let Distribution { shift, covariance } = free_gains
+            let covariance = free_gains
                 .as_ref()
                 .filter(|_| !is_uncertain(index))
                 .unwrap_or(&given_gains);
             for &member in &variables[index].members {
                 let derivatives = propagation.derivatives(member);
                 let deviation = deviation_along(&derivatives, covariance);
-                let centre = propagation.value(member) + derivatives.dot(shift);
+                let centre = propagation.value(member) + derivatives.dot(&shift);
                 let prior = derivatives
                     .component_mul(&DVector::from_column_slice(&equations.deviations))
                     .norm();

@@ -17,6 +17,8 @@ pub struct Caveat {
     pub parameters: Vec<Parameter>,
     pub reason: &'static str,
     pub remedy: &'static str,
+    /// The share by which the values may be off for it, if that is known.
+    pub allowance: Option<f64>,
 }
 
 impl Caveat {
@@ -35,6 +37,7 @@ impl Caveat {
             parameters: members.copied().filter(|&own| is_meant(own)).collect(),
             reason,
             remedy,
+ allowance: None,
         }
     }
 }

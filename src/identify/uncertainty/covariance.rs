@@ -7,30 +7,35 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::diagnostic::Result;
-use crate::identify::least_squares::{
-    Errors, Linearization, NoiseModel, PriorEquations, Problem, bounded_step, definite_inverse,
-    submatrix,
-};
+use crate::identify::least_squares::{Errors, Linearization, NoiseModel, PriorEquations, Problem, bounded_step, definite_inverse, submatrix};
 use crate::identify::parameters::Variable;
 use crate::model::ParameterType;
 use crate::signal::rms;
+use super::intervals::UNINFORMATIVE;
 
 /// The standard deviation of the share by which all of an asset's masses are off together, as with
 /// a wrong density or missing cables. Motion alone cannot tell that from all gains being off.
-const COMMON_MASS_ERROR: f64 = 0.06;
+const COMMON_MASS_ERROR: f64 = 0.08;
+/// A value's tolerance, which is its extreme, in standard deviations.
+const DEVIATIONS_IN_TOLERANCE: f64 = 3.0;
+/// s, the standard deviation of a delay that is too short to earn a place as a term of the model.
+const UNSEEN_DELAY: f64 = 1e-3;
+/// The deviation of a prior that says nothing. A search's own is in logarithms, and linearized at
+/// a value near zero it would pass for knowledge.
+const FLAT: f64 = 100.0;
 /// The range of the finite-difference step, which otherwise moves the prediction by about its error.
 const DIFFERENCES: [f64; 2] = [1e-4, 3e-2];
 
 /// Whether a variable that was not fitted may be off all the same. Gains are knowledge, and a
-/// spring, a bound or an integral term that the asset lacks is taken to be absent.
+/// spring, backlash, a bound or an integral term that the asset lacks is taken to be absent.
 pub fn is_nuisance(variable: &Variable) -> bool {
-    use ParameterType::{JointIntegralGain, JointLimits, JointSpring};
+    use ParameterType::{JointBacklash, JointIntegralGain, JointLimits, JointSpring};
     let first = variable.members[0];
     let is_place_of_nothing = first.kind == ParameterType::Payload && first.component > 0;
     variable.authored().is_finite()
         && !first.kind.is_gain()
         && !is_place_of_nothing
-        && !matches!(first.kind, JointSpring | JointIntegralGain | JointLimits)
+        && !matches!(first.kind, JointSpring | JointIntegralGain | JointLimits | JointBacklash)
 }
 
 /// The normal equations of fitted variables and nuisance parameters together.
@@ -46,13 +51,6 @@ pub struct JointEquations<'a> {
     pub deviations: Vec<f64>,
 }
 
-/// A normal distribution over the variables of some [`JointEquations`].
-pub struct Distribution {
-    /// From their point to its mean, linear in the physical values.
-    pub shift: DVector<f64>,
-    pub covariance: DMatrix<f64>,
-}
-
 impl<'a> JointEquations<'a> {
     /// `values` has the fitted ones among the problem's variables. `errors` and `noise` are theirs.
     pub fn new(
@@ -64,8 +62,11 @@ impl<'a> JointEquations<'a> {
         for (variable, value) in problem.variables.iter_mut().zip(values) {
             if value.is_none() {
                 let authored = variable.authored_coordinate();
-                (variable.prior_mean, variable.high) =
-                    (authored, variable.high.max(authored + 1.0));
+                (variable.prior_mean, variable.high) = (authored, variable.high.max(authored + 1.0));
+            }
+            // It is what a sum leaves beside the drive's damping, and so nothing that joints share.
+            if variable.kind() == ParameterType::JointViscousFriction {
+                variable.family = None;
             }
         }
         let all = problem.variables.iter().zip(values);
@@ -91,32 +92,27 @@ impl<'a> JointEquations<'a> {
         })
     }
 
-    /// With the variables that are not `free` taken as known.
-    pub fn distribution(&self, free: &[usize]) -> Distribution {
-        let (prior, data) = (
-            self.prior.of(free),
-            self.linearization.sum(|_| true).of(free),
-        );
-        let room = |&v: &usize| self.problem.variables[v].room(self.point[v], f64::INFINITY, true);
-        let room: Vec<(f64, f64)> = free.iter().map(room).collect();
-        let step = bounded_step(
-            &(data.hessian + &prior.precision),
-            &(data.gradient + prior.gradient),
-            &room,
-        );
-        let inverse = definite_inverse(submatrix(&self.information, free) + prior.precision);
-        let size = self.point.len();
-        let mut distribution = Distribution {
-            shift: DVector::zeros(size),
-            covariance: DMatrix::zeros(size, size),
-        };
+    /// Of all the variables, with those that are not `free` taken as known.
+    pub fn covariance(&self, free: &[usize]) -> DMatrix<f64> {
+        let inverse = definite_inverse(submatrix(&self.information, free) + self.prior.of(free).precision);
+        let mut covariance = DMatrix::zeros(self.point.len(), self.point.len());
         for (b, &column) in free.iter().enumerate() {
-            distribution.shift[column] = step[b];
             for (a, &row) in free.iter().enumerate() {
-                distribution.covariance[(row, column)] = inverse[(a, b)];
+                covariance[(row, column)] = inverse[(a, b)];
             }
         }
-        distribution
+        covariance
+    }
+
+    /// The step to the optimum of the `free` variables, linear in the physical values.
+    pub fn shift(&self, free: &[usize]) -> DVector<f64> {
+        let (prior, data) = (self.prior.of(free), self.linearization.sum(|_| true).of(free));
+        let room = |&v: &usize| self.problem.variables[v].room(self.point[v], f64::INFINITY, true);
+        let room: Vec<(f64, f64)> = free.iter().map(room).collect();
+        let step = bounded_step(&(data.hessian + prior.precision), &(data.gradient + prior.gradient), &room);
+        let mut shift = DVector::zeros(self.point.len());
+        free.iter().zip(&step).for_each(|(&variable, &own)| shift[variable] = own);
+        shift
     }
 }
 
@@ -128,12 +124,15 @@ fn prior_deviations(variables: &[Variable], values: &[Option<f64>]) -> Vec<f64> 
         let ends = variable
             .prior_range
             .map(|end| (end - variable.prior_mean).abs());
-        let tolerance = (0.5 * ends[0].max(ends[1])).max(1e-6);
+        let mut tolerance = (ends[0].max(ends[1]) / DEVIATIONS_IN_TOLERANCE).max(1e-6);
+        if variable.kind() == ParameterType::ActuatorCommandDelaySeconds {
+            tolerance = variable.coordinate(UNSEEN_DELAY);
+        }
         let alike =
             (0..variables.len()).filter(|&other| variables[other].kind() == variable.kind());
         match change(index) {
             None => tolerance,
-            Some(_) if variable.prior_deviation > 1.0 => variable.prior_deviation,
+            Some(_) if variable.prior_deviation > UNINFORMATIVE => FLAT,
             Some(own) => tolerance.max(own.abs()).max(rms(alike.filter_map(change))),
         }
     };

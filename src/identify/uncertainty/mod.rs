@@ -2,6 +2,7 @@
 
 mod advice;
 mod assessment;
+mod backlash;
 mod caveat;
 mod contact_caveats;
 mod covariance;
@@ -13,10 +14,11 @@ mod verdict;
 
 pub use advice::advice;
 pub use assessment::{Assessed, Assessment, FAR_ABOVE_NOISE};
+pub use backlash::gear_play;
 pub use caveat::Rival;
 pub use contact_caveats::round_cone_rival;
 pub use covariance::{JointEquations, is_nuisance};
 pub use estimate::{Correlation, Estimate};
 pub use information::{CHAOTIC, information_at};
 pub use intervals::Intervals;
-pub use verdict::Verdict;
+pub use verdict::{Evidence, Verdict};

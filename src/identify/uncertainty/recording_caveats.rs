@@ -1,10 +1,10 @@
 //! Caveats for values that rest on something which a recording lacks.
 
-use super::caveat::Caveat;
 use crate::dynamics::held_positions;
 use crate::identify::experiment::VelocityFault;
 use crate::identify::least_squares::Problem;
 use crate::model::{Articulation, Parameter, Property, Subject};
+use super::caveat::Caveat;
 
 /// A joint that was not recorded matters to one that carries it from this share of its load on.
 const LOAD: f64 = 0.25;
@@ -13,7 +13,7 @@ const LOAD: f64 = 0.25;
 pub fn recording_caveats(problem: &Problem, is_at_noise: bool) -> Vec<Caveat> {
     let mut caveats = vec![unrecorded_commands(problem)];
     caveats.extend((!is_at_noise).then(|| unrecorded_joints(problem)));
-    let mut experiments = problem.blocks.iter().map(|block| block.experiment);
+    let experiments = problem.blocks.iter().map(|block| block.experiment);
     let depends_on_clock = |parameter: Parameter| parameter.kind.has(Property::DependsOnClock);
     if experiments.clone().any(|own| own.has_synthetic_time) {
         let reason = "the recording's times are synthetic, so it holds only if the declared rate is the true one";
@@ -24,14 +24,15 @@ pub fn recording_caveats(problem: &Problem, is_at_noise: bool) -> Vec<Caveat> {
             "measure the rate, and give it in a mapping",
         ));
     }
-    if experiments.any(|own| matches!(own.velocity_fault, Some(VelocityFault::Rate(_)))) {
+    let rates = experiments.filter_map(|own| match own.velocity_fault? {
+        VelocityFault::Rate(rate) => Some(rate.max(rate.recip())),
+        VelocityFault::Late(_) => None,
+    });
+    if let Some(rate) = rates.reduce(f64::max) {
         let reason = "the recording's clock may run at a wrong rate, since its velocities disagree with its positions";
-        caveats.push(Caveat::about(
-            problem,
-            |_| true,
-            reason,
-            "give the true rate, or the velocities' unit, in a mapping",
-        ));
+        let remedy = "give the true rate, or the velocities' unit, in a mapping";
+        // Inertias go with the square of time, and all else may make up for them.
+        caveats.push(Caveat { allowance: Some(rate * rate - 1.0), ..Caveat::about(problem, |_| true, reason, remedy) });
     }
     caveats
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::identify::parameters::Variable;
 use crate::model::{Articulation, Parameter, Transform};
 
-/// A value is identifiable if it is within this share of everything in its plausible range.
+/// A value is identifiable if its plausible range reaches no further than this share of it.
 const IDENTIFIABLE_WITHIN: f64 = 0.25;
 
 #[derive(
@@ -97,7 +97,7 @@ pub fn natural_size(
 pub fn is_narrow(value: f64, range: [f64; 2], size: Option<f64>) -> bool {
     range
         .iter()
-        .all(|end| (value - end).abs() < IDENTIFIABLE_WITHIN * size.unwrap_or(end.abs()))
+        .all(|end| (value - end).abs() < IDENTIFIABLE_WITHIN * size.unwrap_or(value.abs()))
 }
 
 #[cfg(test)]
@@ -106,8 +106,8 @@ mod tests {
 
     #[test]
     fn a_range_that_reaches_zero_is_never_narrow() {
-        assert!(is_narrow(1.0, [0.81, 1.32], None));
-        assert!(!is_narrow(1.0, [0.79, 1.0], None) && !is_narrow(1.0, [1.0, 1.34], None));
+        assert!(is_narrow(1.0, [0.76, 1.24], None));
+        assert!(!is_narrow(1.0, [0.74, 1.0], None) && !is_narrow(1.0, [1.0, 1.26], None));
         assert!(!is_narrow(1e-9, [0.0, 2e-9], None) && !is_narrow(0.0, [0.0, 0.0], None));
         assert!(is_narrow(0.0, [-0.01, 0.01], Some(0.05)));
     }

@@ -105,7 +105,7 @@ impl Prior {
     pub(super) fn gain(unit: f64, typical: f64) -> Self {
         Self {
             tolerance: Tolerance::Factor(1.3),
-            likeness: Some(0.1),
+            likeness: Some(0.05),
             ..Self::passive(unit, typical, 2.0)
         }
     }

@@ -429,6 +429,24 @@ table! {
             advice: VARIED_POSES,
         }),
     },
+    /// The play between a joint's motor and its encoder. No engine holds it.
+    JointBacklash => Row {
+        name: "joint_backlash",
+        subject: Subject::Joint,
+        components: &[("", POSITION)],
+        get: |robot, at| Some(robot.joints[at.target].backlash),
+        set: |robot, at, value| robot.joints[at.target].backlash = value,
+        properties: &[OfRecording],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            prior: |robot, at, _| {
+                let unit = robot.joints[at.target].kind.pick(0.01, 0.001);
+                Prior::passive(unit, unit, 1.0)
+            },
+            advice: SLOW_MOTION,
+        }),
+    },
     /// How far the robot's mounting was from level. A property of the recording.
     MountingTilt => Row {
         name: "mounting_tilt",
