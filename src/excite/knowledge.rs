@@ -318,7 +318,7 @@ impl<'a> Knowledge<'a> {
         let noise = NoiseModel {
             variances: problem.channels.iter().map(variance).collect(),
             correlation_time: 0.0,
-            robust: false,
+            thresholds: Vec::new(),
         };
         let mut linearization = problem.linearize(&noise, &self.point, 1e-3)?;
         linearization.folds.push(Fold {

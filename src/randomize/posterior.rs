@@ -222,11 +222,8 @@ fn marginal_covariance(problem: &Problem, all: Vec<Variable>) -> Result<DMatrix<
     let values: Vec<Option<f64>> = (0..all.len()).map(|v| point.get(v).copied()).collect();
     wider.variables = all;
     let equations = JointEquations::new(wider, &values, &descent.best.errors, &descent.noise)?;
-    let joint = equations.distribution(&(0..values.len()).collect::<Vec<_>>());
-    Ok(joint
-        .covariance
-        .view((0, 0), (point.len(), point.len()))
-        .into_owned())
+    let joint = equations.covariance(&(0..values.len()).collect::<Vec<_>>());
+    Ok(joint.view((0, 0), (point.len(), point.len())).into_owned())
 }
 
 /// The same correlations, with at least these deviations.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::{Isometry3, Point3, Vector2};
 
+use super::divergence::recorded_pose;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::contact::{Face, unsupported_touch};
 use crate::model::{Articulation, BodyChannels, Cone, Recording};
 use crate::signal::{deviation, mean};
-use super::divergence::recorded_pose;
 
 /// At most this many samples of a recording are looked at for what touches what.
 const LOOKED_AT: usize = 5000;

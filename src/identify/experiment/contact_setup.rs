@@ -1,12 +1,12 @@
 //! What a recording says of a robot's contact with its surroundings.
 
+use super::contact_events::{ContactEvents, ContactSetup};
+use super::control::Purpose;
+use super::setup::Experiment;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::Efforts;
 use crate::model::{Articulation, BodyChannels, Domain};
 use crate::telemetry::check_orientations;
-use super::contact_events::{ContactEvents, ContactSetup};
-use super::control::Purpose;
-use super::setup::Experiment;
 
 impl Experiment {
     /// From now on the experiment is replayed with contact.

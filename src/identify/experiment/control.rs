@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::conditions::Conditions;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::dynamics::Efforts;
 use crate::model::{Actuator, Articulation, Channels, DeclaredGains, Domain, Owner, Recording};
 use crate::signal::rms;
-use super::conditions::Conditions;
 
 /// What a recording is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! Why a robot cannot be stepped.
 
-use crate::dynamics::stability::{Margin, apparent_inertias};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::dynamics::DIVERGED_SPEED;
+use crate::dynamics::stability::{Margin, apparent_inertias};
 use crate::model::{Articulation, Recording};
 
 /// The robot's positions at one sample of a recording.

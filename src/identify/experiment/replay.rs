@@ -1,11 +1,11 @@
 //! What one robot does in an experiment, as a recording.
 
-use crate::diagnostic::Result;
-use crate::dynamics::{Efforts, Schedule, replay};
-use crate::dynamics::contact::{Stepper, unsupported_touch};
-use crate::model::{Articulation, BodyChannels, Channels, Recording};
 use super::divergence::divergence;
 use super::setup::Experiment;
+use crate::diagnostic::Result;
+use crate::dynamics::contact::{Stepper, unsupported_touch};
+use crate::dynamics::{Efforts, Schedule, replay};
+use crate::model::{Articulation, BodyChannels, Channels, Recording};
 
 impl Experiment {
     /// What `robot` does under this experiment's commands, at its times.

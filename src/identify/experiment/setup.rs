@@ -6,14 +6,19 @@ use std::collections::BTreeMap;
 use nalgebra::Vector3;
 use rayon::prelude::*;
 
-use crate::diagnostic::{Code, Diagnostic, Result, name_list};
-use crate::dynamics::{Efforts, Firmware, held_positions};
-use crate::model::{Actuator, Articulation, BaseState, BodyChannels, Domain, Feedforward, Inertia, Recording, Setup, TorqueSemantics};
 use super::conditions::{Conditions, declared_gravity};
 use super::contact_events::ContactSetup;
-use super::control::{Purpose, actuator_of, adopt_gains, check_motor_commands, choose_domain, joint_index};
+use super::control::{
+    Purpose, actuator_of, adopt_gains, check_motor_commands, choose_domain, joint_index,
+};
 use super::initial_state::initial_base_state;
 use super::velocity::VelocityFault;
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
+use crate::dynamics::{Efforts, Firmware, held_positions};
+use crate::model::{
+    Actuator, Articulation, BaseState, BodyChannels, Domain, Feedforward, Inertia, Recording,
+    Setup, TorqueSemantics,
+};
 
 #[derive(Clone, Debug)]
 pub struct Experiment {

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::noise::{ASSUMED_CORRELATION, NoiseModel};
+use super::problem::{Errors, Problem};
 use crate::diagnostic::Result;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
-use super::noise::{ASSUMED_CORRELATION, NoiseModel};
-use super::problem::{Errors, Problem};
 
 /// The noise has settled when estimating it again leaves this share of its variance.
 const SETTLED: f64 = 0.9;

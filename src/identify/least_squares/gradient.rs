@@ -2,13 +2,13 @@
 
 use rayon::prelude::*;
 
+use super::noise::NoiseModel;
+use super::prior::PriorEquations;
+use super::problem::{Problem, WeightedChannel};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::dynamics::Coefficients;
 use crate::identify::residual::{ResidualBlock, Signal};
 use crate::model::Articulation;
-use super::noise::NoiseModel;
-use super::prior::PriorEquations;
-use super::problem::{Problem, WeightedChannel};
 
 /// Variables reach the kernel's coefficients by a few smooth formulas, which a central difference
 /// of this size follows to rounding.

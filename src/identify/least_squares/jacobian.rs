@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use nalgebra::{DMatrix, DMatrixView, DVector};
 use rayon::prelude::*;
 
+use super::noise::NoiseModel;
+use super::normal_equations::{Fold, Linearization};
+use super::problem::Problem;
 use crate::diagnostic::Result;
 use crate::dynamics::Block;
 use crate::identify::parameters::Variable;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
-use super::noise::NoiseModel;
-use super::normal_equations::{Fold, Linearization};
-use super::problem::Problem;
 
 /// The recordings are cut into about this many folds, whose disagreement gives the intervals.
 const FOLDS: f64 = 24.0;

@@ -1,8 +1,8 @@
 //! The noise that residuals are weighed by, and the cost of a point under it.
 
-use crate::identify::residual::Signal;
 use super::prior::prior_cost;
 use super::problem::{Errors, Problem, WeightedChannel};
+use crate::identify::residual::Signal;
 
 /// Residuals beyond this many deviations of the sensor's noise count linearly (Huber's loss).
 const OUTLIER: f64 = 3.0;
@@ -31,25 +31,43 @@ impl NoiseModel {
     /// The noise that these errors, which must be finite, are a sample of.
     pub fn estimated(problem: &Problem, errors: &Errors, correlation_time: f64) -> Self {
         let variances = problem.variances(errors);
- let threshold = |(channel, variance): (&WeightedChannel, &f64)| {
+        let threshold = |(channel, variance): (&WeightedChannel, &f64)| {
             // Filtered efforts err evenly, and have no noise left to measure an outlier by.
-            let least = if channel.signal == Signal::Torque { OUTLIER } else { SYSTEMATIC_OUTLIER };
-            (OUTLIER * channel.sensor_variance.sqrt()).clamp(least * variance.sqrt(), OUTLIER * variance.sqrt())
+            let least = if channel.signal == Signal::Torque {
+                OUTLIER
+            } else {
+                SYSTEMATIC_OUTLIER
+            };
+            (OUTLIER * channel.sensor_variance.sqrt())
+                .clamp(least * variance.sqrt(), OUTLIER * variance.sqrt())
         };
         Self {
- thresholds: problem.channels.iter().zip(&variances).filter(|_| problem.weights.robust).map(threshold).collect(), variances,
+            thresholds: problem
+                .channels
+                .iter()
+                .zip(&variances)
+                .filter(|_| problem.weights.robust)
+                .map(threshold)
+                .collect(),
+            variances,
             correlation_time,
         }
     }
 
     /// The same, for plain least squares.
     pub fn without_outliers(self) -> Self {
-Self { thresholds: Vec::new(), ..self }
+        Self {
+            thresholds: Vec::new(),
+            ..self
+        }
     }
 
     /// The size beyond which a channel's residuals are outliers.
     pub fn threshold(&self, channel: usize) -> f64 {
-        self.thresholds.get(channel).copied().unwrap_or(f64::INFINITY)
+        self.thresholds
+            .get(channel)
+            .copied()
+            .unwrap_or(f64::INFINITY)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::identify::parameters::Variable;
 use super::linear_solve::{definite_inverse, definite_solve};
 use super::prior::{PriorEquations, submatrix};
+use crate::identify::parameters::Variable;
 
 /// What one window of time in one recording adds to the normal equations.
 #[derive(Clone, Debug)]

@@ -5,14 +5,16 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::checkpoint::CheckpointCursor;
+use super::weights::Weights;
 use crate::diagnostic::{Diagnostic, Progress};
 use crate::identify::experiment::divergence;
 use crate::identify::parameters::{Variable, robot_at, robot_with};
-use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, ShootingWindow, Signal, window_without};
+use crate::identify::residual::{
+    Coverage, Disturbance, ResidualBlock, ShootingWindow, Signal, window_without,
+};
 use crate::model::{Articulation, Domain, ParameterType};
-use crate::signal::{deviation, mean, rms, white_noise_variance};
-use super::checkpoint::CheckpointCursor;
-use super::weights::Weights;
+use crate::signal::{deviation, mean, median, rms, white_noise_variance};
 
 /// As a share of a signal's variation: an error below this is no sign of anything.
 const NEGLIGIBLE: f64 = 2e-4;
@@ -305,7 +307,7 @@ impl<'a> Problem<'a> {
         let variance = |(index, channel): (usize, &WeightedChannel)| {
             let alike = (self.channels_of(channel.block).filter(compared))
                 .filter(|&other| self.channels[other].signal == channel.signal);
-            let seen = 0.5 * (own(index) + median(alike.map(own).collect()));
+            let seen = 0.5 * (own(index) + median(alike.map(own).collect::<Vec<_>>().into_iter()));
             channel.floor + if self.weights.by_noise { seen } else { common }
         };
         self.channels.iter().enumerate().map(variance).collect()

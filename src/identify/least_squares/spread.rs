@@ -2,10 +2,10 @@
 
 use nalgebra::DVector;
 
-use crate::identify::parameters::Variable;
-use crate::signal::extremes;
 use super::linear_solve::definite_inverse;
 use super::normal_equations::Linearization;
+use crate::identify::parameters::Variable;
+use crate::signal::extremes;
 
 /// A recording has a say on a variable if it knows it to within this deviation.
 const SURE: f64 = 0.125;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::term::{Obstacle, Term};
 use crate::identify::parameters::{Group, Selection, UserPrior, Variable, shares_attribute};
 use crate::identify::residual::ResidualBlock;
 use crate::model::{Articulation, MotionScales, Parameter, ParameterType, Subject, Support};
-use super::term::{Obstacle, Term};
 
 /// A link with less than this share of the moving mass is a frame, such as a sensor's.
 const MASSLESS: f64 = 1e-3;

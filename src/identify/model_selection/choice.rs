@@ -3,15 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnostic::Result;
-use crate::identify::least_squares::median;
-use crate::identify::solve::DescentOptions;
-use crate::model::ParameterType;
-use crate::signal::deviation;
 use super::candidates::Role;
 use super::explanation::{Explanation, ModelSpace};
 use super::stepwise::{CLOSE_CALL, Grown, grow};
 use super::term::{Term, WORTHWHILE};
+use crate::diagnostic::Result;
+use crate::identify::solve::DescentOptions;
+use crate::model::ParameterType;
+use crate::signal::{deviation, median};
 
 /// No error in the masses stands in for gains that are off by more than this factor.
 const GAINS_REFUTED: f64 = 3.0;
@@ -53,8 +52,17 @@ pub fn choose_model(space: &ModelSpace, searched: Explanation) -> Result<Choice>
     }
     // Gains that are each off in their own way can imitate much, and are known not to be. One factor
     // on all, as from a wrong torque constant, is as likely as the masses that it looks like.
-    let gains_move = space.terms_in(&grown.explanation.values).contains(&Term::Gains);
-    rivals.retain(|rival| gains_move || deviation(&changes(space, &rival.values, ParameterType::JointStiffness)) < ONE_FACTOR);
+    let gains_move = space
+        .terms_in(&grown.explanation.values)
+        .contains(&Term::Gains);
+    rivals.retain(|rival| {
+        gains_move
+            || deviation(&changes(
+                space,
+                &rival.values,
+                ParameterType::JointStiffness,
+            )) < ONE_FACTOR
+    });
     rivals.retain(|rival| (1.0 - WORTHWHILE) * rival.error <= grown.explanation.error);
     Ok(Choice {
         best: grown.explanation,
@@ -70,7 +78,7 @@ fn with_or_without_gains(
 ) -> Result<(Grown, Vec<Explanation>)> {
     let decisive = Term::Gains.most_error_left();
     let moves = changes(space, &searched.values, ParameterType::JointStiffness);
-    let is_refuted = median(moves.iter().map(|own| own.abs()).collect()) > GAINS_REFUTED.ln();
+    let is_refuted = median(moves.iter().map(|own| own.abs())) > GAINS_REFUTED.ln();
     let without = space.removing(Term::Gains, &searched.values);
     let (authored, mut freed) = if without == searched.values {
         (Some(searched), None)
@@ -78,7 +86,10 @@ fn with_or_without_gains(
         // Refuted gains are fitted around only far enough to say what the new ones gain.
         let mut options = DescentOptions::compare(searched.descent.noise.correlation_time);
         options.iterations = if is_refuted { 2 } else { options.iterations };
-        (space.without_checkpoint().refit(&without, None, options)?, Some(searched))
+        (
+            space.without_checkpoint().refit(&without, None, options)?,
+            Some(searched),
+        )
     };
     let needed = freed
         .as_ref()
@@ -97,7 +108,7 @@ fn with_or_without_gains(
             &known.explanation,
             changes(space, &known.explanation.values, ParameterType::LinkMass),
         );
-        is_plausible = median(masses).abs() < MASSES_IMPLAUSIBLE.ln();
+        is_plausible = median(masses.into_iter()).abs() < MASSES_IMPLAUSIBLE.ln();
         let is_promising = known
             .error_left
             .get(&Term::Gains)

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnostic::Result;
-use crate::identify::least_squares::{CheckpointCursor, Evaluation, NoiseModel, Problem, trace};
-use crate::identify::solve::{Descent, DescentOptions, descend};
 use super::candidates::Role;
 use super::cross_validation::CrossValidation;
 use super::term::Term;
+use crate::diagnostic::Result;
+use crate::identify::least_squares::{CheckpointCursor, Evaluation, NoiseModel, Problem};
+use crate::identify::solve::{Descent, DescentOptions, descend};
 
 /// An error within this many times the encoders' noise leaves nothing to explain.
 pub const AT_NOISE: f64 = 1.2;
@@ -71,7 +71,11 @@ impl<'a> ModelSpace<'a> {
     pub fn origin(&self, index: usize) -> f64 {
         let variable = &self.problem.variables[index];
         let is_limit = variable.kind().is_threshold() && variable.authored().is_finite();
-        if is_limit { variable.within_bounds(variable.authored_coordinate()) } else { variable.start }
+        if is_limit {
+            variable.within_bounds(variable.authored_coordinate())
+        } else {
+            variable.start
+        }
     }
 
     pub fn adding(&self, term: Term, values: &[Option<f64>]) -> Values {
@@ -94,10 +98,14 @@ impl<'a> ModelSpace<'a> {
     /// noise of a like explanation, if there is one.
     pub fn refit(
         &self,
-        values: &[Option<f64>], near: Option<&NoiseModel>, options: DescentOptions) -> Result<Option<Explanation>> {
+        values: &[Option<f64>],
+        near: Option<&NoiseModel>,
+        options: DescentOptions,
+    ) -> Result<Option<Explanation>> {
         let free = given(values);
         let problem = self.problem.with_variables(&free);
-        let start = Evaluation::settled(&problem, near, values.iter().flatten().copied().collect())?;
+        let start =
+            Evaluation::settled(&problem, near, values.iter().flatten().copied().collect())?;
         if !start.is_finite() {
             return Ok(None);
         }
@@ -115,7 +123,7 @@ impl<'a> ModelSpace<'a> {
         let all: Vec<usize> = (0..free.len()).collect();
         let optimism = validation.held_out_squares(&all) / descent.fitted_squares(&problem);
         let error = (problem.residual_variance(&descent.best.errors) * optimism.max(1.0)).sqrt();
-                Ok(Some(Explanation {
+        Ok(Some(Explanation {
             values,
             descent,
             error,
@@ -129,12 +137,19 @@ impl<'a> ModelSpace<'a> {
         from: &Explanation,
     ) -> Result<Option<Explanation>> {
         let noise = &from.descent.noise;
-        self.without_checkpoint().refit(values, Some(noise), DescentOptions::compare(noise.correlation_time))
+        self.without_checkpoint().refit(
+            values,
+            Some(noise),
+            DescentOptions::compare(noise.correlation_time),
+        )
     }
 
     /// The same, for descents that an interrupted fit just repeats.
     pub fn without_checkpoint(&self) -> Self {
-        self.with(Problem { cursor: CheckpointCursor::default(), ..self.problem.clone() })
+        self.with(Problem {
+            cursor: CheckpointCursor::default(),
+            ..self.problem.clone()
+        })
     }
 
     pub fn is_at_noise(&self, explanation: &Explanation) -> bool {

@@ -2,13 +2,13 @@
 
 use nalgebra::DVector;
 
+use super::candidates::Role;
+use super::explanation::{Explanation, ModelSpace, Values, given};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Spread, definite_inverse, spreads_between_recordings};
 use crate::identify::parameters::Variable;
 use crate::model::ParameterType;
 use crate::signal::lowest;
-use super::candidates::Role;
-use super::explanation::{Explanation, ModelSpace, Values, given};
 
 /// A rise in cost below this, half of χ² at 95%, is one that the residuals explain by chance.
 const INSIGNIFICANT: f64 = 2.0;
@@ -130,7 +130,12 @@ pub fn restore_needless(
             restored.push((index, Restored::Disputed(range)));
         }
     }
-    for index in unneeded_by_joint(space, explanation, ParameterType::JointStiffness, INSIGNIFICANT) {
+    for index in unneeded_by_joint(
+        space,
+        explanation,
+        ParameterType::JointStiffness,
+        INSIGNIFICANT,
+    ) {
         restored.extend(values[index].take().map(|_| (index, Restored::Unneeded)));
     }
     Ok((values, restored))
@@ -139,7 +144,12 @@ pub fn restore_needless(
 /// A wrong gain or a spring is a fault of one joint, not of all. Finds the chosen variables of a
 /// type that the others make up for with less than this rise in cost, the least needed first
 /// (Wald's test).
-pub fn unneeded_by_joint(space: &ModelSpace, explanation: &Explanation, kind: ParameterType, least_rise: f64) -> Vec<usize> {
+pub fn unneeded_by_joint(
+    space: &ModelSpace,
+    explanation: &Explanation,
+    kind: ParameterType,
+    least_rise: f64,
+) -> Vec<usize> {
     let (variables, fitted) = (&space.problem.variables, given(&explanation.values));
     let is_open = |&place: &usize| {
         let first = variables[fitted[place]].members[0];
@@ -174,7 +184,11 @@ pub fn unneeded_by_joint(space: &ModelSpace, explanation: &Explanation, kind: Pa
         );
         change.axpy(-change[place] / variance, &column, 1.0);
         covariance.ger(-1.0 / variance, &column, &column, 1.0);
-        unneeded.extend(fitted.iter().filter(|&&other| variables[fitted[place]].stands_with(&variables[other])));
+        unneeded.extend(
+            fitted
+                .iter()
+                .filter(|&&other| variables[fitted[place]].stands_with(&variables[other])),
+        );
     }
     unneeded
 }

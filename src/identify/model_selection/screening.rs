@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::cross_validation::CrossValidation;
+use super::explanation::{Explanation, ModelSpace, Values};
+use super::term::Term;
 use crate::diagnostic::Result;
 use crate::identify::least_squares::WeightedChannel;
 use crate::identify::parameters::{Variable, motion_scales};
 use crate::identify::residual::Signal;
 use crate::model::{Actuator, Parameter, ParameterType};
 use crate::signal::lowest;
-use super::cross_validation::CrossValidation;
-use super::explanation::{Explanation, ModelSpace, Values};
-use super::term::Term;
 
 /// The finite-difference step. It is long enough to step over the roughness of friction.
 const DIFFERENCE: f64 = 1e-2;
@@ -31,12 +31,13 @@ pub struct Screening {
 impl Screening {
     pub fn of(space: &ModelSpace, explanation: &Explanation) -> Result<Self> {
         // A limit that the asset lacks has no derivative, and is scanned for instead.
-        let is_smooth = |&index: &usize| explanation.values[index].is_some() || space.problem.variables[index].authored().is_finite();
+        let is_smooth = |&index: &usize| {
+            explanation.values[index].is_some()
+                || space.problem.variables[index].authored().is_finite()
+        };
         let variables: Vec<usize> = (0..space.roles.len()).filter(is_smooth).collect();
         let problem = space.problem.with_variables(&variables);
-        let at = |&index: &usize| {
-            explanation.values[index].unwrap_or(space.origin(index))
-        };
+        let at = |&index: &usize| explanation.values[index].unwrap_or(space.origin(index));
         let point: Vec<f64> = variables.iter().map(at).collect();
         let linearization = problem.linearize(&explanation.descent.noise, &point, DIFFERENCE)?;
         let validation = CrossValidation::new(&problem.variables, &point, &linearization);
@@ -138,20 +139,43 @@ pub fn scan_backlash(space: &ModelSpace, explanation: &Explanation) -> Result<Op
     let turned = |share: f64| {
         let mut values = space.adding(Term::Backlash, &explanation.values);
         for &index in &plays {
-            let (play, joint) = (&problem.variables[index], problem.variables[index].members[0].target);
-            let is_friction = |own: &Variable| own.members == [Parameter::new(joint, ParameterType::JointFriction)];
-            let stiffness = robot.joints[joint].actuator.as_ref().map_or(0.0, Actuator::stiffness);
-            if let Some(friction) = problem.variables.iter().position(is_friction).filter(|&own| values[own].is_some() && stiffness > 0.0) {
-                let (variable, effort) = (&problem.variables[friction], robot.joints[joint].friction);
-                values[friction] = Some(variable.within_bounds(variable.coordinate((1.0 - share) * effort)));
-                values[index] = Some(play.within_bounds(play.coordinate(2.0 * share * effort / stiffness)));
+            let (play, joint) = (
+                &problem.variables[index],
+                problem.variables[index].members[0].target,
+            );
+            let is_friction = |own: &Variable| {
+                own.members == [Parameter::new(joint, ParameterType::JointFriction)]
+            };
+            let stiffness = robot.joints[joint]
+                .actuator
+                .as_ref()
+                .map_or(0.0, Actuator::stiffness);
+            if let Some(friction) = problem
+                .variables
+                .iter()
+                .position(is_friction)
+                .filter(|&own| values[own].is_some() && stiffness > 0.0)
+            {
+                let (variable, effort) =
+                    (&problem.variables[friction], robot.joints[joint].friction);
+                values[friction] =
+                    Some(variable.within_bounds(variable.coordinate((1.0 - share) * effort)));
+                values[index] =
+                    Some(play.within_bounds(play.coordinate(2.0 * share * effort / stiffness)));
             }
         }
         values
     };
     let mut tried = Vec::from([0.0, 0.3, 0.5, 0.7, 0.85].map(turned));
-    let robots: Vec<_> = tried.iter().map(|values| problem.partly_authored(values)).collect();
-    let variances: Vec<f64> = problem.errors(None, &robots)?.iter().map(|errors| problem.residual_variance(errors)).collect();
+    let robots: Vec<_> = tried
+        .iter()
+        .map(|values| problem.partly_authored(values))
+        .collect();
+    let variances: Vec<f64> = problem
+        .errors(None, &robots)?
+        .iter()
+        .map(|errors| problem.residual_variance(errors))
+        .collect();
     let best = lowest(variances.iter().copied());
     Ok((variances[best] < SCAN_HELPS * variances[0]).then(|| tried.swap_remove(best)))
 }

@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::DVector;
 
-use crate::diagnostic::Result;
-use crate::identify::least_squares::trace;
-use crate::model::ParameterType;
 use super::cross_validation::CrossValidation;
 use super::explanation::{Explanation, ModelSpace, given};
 use super::restore::unneeded_by_joint;
 use super::screening::{Screening, scan_backlash, scan_effort_limits};
 use super::term::{DECISIVE, Term};
+use crate::diagnostic::Result;
+use crate::model::ParameterType;
 
 /// A linear forecast within this factor of a decision is checked by a refit.
 pub const CLOSE_CALL: f64 = 1.1;
@@ -48,7 +47,7 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
         let current = &grown.explanation;
         let screening = Screening::of(space, current)?;
         let promises = screening.promises(space, &space.terms_in(&current.values));
-                let unsettled = promises
+        let unsettled = promises
             .iter()
             .filter(|(term, _)| **term == Term::Gains || !settled.contains(term));
         grown.error_left.extend(unsettled);
@@ -59,7 +58,7 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
                 .filter(|term| *term != Term::Gains)
                 .collect();
             let left = screening.error_left(space, &others).unwrap_or(1.0);
-if left > LINEAR_ERROR.max(needed / current.error) {
+            if left > LINEAR_ERROR.max(needed / current.error) {
                 break;
             }
         }
@@ -90,10 +89,13 @@ if left > LINEAR_ERROR.max(needed / current.error) {
                 .transpose()?
                 .flatten();
             let tried = match tried {
- Some(own) if term == Term::JointSpring => without_weak_springs(space, own)?,
- other => other };
+                Some(own) if term == Term::JointSpring => without_weak_springs(space, own)?,
+                other => other,
+            };
             let left = tried.as_ref().map_or(1.0, |own| own.error / current.error);
-            if tried.is_some() || !scanned.contains(&term) { grown.error_left.insert(term, left); }
+            if tried.is_some() || !scanned.contains(&term) {
+                grown.error_left.insert(term, left);
+            }
             if left < term.most_error_left() {
                 added.push(term);
                 better = tried;
@@ -114,7 +116,10 @@ if left > LINEAR_ERROR.max(needed / current.error) {
 }
 
 /// A spring is a part that the asset lacks, so each must be decisive for its own joint.
-fn without_weak_springs(space: &ModelSpace, explanation: Explanation) -> Result<Option<Explanation>> {
+fn without_weak_springs(
+    space: &ModelSpace,
+    explanation: Explanation,
+) -> Result<Option<Explanation>> {
     let samples = space.problem.duration() / explanation.descent.noise.correlation_time;
     let decisive = 0.5 * samples * ((1.0 - DECISIVE).powi(-2) - 1.0);
     let mut values = explanation.values.clone();

@@ -1,8 +1,8 @@
 //! Finds like actuators and mirrored links, whose values then share a prior.
 
+use super::variable::{Family, Variable};
 use crate::model::{Articulation, Inertia, MotionScales, Parameter, ParameterType, Subject};
 use crate::signal::mean;
-use super::variable::{Family, Variable};
 
 /// The share within which two authored numbers are the same one, exported twice.
 const SAME: f64 = 1e-3;

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::identify::experiment::{MISPLACED, spoken_length};
 use crate::identify::residual::ResidualBlock;
-use crate::model::{Articulation, Engine, Parameter, ParameterType, Property, Subject, Support, glob_matches};
+use crate::model::{
+    Articulation, Engine, Parameter, ParameterType, Property, Subject, Support, glob_matches,
+};
 
 /// Parameters of one type to fit. Numbers are in the parameter's SI unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

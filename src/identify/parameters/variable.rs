@@ -4,10 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Articulation, MotionScales, Parameter, ParameterType, SearchRange, Tolerance, Transform};
-use crate::signal::mean;
 use super::log_cholesky::{is_sound, reshaped};
 use super::selection::{Group, Selection};
+use crate::model::{
+    Articulation, MotionScales, Parameter, ParameterType, SearchRange, Tolerance, Transform,
+};
+use crate::signal::mean;
 
 /// How far above its start a search may take a value without an upper bound: a factor of e¹⁵.
 const UNBOUNDED_REACH: f64 = 15.0;

@@ -1,7 +1,9 @@
 //! What a fit tells of its model: the record of each term, and the warnings that follow from it.
 
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
-use crate::identify::model_selection::{Choice, Explanation, ModelSpace, ModelTerm, Obstacle, Role, Term, Values, given};
+use crate::identify::model_selection::{
+    Choice, Explanation, ModelSpace, ModelTerm, Obstacle, Role, Term, Values, given,
+};
 use crate::identify::residual::Disturbance;
 use crate::identify::uncertainty::{Estimate, Evidence, FAR_ABOVE_NOISE};
 use crate::model::{Actuator, Articulation, Parameter};
@@ -148,20 +150,47 @@ pub fn residual_findings(space: &ModelSpace, best: &Explanation) -> Option<Diagn
 }
 
 /// Makes suspect the values of a joint that have moved only a `share` of the way, as in `robot`.
-pub fn mark_scaled_back(estimates: &mut [(Parameter, Estimate)], robot: &Articulation, joint: usize, share: f64) -> Diagnostic {
+pub fn mark_scaled_back(
+    estimates: &mut [(Parameter, Estimate)],
+    robot: &Articulation,
+    joint: usize,
+    share: f64,
+) -> Diagnostic {
     const REMEDY: &str = "the joint does something that the asset does not model: look for a coupling to another joint, a cable or a brake";
     for (parameter, estimate) in estimates {
-        let is_its = parameter.target == joint && Term::of(parameter.kind) == Some(Term::JointTerms);
-        if let Some(value) = parameter.get(robot).filter(|&own| is_its && Some(own) != estimate.fitted) {
-            for [low, high] in [&mut estimate.interval_95, &mut estimate.plausible_range].into_iter().flatten() {
+        let is_its =
+            parameter.target == joint && Term::of(parameter.kind) == Some(Term::JointTerms);
+        if let Some(value) = parameter
+            .get(robot)
+            .filter(|&own| is_its && Some(own) != estimate.fitted)
+        {
+            for [low, high] in [&mut estimate.interval_95, &mut estimate.plausible_range]
+                .into_iter()
+                .flatten()
+            {
                 (*low, *high) = (low.min(value), high.max(value));
             }
-            estimate.caveats.insert(0, "its best value makes part of the training data much worse, so it was scaled back".to_owned());
-            estimate.verdict = Evidence { is_fitted: true, is_undermined: true, ..Evidence::default() }.verdict();
+            estimate.caveats.insert(
+                0,
+                "its best value makes part of the training data much worse, so it was scaled back"
+                    .to_owned(),
+            );
+            estimate.verdict = Evidence {
+                is_fitted: true,
+                is_undermined: true,
+                ..Evidence::default()
+            }
+            .verdict();
             estimate.advice = Some(REMEDY.to_owned());
         }
     }
     let joint = &robot.joints[joint];
-    let message = format!("the best values for {} make part of the training data much worse, so they move only {} of the way", joint.name, percent(share));
-    Diagnostic::warning(Code::ModelLacksSomething, message).prim(&joint.path).remedy(REMEDY)
+    let message = format!(
+        "the best values for {} make part of the training data much worse, so they move only {} of the way",
+        joint.name,
+        percent(share)
+    );
+    Diagnostic::warning(Code::ModelLacksSomething, message)
+        .prim(&joint.path)
+        .remedy(REMEDY)
 }

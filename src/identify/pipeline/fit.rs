@@ -4,19 +4,29 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use crate::diagnostic::{Code, Diagnostic, Result, Stage};
-use crate::identify::least_squares::{Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel, trace};
-use crate::identify::model_selection::{Choice, Explanation, ModelSpace, ModelTerm, Restored, Role, Term, Values, WORTHWHILE, choose_model, given, harmless_shares, restore_needless, scaled_back};
-use crate::identify::parameters::{made_sound, settle_owners, with_owners};
-use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, residual_blocks};
-use crate::identify::uncertainty::{Assessed, Assessment, Estimate, Intervals, Rival, Verdict, advice, gear_play, round_cone_rival};
-use crate::identify::validation::Score;
-use crate::model::{Articulation, Parameter, ParameterType};
 use super::deployment::{round_delays, rule_out_unstable_delays};
-use super::findings::{disturbance_finding, mark_scaled_back, model_findings, model_terms, obstacle_to, residual_findings};
+use super::findings::{
+    disturbance_finding, mark_scaled_back, model_findings, model_terms, obstacle_to,
+    residual_findings,
+};
 use super::refine::{finish_holding, settle_windows, stabilize, without_disturbances};
 use super::search::{Search, search_limb};
 use super::study::{Study, in_order};
+use crate::diagnostic::{Code, Diagnostic, Result, Stage};
+use crate::identify::least_squares::{
+    Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel,
+};
+use crate::identify::model_selection::{
+    Choice, Explanation, ModelSpace, ModelTerm, Restored, Role, Term, Values, WORTHWHILE,
+    choose_model, given, harmless_shares, restore_needless, scaled_back,
+};
+use crate::identify::parameters::{made_sound, settle_owners, with_owners};
+use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, residual_blocks};
+use crate::identify::uncertainty::{
+    Assessed, Assessment, Estimate, Intervals, Rival, Verdict, advice, round_cone_rival,
+};
+use crate::identify::validation::Score;
+use crate::model::{Articulation, Parameter, ParameterType};
 
 /// s of data on which explanations are compared: of all limbs together, and at least of each.
 const SURVEY: [f64; 2] = [50.0, 12.0];
@@ -116,7 +126,12 @@ impl Study<'_> {
         advance(0.0);
         let (values, mut searches) = self.search(checkpoint)?;
         advance(0.2);
-        let limbs = space.problem.blocks.chunk_by(|a, b| std::ptr::eq(a.experiment, b.experiment)).map(<[_]>::len).fold(1, usize::max);
+        let limbs = space
+            .problem
+            .blocks
+            .chunk_by(|a, b| std::ptr::eq(a.experiment, b.experiment))
+            .map(<[_]>::len)
+            .fold(1, usize::max);
         let survey = (SURVEY[0] / limbs as f64).max(SURVEY[1]);
         let (mut space, searched) = settle_windows(&space, &values, survey)?;
         rule_out_unstable_delays(&mut space, &searched.values, self.experiments);
@@ -167,9 +182,18 @@ impl Study<'_> {
             Vec::new()
         };
         // What was restored made no difference that counts, and the rest is not to drift back.
-        let is_disputed = restored.values().any(|own| matches!(own, Restored::Disputed(_)));
-        let second_pass = if reowned || is_disputed || !delays.is_empty() { iterations } else { 1 };
-        let is_zeroed = |&index: &usize| values[index] == Some(space.problem.variables[index].low) && values[index] != finished.values[index];
+        let is_disputed = restored
+            .values()
+            .any(|own| matches!(own, Restored::Disputed(_)));
+        let second_pass = if reowned || is_disputed || !delays.is_empty() {
+            iterations
+        } else {
+            1
+        };
+        let is_zeroed = |&index: &usize| {
+            values[index] == Some(space.problem.variables[index].low)
+                && values[index] != finished.values[index]
+        };
         let held: Vec<usize> = (0..values.len()).filter(is_zeroed).chain(delays).collect();
         let mut deployed = space.clone();
         deployed.problem.base = base;
@@ -216,12 +240,19 @@ impl Study<'_> {
             result: &result,
             survey: &compared,
             best: &choice.best,
-            promising: choice.error_left.iter().filter(|(_, left)| **left < 1.0 - WORTHWHILE).map(|(term, _)| *term).collect(),
+            promising: choice
+                .error_left
+                .iter()
+                .filter(|(_, left)| **left < 1.0 - WORTHWHILE)
+                .map(|(term, _)| *term)
+                .collect(),
             rivals: &rivals,
             restored: &restored,
             asset: self.asset,
         };
-        let Assessed { backlash, mut estimates,
+        let Assessed {
+            backlash,
+            mut estimates,
             promises,
         } = assessment.run(&intervals)?;
         choice.error_left.extend(
@@ -235,8 +266,16 @@ impl Study<'_> {
 
         let model = model_terms(&compared, &choice, &searched, &result)?;
         let shares = harmless_shares(&deployed, &result.values)?;
-        let share = |joint: usize| shares.iter().find(|own| own.0 == joint).map_or(1.0, |own| own.1);
-        let mut robot = deployed.problem.partly_authored(&scaled_back(&deployed, &result.values, share));
+        let share = |joint: usize| {
+            shares
+                .iter()
+                .find(|own| own.0 == joint)
+                .map_or(1.0, |own| own.1)
+        };
+        let mut robot =
+            deployed
+                .problem
+                .partly_authored(&scaled_back(&deployed, &result.values, share));
         for &(joint, share) in &shares {
             findings.push(mark_scaled_back(&mut estimates, &robot, joint, share));
         }

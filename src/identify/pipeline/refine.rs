@@ -18,8 +18,17 @@ const DISTURBANCE_ROUNDS: usize = 3;
 
 impl<'a> ModelSpace<'a> {
     /// [`Self::refit`] to the end, or the reason why its start diverges.
-    pub(super) fn finish(&self, values: &[Option<f64>], near: Option<&Explanation>, iterations: usize) -> Result<Explanation> {
-        self.descend(values, near, DescentOptions::finish(iterations, ASSUMED_CORRELATION))
+    pub(super) fn finish(
+        &self,
+        values: &[Option<f64>],
+        near: Option<&Explanation>,
+        iterations: usize,
+    ) -> Result<Explanation> {
+        self.descend(
+            values,
+            near,
+            DescentOptions::finish(iterations, ASSUMED_CORRELATION),
+        )
     }
 
     /// The same, as far as the choice of a model needs.
@@ -27,7 +36,12 @@ impl<'a> ModelSpace<'a> {
         self.descend(values, near, DescentOptions::compare(ASSUMED_CORRELATION))
     }
 
-    fn descend(&self, values: &[Option<f64>], near: Option<&Explanation>, options: DescentOptions) -> Result<Explanation> {
+    fn descend(
+        &self,
+        values: &[Option<f64>],
+        near: Option<&Explanation>,
+        options: DescentOptions,
+    ) -> Result<Explanation> {
         let found = self.refit(values, near.map(|own| &own.descent.noise), options)?;
         found.ok_or_else(|| {
             self.problem
@@ -49,10 +63,20 @@ impl<'a> ModelSpace<'a> {
 
     /// An explanation that was fitted on `whole`, with its errors on this part of the same data. The
     /// part is weighed so that it tells as much as the whole.
-    pub(super) fn standing_for(&self, whole: &Self, explanation: &Explanation) -> Result<Explanation> {
+    pub(super) fn standing_for(
+        &self,
+        whole: &Self,
+        explanation: &Explanation,
+    ) -> Result<Explanation> {
         let mut judged = explanation.clone();
-        let (robot, descent) = (self.problem.partly_authored(&judged.values), &mut judged.descent);
-        descent.best.errors = self.problem.errors(Some(&descent.noise), &[robot])?.swap_remove(0);
+        let (robot, descent) = (
+            self.problem.partly_authored(&judged.values),
+            &mut judged.descent,
+        );
+        descent.best.errors = self
+            .problem
+            .errors(Some(&descent.noise), &[robot])?
+            .swap_remove(0);
         descent.noise.correlation_time *= self.problem.duration() / whole.problem.duration();
         Ok(judged)
     }
@@ -96,9 +120,13 @@ pub fn settle_windows<'a>(
     }
     for _ in 0..2 {
         let (survey, fitted) = (space.survey(seconds), given(&found.values));
-        let (problem, Descent { noise, best, .. }) = (survey.problem.with_variables(&fitted), &found.descent);
+        let (problem, Descent { noise, best, .. }) =
+            (survey.problem.with_variables(&fitted), &found.descent);
         let mut better = scan_rough(&problem, noise, best)?;
-        if better.is_none() && problem.primary_signal() == Signal::Position && !survey.is_at_noise(&found) {
+        if better.is_none()
+            && problem.primary_signal() == Signal::Position
+            && !survey.is_at_noise(&found)
+        {
             better = scan_types(&problem, noise, best)?;
         }
         let Some(better) = better else {
@@ -192,7 +220,10 @@ pub fn stabilize<'a>(
 pub fn finish_holding(
     space: &ModelSpace,
     values: &[Option<f64>],
-    held: &[usize], near: Option<&Explanation>, iterations: usize) -> Result<Explanation> {
+    held: &[usize],
+    near: Option<&Explanation>,
+    iterations: usize,
+) -> Result<Explanation> {
     let mut fixed = space.clone();
     for &index in held {
         let variable = &mut fixed.problem.variables[index];

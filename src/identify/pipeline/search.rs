@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::settings::Settings;
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, Problem};
 use crate::identify::residual::Signal;
 use crate::identify::solve::{Optimizer, Presolve, presolve, search_from, starting_points};
 use crate::identify::uncertainty::Correlation;
-use super::settings::Settings;
 
 /// A position error above this share of the motion sets off a global search.
 const LOST: f64 = 0.25;

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use super::settings::Settings;
 use crate::diagnostic::{Diagnostic, Progress, Result};
 use crate::dynamics::connected;
 use crate::identify::experiment::Experiment;
 use crate::identify::least_squares::{Problem, Weights};
 use crate::identify::model_selection::{ModelSpace, Obstacle, Role, unselected_variables};
-use crate::identify::parameters::{Group, Selection, Variable, assign_families, is_sound, motion_scales, nothing_to_fit, promote_for_search, resolve_selections, robot_with};
+use crate::identify::parameters::{
+    Group, Selection, Variable, assign_families, is_sound, motion_scales, nothing_to_fit,
+    promote_for_search, resolve_selections, robot_with,
+};
 use crate::identify::residual::{Coverage, ResidualBlock, residual_blocks};
 use crate::identify::uncertainty::{Estimate, Verdict};
 use crate::model::{Actuator, Articulation, Joint, Parameter, ParameterType, Support};
-use super::settings::Settings;
 
 /// A joint whose position varies by less than this, in rad or tenths of it in m, does not move.
 const STILL: f64 = 1e-3;

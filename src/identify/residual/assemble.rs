@@ -2,14 +2,14 @@
 
 use rayon::prelude::*;
 
-use crate::diagnostic::Result;
-use crate::dynamics::Schedule;
-use crate::identify::experiment::Experiment;
-use crate::model::{Articulation, Domain};
 use super::block::ResidualBlock;
 use super::contact::compared_with_contact;
 use super::inverse_dynamics::compared_by_efforts;
 use super::rollout::compared_by_rollout;
+use crate::diagnostic::Result;
+use crate::dynamics::Schedule;
+use crate::identify::experiment::Experiment;
+use crate::model::{Articulation, Domain};
 
 /// A block for each independent part of `robot` that the experiment moves. `cutoff`, Hz, filters a
 /// comparison of efforts.

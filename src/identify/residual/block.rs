@@ -8,13 +8,13 @@ use std::sync::Arc;
 use nalgebra::Isometry3;
 use rayon::prelude::*;
 
+use super::channel::{Channel, Signal};
+use super::sensors::Sensors;
 use crate::diagnostic::Result;
 use crate::dynamics::{Block, Coefficients, Efforts, Mechanism, Schedule, Slope};
 use crate::identify::experiment::Experiment;
 use crate::model::{Articulation, BodyChannels, Domain, Engine, Parameter, ParameterType, Subject};
 use crate::signal::column;
-use super::channel::{Channel, Signal};
-use super::sensors::Sensors;
 
 /// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
 pub const REVERSAL_SPEED: f64 = 0.01;
@@ -270,9 +270,15 @@ impl<'a> ResidualBlock<'a> {
         }
     }
 
-    fn sensors<'s>(&'s self, window: &ShootingWindow, candidates: Candidates<'s>) -> Sensors<'s, impl Fn(usize) -> f64> {
+    fn sensors<'s>(
+        &'s self,
+        window: &ShootingWindow,
+        candidates: Candidates<'s>,
+    ) -> Sensors<'s, impl Fn(usize) -> f64> {
         let first = &self.measured[window.first_compared * self.channels.len()..];
-        Sensors::new(&self.channels, candidates.robots, first, |cell| self.predictor.direction(self, cell))
+        Sensors::new(&self.channels, candidates.robots, first, |cell| {
+            self.predictor.direction(self, cell)
+        })
     }
 
     /// Whether both predict the motion of some joint, or of the free base.
@@ -337,7 +343,10 @@ impl<'a> ResidualBlock<'a> {
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
         let mut sensors = self.sensors(window, candidates);
-self.predictor.predict(self, window, candidates, &mut |output| receive(sensors.read(output)))
+        self.predictor
+            .predict(self, window, candidates, &mut |output| {
+                receive(sensors.read(output))
+            })
     }
 
     /// See [`Predictor::predict_for_fit`].
@@ -348,7 +357,10 @@ self.predictor.predict(self, window, candidates, &mut |output| receive(sensors.r
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
         let mut sensors = self.sensors(window, candidates);
-self.predictor.predict_for_fit(self, window, candidates, &mut |output| receive(sensors.read(output)))
+        self.predictor
+            .predict_for_fit(self, window, candidates, &mut |output| {
+                receive(sensors.read(output))
+            })
     }
 
     /// One robot's prediction of each channel from the first sample to the last, and whether it

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use nalgebra::{DVector, Isometry3, Translation3, UnitQuaternion, Vector3};
 use rayon::prelude::*;
 
+use super::block::{
+    Candidates, Conditioning, Predictor, ResidualBlock, ShootingWindow, pose_error,
+};
+use super::channel::Signal;
 use crate::diagnostic::Result;
-use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Slope};
 use crate::dynamics::contact::{Reading, Stepper};
+use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Slope};
 use crate::identify::experiment::{ContactSetup, Experiment};
 use crate::model::{Articulation, BaseState, Inertia, Parameter, Subject};
-use super::block::{Candidates, Conditioning, Predictor, ResidualBlock, ShootingWindow, pose_error};
-use super::channel::Signal;
 
 /// s to either side over which signals are averaged. A soft contact that slides chatters, and no
 /// two replays chatter alike.

@@ -8,9 +8,9 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::block::ResidualBlock;
 use crate::model::Articulation;
 use crate::signal::{deviation, mean, rms};
-use super::block::ResidualBlock;
 
 /// s over which a joint's error is averaged.
 const BIN: f64 = 0.1;

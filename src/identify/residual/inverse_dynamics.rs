@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::block::{
+    Candidates, Conditioning, Predictor, REVERSAL_SPEED, ResidualBlock, ShootingWindow,
+};
+use super::channel::{Channel, Signal};
 use crate::diagnostic::Result;
 use crate::dynamics::{Block, Coefficients, Efforts, Motion, Slope, differentiate, map_columns};
 use crate::model::{Domain, ParameterType, Recording};
 use crate::signal::{HIGHEST_CUTOFF, choose_cutoff, low_pass, resample};
-use super::block::{Candidates, Conditioning, Predictor, REVERSAL_SPEED, ResidualBlock, ShootingWindow};
-use super::channel::{Channel, Signal};
 
 /// Filtered signals are kept at no more than this many samples per period of the cut-off.
 const SAMPLES_PER_PERIOD: f64 = 8.0;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::block::{Candidates, Predictor, ResidualBlock, ShootingWindow, pose_error};
+use super::inverse_dynamics::compared_by_efforts;
 use crate::diagnostic::Result;
 use crate::dynamics::{Block, Coefficients, Schedule, Slope, Window};
 use crate::identify::experiment::Experiment;
 use crate::model::Articulation;
-use super::block::{Candidates, Predictor, ResidualBlock, ShootingWindow, pose_error};
-use super::inverse_dynamics::compared_by_efforts;
 
 struct Rollout;
 

@@ -1,8 +1,8 @@
 //! Which windows of a recording are compared at each stage of a fit.
 
+use super::block::{ResidualBlock, ShootingWindow};
 use crate::model::Domain;
 use crate::signal::lowest;
-use super::block::{ResidualBlock, ShootingWindow};
 
 /// s. Errors cannot build up over a short window, which keeps the search well behaved.
 const SHORT: f64 = 0.5;

@@ -3,12 +3,14 @@
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
+use super::strategy::{Strategy, expected_distance};
 use crate::diagnostic::Result;
 use crate::dynamics::GRADIENT_LANES;
-use crate::identify::least_squares::{ASSUMED_CORRELATION, Evaluation, NoiseModel, Problem, gradients};
+use crate::identify::least_squares::{
+    ASSUMED_CORRELATION, Evaluation, NoiseModel, Problem, gradients,
+};
 use crate::identify::parameters::Variable;
 use crate::signal::lowest;
-use super::strategy::{Strategy, expected_distance};
 
 /// The first step of each lane, in units of a variable's reach. Steps then shrink to nothing.
 const RATES: [f64; GRADIENT_LANES] = [0.15, 0.08, 0.3, 0.02];

@@ -6,11 +6,11 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
+use super::strategy::{Strategy, expected_distance};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{ASSUMED_CORRELATION, Evaluation, Problem};
 use crate::identify::parameters::Variable;
 use crate::signal::{deviation, lowest, mean};
-use super::strategy::{Strategy, expected_distance};
 
 const BATCH: usize = 8;
 /// Points of the region that the process is asked about for each batch.

@@ -8,9 +8,9 @@ use rand::rngs::StdRng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
+use super::strategy::{Strategy, expected_distance};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, Problem};
-use super::strategy::{Strategy, expected_distance};
 
 const FIRST_STEP: f64 = 0.6;
 /// It has converged when no direction is searched further than this.

@@ -6,11 +6,13 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
+use super::progress::report_step;
 use crate::diagnostic::Result;
-use crate::identify::least_squares::{ASSUMED_CORRELATION, Errors, Evaluation, Linearization, NoiseModel, Problem, bounded_step, knob};
+use crate::identify::least_squares::{
+    ASSUMED_CORRELATION, Errors, Evaluation, Linearization, NoiseModel, Problem, bounded_step,
+};
 use crate::identify::parameters::Variable;
 use crate::signal::{extremes, lowest};
-use super::progress::report_step;
 
 /// The steps that each iteration tries: a factor on the last good damping, whether the step is
 /// linear in the physical values, and its length. With the point itself they fill eight lanes.
@@ -149,7 +151,16 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             let step = |(factor, straight, length): (f64, bool, f64)| {
                 let mut damped = hessian.clone();
                 damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping * factor)));
-                (damping * factor, stepped(&problem.variables, &best.point, &damped, &(length * &gradient), straight))
+                (
+                    damping * factor,
+                    stepped(
+                        &problem.variables,
+                        &best.point,
+                        &damped,
+                        &(length * &gradient),
+                        straight,
+                    ),
+                )
             };
             let mut trials = vec![(damping, best.point.clone())];
             trials.par_extend(STEPS.into_par_iter().map(step));
@@ -162,7 +173,7 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             let winner = lowest(costs.iter().copied());
             if winner > 0 {
                 fall = costs[0] - costs[winner];
-gain = fall / costs[0];
+                gain = fall / costs[0];
                 // A step that gains all that the quadratic model had to give leaves nothing for the next.
                 let surprise = (costs[0] - costs[winner] - promised).abs() / costs[winner];
                 is_exact = surprise < options.tolerance
@@ -178,7 +189,9 @@ gain = fall / costs[0];
             }
         }
         history.push(best.errors.clone());
-        let converged = is_exact || gain < options.tolerance || (options.measures_correlation && fall < NEGLIGIBLE_FALL);
+        let converged = is_exact
+            || gain < options.tolerance
+            || (options.measures_correlation && fall < NEGLIGIBLE_FALL);
         if converged || history.len() >= options.iterations {
             return Ok(Descent {
                 best,

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Result, rounded};
 use crate::dynamics::Efforts;
-use crate::identify::least_squares::{ASSUMED_CORRELATION, Evaluation, NoiseModel, Problem, bounded_step};
+use crate::identify::least_squares::{
+    ASSUMED_CORRELATION, Evaluation, NoiseModel, Problem, bounded_step,
+};
 use crate::identify::residual::{Coverage, ResidualBlock};
 use crate::model::{Feedforward, ParameterType, Property};
 

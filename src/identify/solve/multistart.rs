@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::levenberg_marquardt::{DescentOptions, descend};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, NoiseModel, Problem};
 use crate::identify::parameters::Variable;
 use crate::model::{Domain, Parameter, ParameterType};
 use crate::signal::lowest;
-use super::levenberg_marquardt::{DescentOptions, descend};
 
 /// With the authored point and the presolve's, these fill four groups of lanes.
 const DRAWS: usize = 30;
@@ -188,19 +188,48 @@ pub fn scan_rough(
 
 /// Where the model lacks something, a whole type of value can sit in a valley in which it imitates
 /// that. Tries each type at a few multiples of its values, and returns a clearly better point.
-pub fn scan_types(problem: &Problem, noise: &NoiseModel, from: &Evaluation) -> Result<Option<Evaluation>> {
+pub fn scan_types(
+    problem: &Problem,
+    noise: &NoiseModel,
+    from: &Evaluation,
+) -> Result<Option<Evaluation>> {
     const FACTORS: [f64; 3] = [0.25, 0.5, 2.0];
-    let is_scanned = |own: &Variable| own.typical.is_some() && own.is_logarithmic() && !own.kind().is_threshold();
-    let kinds: BTreeSet<ParameterType> = problem.variables.iter().filter(|own| is_scanned(own)).map(Variable::kind).collect();
+    let is_scanned = |own: &Variable| {
+        own.typical.is_some() && own.is_logarithmic() && !own.kind().is_threshold()
+    };
+    let kinds: BTreeSet<ParameterType> = problem
+        .variables
+        .iter()
+        .filter(|own| is_scanned(own))
+        .map(Variable::kind)
+        .collect();
     let scaled = |kind: ParameterType, factor: f64| -> Vec<f64> {
         let moved = |(own, &at): (&Variable, &f64)| {
-            if own.kind() == kind && is_scanned(own) { own.within_bounds(own.coordinate(factor * own.value(at))) } else { at }
+            if own.kind() == kind && is_scanned(own) {
+                own.within_bounds(own.coordinate(factor * own.value(at)))
+            } else {
+                at
+            }
         };
-        problem.variables.iter().zip(&from.point).map(moved).collect()
+        problem
+            .variables
+            .iter()
+            .zip(&from.point)
+            .map(moved)
+            .collect()
     };
-    let others = kinds.into_iter().flat_map(|kind| FACTORS.map(|factor| scaled(kind, factor)));
-    let mut tried = Evaluation::all(problem, Some(noise), [from.point.clone()].into_iter().chain(others).collect())?;
-    let variances: Vec<f64> = tried.iter().map(|own| problem.residual_variance(&own.errors)).collect();
+    let others = kinds
+        .into_iter()
+        .flat_map(|kind| FACTORS.map(|factor| scaled(kind, factor)));
+    let mut tried = Evaluation::all(
+        problem,
+        Some(noise),
+        [from.point.clone()].into_iter().chain(others).collect(),
+    )?;
+    let variances: Vec<f64> = tried
+        .iter()
+        .map(|own| problem.residual_variance(&own.errors))
+        .collect();
     let best = lowest(variances.iter().copied());
     Ok((variances[best] < CLEARLY_BETTER * variances[0]).then(|| tried.swap_remove(best)))
 }

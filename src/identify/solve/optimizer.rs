@@ -4,14 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::diagnostic::Result;
-use crate::identify::least_squares::{Evaluation, Problem};
 use super::adam::Adam;
 use super::bayesian::Bayesian;
 use super::cma_es::Cma;
 use super::levenberg_marquardt::{DescentOptions, descend};
 use super::multistart::multistart;
 use super::strategy::{Found, run_strategy};
+use crate::diagnostic::Result;
+use crate::identify::least_squares::{Evaluation, Problem};
 
 /// What searches the sample of short windows. Whichever it is, Levenberg–Marquardt then finishes
 /// on all the data, since the intervals come from its equations.

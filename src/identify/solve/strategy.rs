@@ -5,10 +5,10 @@ use rand::rngs::StdRng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::progress::report_step;
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Errors, Evaluation, Problem};
 use crate::identify::parameters::Variable;
-use super::progress::report_step;
 
 /// A search that goes round by round, and whose whole state can be stored between two.
 pub trait Strategy: Serialize + DeserializeOwned {

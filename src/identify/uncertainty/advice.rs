@@ -1,7 +1,7 @@
 //! What to record to settle a value.
 
-use crate::model::ParameterType;
 use super::verdict::Verdict;
+use crate::model::ParameterType;
 
 /// The recording that would settle a parameter.
 pub fn advice(

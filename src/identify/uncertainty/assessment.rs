@@ -4,12 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::DVector;
 
-use crate::diagnostic::{Result, name_list, rounded};
-use crate::identify::least_squares::spreads_between_recordings;
-use crate::identify::model_selection::{CrossValidation, Explanation, ModelSpace, Restored, Role, Screening, Term, Values, given};
-use crate::model::{Articulation, Parameter, ParameterType};
-use crate::signal::extremes;
 use super::advice::advice;
+use super::backlash::backlash_caveat;
 use super::caveat::Rival;
 use super::contact_caveats::contact_caveats;
 use super::covariance::{JointEquations, is_nuisance};
@@ -17,6 +13,13 @@ use super::estimate::Estimate;
 use super::intervals::{Intervals, Propagation, confounded_with, deviation_along, range_about};
 use super::recording_caveats::recording_caveats;
 use super::verdict::{Evidence, Verdict, is_narrow, natural_size};
+use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use crate::identify::least_squares::spreads_between_recordings;
+use crate::identify::model_selection::{
+    CrossValidation, Explanation, ModelSpace, Restored, Role, Screening, Term, Values, given,
+};
+use crate::model::{Articulation, Parameter, ParameterType};
+use crate::signal::extremes;
 
 /// Of a normal distribution, for 95%.
 const COVERAGE_FACTOR: f64 = 1.96;
@@ -135,7 +138,7 @@ impl Assessment<'_> {
                 .filter(|own| own.parameters.contains(&member))
             {
                 evidence.is_undermined |= caveat.allowance.is_none();
-allowance += caveat.allowance.unwrap_or(0.0);
+                allowance += caveat.allowance.unwrap_or(0.0);
                 estimate.caveats.push(caveat.reason.to_owned());
                 remedies.push(caveat.remedy.to_owned());
             }
@@ -152,7 +155,11 @@ allowance += caveat.allowance.unwrap_or(0.0);
                     .interval_95
                     .map_or(0.0, |[low, high]| (high - value).max(value - low));
                 let mut ends = vec![[value; 2]];
-ends.extend(marginal.range.map(|end| range_about(end, allowance * end.abs(), &variables[index], member)));
+                ends.extend(
+                    marginal.range.map(|end| {
+                        range_about(end, allowance * end.abs(), &variables[index], member)
+                    }),
+                );
                 ends.extend(estimate.interval_95);
                 ends.extend(estimate.spread.filter(|_| evidence.is_contested));
                 for rival in self.rivals {
@@ -224,7 +231,8 @@ ends.extend(marginal.range.map(|end| range_about(end, allowance * end.abs(), &va
         Ok(Assessed {
             estimates: changed.chain(unchanged).map(judged).collect(),
             promises,
- backlash })
+            backlash,
+        })
     }
 
     fn marginals(&self) -> Result<(BTreeMap<Parameter, Marginal>, BTreeMap<Term, f64>)> {
@@ -275,11 +283,20 @@ ends.extend(marginal.range.map(|end| range_about(end, allowance * end.abs(), &va
 
         // Where the model lacks something, a nuisance parameter that predicts nothing would only
         // be drawn towards imitating that.
-        let is_telling = |index: usize| space.is_at_noise(self.best) || space.term(index).is_some_and(|term| self.promising.contains(&term));
+        let is_telling = |index: usize| {
+            space.is_at_noise(self.best)
+                || space
+                    .term(index)
+                    .is_some_and(|term| self.promising.contains(&term))
+        };
         let mut moving = uncertain.clone();
         let is_fitted = |place: usize| self.best.values[used[place]].is_some();
         moving.retain(|&place| is_fitted(place) || is_telling(used[place]));
-        let shift = equations.shift(if moving.iter().all(|&place| is_fitted(place)) { &[] } else { &moving });
+        let shift = equations.shift(if moving.iter().all(|&place| is_fitted(place)) {
+            &[]
+        } else {
+            &moving
+        });
 
         let propagation = Propagation::new(&equations.problem, &equations.point);
         let mut marginals = BTreeMap::new();

@@ -37,7 +37,7 @@ impl Caveat {
             parameters: members.copied().filter(|&own| is_meant(own)).collect(),
             reason,
             remedy,
- allowance: None,
+            allowance: None,
         }
     }
 }

@@ -1,12 +1,12 @@
 //! What contact adds to the uncertainty of a fit.
 
+use super::caveat::{Caveat, Rival};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::identify::experiment::{ContactEvents, MISPLACED};
 use crate::identify::least_squares::Problem;
 use crate::identify::model_selection::{Explanation, ModelSpace};
 use crate::identify::parameters::shares_attribute;
 use crate::model::{Cone, Parameter, ParameterType, Subject};
-use super::caveat::{Caveat, Rival};
 
 const ELLIPTIC_CONE: &str =
     "set `mjc:option:cone = \"elliptic\"` on the PhysicsScene, and fit again";

@@ -6,12 +6,15 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::intervals::UNINFORMATIVE;
 use crate::diagnostic::Result;
-use crate::identify::least_squares::{Errors, Linearization, NoiseModel, PriorEquations, Problem, bounded_step, definite_inverse, submatrix};
+use crate::identify::least_squares::{
+    Errors, Linearization, NoiseModel, PriorEquations, Problem, bounded_step, definite_inverse,
+    submatrix,
+};
 use crate::identify::parameters::Variable;
 use crate::model::ParameterType;
 use crate::signal::rms;
-use super::intervals::UNINFORMATIVE;
 
 /// The standard deviation of the share by which all of an asset's masses are off together, as with
 /// a wrong density or missing cables. Motion alone cannot tell that from all gains being off.
@@ -35,7 +38,10 @@ pub fn is_nuisance(variable: &Variable) -> bool {
     variable.authored().is_finite()
         && !first.kind.is_gain()
         && !is_place_of_nothing
-        && !matches!(first.kind, JointSpring | JointIntegralGain | JointLimits | JointBacklash)
+        && !matches!(
+            first.kind,
+            JointSpring | JointIntegralGain | JointLimits | JointBacklash
+        )
 }
 
 /// The normal equations of fitted variables and nuisance parameters together.
@@ -62,7 +68,8 @@ impl<'a> JointEquations<'a> {
         for (variable, value) in problem.variables.iter_mut().zip(values) {
             if value.is_none() {
                 let authored = variable.authored_coordinate();
-                (variable.prior_mean, variable.high) = (authored, variable.high.max(authored + 1.0));
+                (variable.prior_mean, variable.high) =
+                    (authored, variable.high.max(authored + 1.0));
             }
             // It is what a sum leaves beside the drive's damping, and so nothing that joints share.
             if variable.kind() == ParameterType::JointViscousFriction {
@@ -94,7 +101,8 @@ impl<'a> JointEquations<'a> {
 
     /// Of all the variables, with those that are not `free` taken as known.
     pub fn covariance(&self, free: &[usize]) -> DMatrix<f64> {
-        let inverse = definite_inverse(submatrix(&self.information, free) + self.prior.of(free).precision);
+        let inverse =
+            definite_inverse(submatrix(&self.information, free) + self.prior.of(free).precision);
         let mut covariance = DMatrix::zeros(self.point.len(), self.point.len());
         for (b, &column) in free.iter().enumerate() {
             for (a, &row) in free.iter().enumerate() {
@@ -106,12 +114,21 @@ impl<'a> JointEquations<'a> {
 
     /// The step to the optimum of the `free` variables, linear in the physical values.
     pub fn shift(&self, free: &[usize]) -> DVector<f64> {
-        let (prior, data) = (self.prior.of(free), self.linearization.sum(|_| true).of(free));
+        let (prior, data) = (
+            self.prior.of(free),
+            self.linearization.sum(|_| true).of(free),
+        );
         let room = |&v: &usize| self.problem.variables[v].room(self.point[v], f64::INFINITY, true);
         let room: Vec<(f64, f64)> = free.iter().map(room).collect();
-        let step = bounded_step(&(data.hessian + prior.precision), &(data.gradient + prior.gradient), &room);
+        let step = bounded_step(
+            &(data.hessian + prior.precision),
+            &(data.gradient + prior.gradient),
+            &room,
+        );
         let mut shift = DVector::zeros(self.point.len());
-        free.iter().zip(&step).for_each(|(&variable, &own)| shift[variable] = own);
+        free.iter()
+            .zip(&step)
+            .for_each(|(&variable, &own)| shift[variable] = own);
         shift
     }
 }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Articulation, Parameter, ParameterType};
 use super::verdict::Verdict;
+use crate::model::{Articulation, Parameter, ParameterType};
 
 /// One parameter's result. Numbers are in `unit`; `null` stands for a bound that is not there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,14 +2,16 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::identify::least_squares::{Linearization, PriorEquations, Problem, definite_inverse, submatrix};
-use crate::identify::parameters::Variable;
-use crate::model::{Articulation, Parameter, ParameterType, Transform};
-use crate::signal::student_95;
 use super::advice::advice;
 use super::contact_caveats::chatter_allowance;
 use super::estimate::{Correlation, Estimate};
 use super::verdict::{Evidence, Verdict, is_narrow, natural_size};
+use crate::identify::least_squares::{
+    Linearization, PriorEquations, Problem, definite_inverse, submatrix,
+};
+use crate::identify::parameters::Variable;
+use crate::model::{Articulation, Parameter, ParameterType, Transform};
+use crate::signal::student_95;
 
 /// The step by which a parameter's derivative by a variable is taken.
 const DIFFERENCE: f64 = 1e-6;
@@ -156,7 +158,8 @@ impl<'a> Intervals<'a> {
             .collect();
         Linearization {
             folds: linearization.folds.clone(),
-            prior: PriorEquations::independent(&problem.variables, point, &deviations).with_families(&problem.variables, point),
+            prior: PriorEquations::independent(&problem.variables, point, &deviations)
+                .with_families(&problem.variables, point),
         }
     }
 

@@ -14,7 +14,6 @@ mod verdict;
 
 pub use advice::advice;
 pub use assessment::{Assessed, Assessment, FAR_ABOVE_NOISE};
-pub use backlash::gear_play;
 pub use caveat::Rival;
 pub use contact_caveats::round_cone_rival;
 pub use covariance::{JointEquations, is_nuisance};

@@ -1,10 +1,10 @@
 //! Caveats for values that rest on something which a recording lacks.
 
+use super::caveat::Caveat;
 use crate::dynamics::held_positions;
 use crate::identify::experiment::VelocityFault;
 use crate::identify::least_squares::Problem;
 use crate::model::{Articulation, Parameter, Property, Subject};
-use super::caveat::Caveat;
 
 /// A joint that was not recorded matters to one that carries it from this share of its load on.
 const LOAD: f64 = 0.25;
@@ -32,7 +32,10 @@ pub fn recording_caveats(problem: &Problem, is_at_noise: bool) -> Vec<Caveat> {
         let reason = "the recording's clock may run at a wrong rate, since its velocities disagree with its positions";
         let remedy = "give the true rate, or the velocities' unit, in a mapping";
         // Inertias go with the square of time, and all else may make up for them.
-        caveats.push(Caveat { allowance: Some(rate * rate - 1.0), ..Caveat::about(problem, |_| true, reason, remedy) });
+        caveats.push(Caveat {
+            allowance: Some(rate * rate - 1.0),
+            ..Caveat::about(problem, |_| true, reason, remedy)
+        });
     }
     caveats
 }
