@@ -10,22 +10,25 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use crate::diagnostic::{Code, Progress, Result};
 use crate::dynamics::specimens::{commands, multisine, recorded, tree};
-
-use ParameterType::*;
-
-use crate::diagnostic::{Progress, Result};
-use crate::identify::experiment::{Experiment, Purpose, VelocityFault};
+use crate::identify::experiment::{Conditions, Experiment, Purpose, VelocityFault};
 use crate::identify::least_squares::{
     ASSUMED_CORRELATION, Checkpoint, Evaluation, NoiseModel, SearchStates, Weights, gradients,
 };
+use crate::identify::model_selection::{Obstacle, Term};
 use crate::identify::parameters::Selection;
-use crate::identify::pipeline::{Settings, Study, Task};
+use crate::identify::pipeline::{Fit, Settings, Study, Task};
 use crate::identify::residual::{Coverage, Signal};
 use crate::identify::solve::{Optimizer, search_from};
 use crate::identify::uncertainty::{Estimate, Verdict};
 use crate::identify::validation::Score;
-use crate::model::{Articulation, BodyChannels, Bounds, Engine, Owner, ParameterType, Recording};
+use crate::model::{
+    Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
+    TorqueSemantics,
+};
+
+use ParameterType::*;
 
 const JOINT_VALUES: &str = "joint_friction,joint_viscous_friction,joint_armature";
 
