@@ -118,11 +118,16 @@ impl Problem<'_> {
         };
         let stencils: Vec<Stencil> = self.variables.iter().zip(point).map(stencil).collect();
         let (linearization, limbs) = self.differentiate(noise, point, &stencils)?;
-        let sizes = linearization
-            .information()
-            .map(|own| own.sqrt().max(f64::MIN_POSITIVE.sqrt()));
+        let information = linearization.information();
         let clipped = |(shown, product): (Vec<usize>, DMatrix<f64>)| {
-            let sizes = sizes.select_rows(&shown);
+            // A variable whose effect is of second order has no information, and a large product.
+            let size = |place: usize, _| {
+                information[shown[place]]
+                    .max(product[(place, place)].abs())
+                    .max(1e-12)
+                    .sqrt()
+            };
+            let sizes = DVector::from_fn(shown.len(), size);
             let scale = &sizes * sizes.transpose();
             let mut parts = product.component_div(&scale).symmetric_eigen();
             parts.eigenvalues.apply(|value| *value = value.max(0.0));

@@ -307,7 +307,10 @@ impl<'a> Problem<'a> {
         let variance = |(index, channel): (usize, &WeightedChannel)| {
             let alike = (self.channels_of(channel.block).filter(compared))
                 .filter(|&other| self.channels[other].signal == channel.signal);
-            let seen = 0.5 * (own(index) + median(alike.map(own).collect::<Vec<_>>().into_iter()));
+            let alike: Vec<f64> = alike.map(own).collect();
+            // Of an even number, the median from either end and the mean of those two.
+            let middles = [1.0, -1.0].map(|sign| sign * median(alike.iter().map(|own| sign * own)));
+            let seen = 0.5 * (own(index) + mean(middles));
             channel.floor + if self.weights.by_noise { seen } else { common }
         };
         self.channels.iter().enumerate().map(variance).collect()

@@ -45,7 +45,8 @@ pub fn unselected_variables(
         fits_its_owner
             && (!has_contact
                 || (TRIED_WITH_CONTACT.contains(&parameter.kind) && !robot.joints.is_empty()))
-            && parameter.get(robot).is_some()
+            // Nothing is tighter than a limit of zero.
+            && parameter.get(robot).is_some_and(|value| value > 0.0 || !parameter.kind.is_threshold())
             && is_open(parameter)
             && blocks.iter().any(|block| block.shows(parameter))
     };
@@ -85,9 +86,7 @@ fn selection_of(parameter: Parameter, robot: &Articulation, scales: &[MotionScal
     let mut selection = Selection::from(parameter.kind);
     if parameter.kind == ParameterType::ActuatorMaxEffort {
         // Nobody asked for it, so a limit may only become tighter.
-        selection.max = parameter
-            .get(robot)
-            .filter(|limit| limit.is_finite() && *limit > 0.0);
+        selection.max = parameter.get(robot).filter(|limit| limit.is_finite());
     }
     let is_rest = parameter.kind == ParameterType::JointSpring && parameter.component == 1;
     if is_rest && robot.joints[parameter.target].spring_stiffness == 0.0 {

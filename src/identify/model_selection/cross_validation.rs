@@ -44,12 +44,8 @@ impl CrossValidation {
         }
     }
 
-    /// The weighted sum of squared residuals at the point itself.
-    pub fn squares(&self) -> f64 {
-        self.folds.iter().map(|fold| fold.squares).sum()
-    }
-
-    /// The same sum, with each fold predicted by the `free` variables as fitted to the others.
+    /// The weighted sum of squared residuals, with each fold predicted by the `free` variables as
+    /// fitted to the others.
     pub fn held_out_squares(&self, free: &[usize]) -> f64 {
         let folds: Vec<Fold> = self.folds.iter().map(|fold| fold.of(free)).collect();
         let PriorEquations {

@@ -4,6 +4,7 @@ use nalgebra::DVector;
 
 use super::candidates::Role;
 use super::explanation::{Explanation, ModelSpace, Values, given};
+use super::term::WORTHWHILE;
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Spread, definite_inverse, spreads_between_recordings};
 use crate::identify::parameters::Variable;
@@ -109,7 +110,11 @@ pub fn restore_needless(
 
     let (mut values, mut restored) = (explanation.values.clone(), Vec::new());
     for (place, (index, reason, changed)) in changes.into_iter().enumerate() {
-        if cost(place + 1) - cost(0) < INSIGNIFICANT {
+        // A bound or an integral term can fit a few noisy samples, so it must be worth its place too.
+        let kind = variables[index].kind();
+        let adds_a_term = kind.is_threshold() || kind == ParameterType::JointIntegralGain;
+        let share = if adds_a_term { WORTHWHILE } else { 0.0 };
+        if cost(place + 1) - cost(0) < INSIGNIFICANT + share * cost(0) {
             values[index] = changed[index];
             if let Restored::DampingIsViscous(twin) = reason {
                 values[twin] = changed[twin];

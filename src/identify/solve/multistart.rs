@@ -9,6 +9,7 @@ use super::levenberg_marquardt::{DescentOptions, descend};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, NoiseModel, Problem};
 use crate::identify::parameters::Variable;
+use crate::identify::residual::Signal;
 use crate::model::{Domain, Parameter, ParameterType};
 use crate::signal::lowest;
 
@@ -187,7 +188,8 @@ pub fn scan_rough(
 }
 
 /// Where the model lacks something, a whole type of value can sit in a valley in which it imitates
-/// that. Tries each type at a few multiples of its values, and returns a clearly better point.
+/// that. Tries each type at a few multiples of its values, and like joints at the values of the
+/// one that errs least. Returns a clearly better point.
 pub fn scan_types(
     problem: &Problem,
     noise: &NoiseModel,
@@ -224,7 +226,11 @@ pub fn scan_types(
     let mut tried = Evaluation::all(
         problem,
         Some(noise),
-        [from.point.clone()].into_iter().chain(others).collect(),
+        [from.point.clone()]
+            .into_iter()
+            .chain(others)
+            .chain([like_the_best(problem, from)])
+            .collect(),
     )?;
     let variances: Vec<f64> = tried
         .iter()
@@ -232,4 +238,30 @@ pub fn scan_types(
         .collect();
     let best = lowest(variances.iter().copied());
     Ok((variances[best] < CLEARLY_BETTER * variances[0]).then(|| tried.swap_remove(best)))
+}
+
+/// The point with each joint's values taken from the one of its family that errs least.
+fn like_the_best(problem: &Problem, from: &Evaluation) -> Vec<f64> {
+    let variables = &problem.variables;
+    let error = |index: usize| {
+        let joint = variables[index].members[0].target;
+        problem.rmse_of(&from.errors, |own| {
+            own.signal == Signal::Position && own.subject == joint
+        })
+    };
+    let borrowed = |(index, variable): (usize, &Variable)| {
+        let Some(family) = variable.family.filter(|_| variable.is_absolute()) else {
+            return from.point[index];
+        };
+        let alike = (0..variables.len()).filter(|&other| {
+            variables[other]
+                .family
+                .is_some_and(|own| own.founder == family.founder)
+        });
+        let best = alike
+            .min_by(|&a, &b| error(a).total_cmp(&error(b)))
+            .unwrap_or(index);
+        variable.within_bounds(variable.coordinate(variables[best].value(from.point[best])))
+    };
+    variables.iter().enumerate().map(borrowed).collect()
 }

@@ -16,7 +16,6 @@ use crate::identify::experiment::{Conditions, Experiment, Purpose, VelocityFault
 use crate::identify::least_squares::{
     ASSUMED_CORRELATION, Checkpoint, Evaluation, NoiseModel, SearchStates, Weights, gradients,
 };
-use crate::identify::model_selection::{Obstacle, Term};
 use crate::identify::parameters::Selection;
 use crate::identify::pipeline::{Fit, Settings, Study, Task};
 use crate::identify::residual::{Coverage, Signal};

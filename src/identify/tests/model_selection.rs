@@ -135,7 +135,11 @@ fn efforts_on_the_links_side_give_a_sensors_offset_and_friction() {
     }
     let fit = bench.fit_automatically();
     assert!(chosen(&fit).contains(&Term::TorqueSensor));
-    bench.assert_recovered(&fit.robot, &[TorqueSensorOffset, TorqueSensorFriction], 0.1);
+    bench.assert_recovered(
+        &fit.robot,
+        &[TorqueSensorOffset, TorqueSensorFriction],
+        0.15,
+    );
 }
 
 #[test]

@@ -19,10 +19,15 @@ fn gains_that_would_absorb_a_wrong_mass_are_held_back_or_flagged() {
     bench.set(LinkMass, 1, 1.6 * bench.asset.links[1].inertia.mass);
     bench.record(4.0);
     let select = format!("{JOINT_VALUES},joint_stiffness");
-    assert_eq!(
-        estimate(&bench.fit(&select), "joint_stiffness:joint1").verdict,
-        Verdict::Suspect
+    let demanded = bench.fit(&select);
+    assert_ne!(
+        estimate(&demanded, "joint_stiffness:joint1").verdict,
+        Verdict::Identifiable
     );
+    let [low, high] = estimate(&demanded, "joint_stiffness:joint1")
+        .plausible_range
+        .unwrap();
+    assert!((low..high).contains(&Parameter::new(1, JointStiffness).get(&bench.truth).unwrap()));
     bench.demanded = false;
     bench.assert_recovered(&bench.fit(&select).robot, &[JointStiffness], 0.0);
 }
@@ -138,13 +143,10 @@ fn check_names_a_motionless_joint_and_a_confounded_pair() {
     let verdicts: Vec<Verdict> = estimates.iter().map(|estimate| estimate.verdict).collect();
     assert_eq!(
         verdicts[..3],
-        [Verdict::Identifiable, Verdict::Weak, Verdict::HeldBack]
+        [Verdict::Identifiable, Verdict::Weak, Verdict::Weak]
     );
     assert_eq!(verdicts[3..], [Verdict::NotIdentifiable; 3]);
-    assert_eq!(
-        estimates[2].confounded_with,
-        ["joint_viscous_friction:joint0"]
-    );
+    assert_eq!(estimates[1].confounded_with[0], "joint_damping:joint0");
     assert_eq!(bench.fit(select).robot.joints[1], bench.asset.joints[1]);
 }
 

@@ -328,7 +328,9 @@ impl Assessment<'_> {
                         .map(|other| used[other])
                         .collect(),
                 };
-                marginals.insert(member, marginal);
+                if (centre + deviation).is_finite() {
+                    marginals.insert(member, marginal);
+                }
             }
         }
         let mut promises = BTreeMap::new();

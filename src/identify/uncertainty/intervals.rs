@@ -60,9 +60,7 @@ pub fn deviation_along(derivatives: &DVector<f64>, covariance: &DMatrix<f64>) ->
         .filter(|&v| derivatives[v] != 0.0)
         .collect();
     let own = derivatives.select_rows(&used);
-    own.dot(&(submatrix(covariance, &used) * &own))
-        .max(0.0)
-        .sqrt()
+    own.dot(&(submatrix(covariance, &used) * &own)).abs().sqrt()
 }
 
 /// The physical values that a variable's bounds give one of its members, if it has such bounds.

@@ -115,7 +115,7 @@ impl Prior {
         Self {
             deviation: 5.0,
             range: SearchRange::From(0.5),
-            tolerance: Tolerance::Factor(1.1),
+            tolerance: Tolerance::Factor(1.3),
             ..Self::passive(unit, typical, reach)
         }
     }
