@@ -1,15 +1,13 @@
 //! The path of one fit: search each limb, choose the model, finish it on all the data, assess it.
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 
-use super::deployment::{round_delays, rule_out_unstable_delays};
+use super::deployment::{Deployed, rule_out_unstable_delays};
 use super::findings::{
     disturbance_finding, mark_scaled_back, model_findings, model_terms, obstacle_to,
     residual_findings,
 };
-use super::refine::{finish_holding, settle_windows, stabilize, without_disturbances};
+use super::refine::{settle_windows, without_disturbances};
 use super::search::{Search, search_limb};
 use super::study::{Study, in_order};
 use crate::diagnostic::{Code, Diagnostic, Result, Stage};
@@ -17,15 +15,14 @@ use crate::identify::least_squares::{
     Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel,
 };
 use crate::identify::model_selection::{
-    Choice, Explanation, ModelSpace, ModelTerm, Restored, Role, Term, Values, WORTHWHILE,
-    choose_model, given, harmless_shares, restore_needless, scaled_back,
+    Choice, Explanation, ModelSpace, ModelTerm, Term, Values, WORTHWHILE, choose_model, given,
+    harmless_shares, scaled_back,
 };
-use crate::identify::parameters::{made_sound, settle_owners, with_owners};
-use crate::identify::residual::{Coverage, Disturbance, ResidualBlock, residual_blocks};
+use crate::identify::parameters::made_sound;
+use crate::identify::residual::{Coverage, Disturbance, ResidualBlock};
 use crate::identify::uncertainty::{
     Assessed, Assessment, Estimate, Intervals, Rival, Verdict, advice, round_cone_rival,
 };
-use crate::identify::validation::Score;
 use crate::model::{Articulation, Parameter, ParameterType};
 
 /// s of data on which explanations are compared: of all limbs together, and at least of each.
@@ -117,143 +114,89 @@ impl Study<'_> {
     /// The model is chosen on a survey of the data, and with `uses_all` finished on all of it.
     fn run(&self, checkpoint: Option<&Checkpoint>, uses_all: bool) -> Result<Fit> {
         let advance = |done: f64| self.progress.report(Stage::Fitting { done });
-        let iterations = self.settings.max_iterations;
         let mut space = self.model_space();
         if space.problem.blocks.is_empty() {
             return Ok(self.unchanged(Verdict::NotIdentifiable, None));
         }
         space.problem.cursor = CheckpointCursor::new(checkpoint, 0);
-        advance(0.0);
-        let (values, mut searches) = self.search(checkpoint)?;
-        advance(0.2);
-        let limbs = space
+        let experiments = space
             .problem
             .blocks
-            .chunk_by(|a, b| std::ptr::eq(a.experiment, b.experiment))
-            .map(<[_]>::len)
-            .fold(1, usize::max);
-        let survey = (SURVEY[0] / limbs as f64).max(SURVEY[1]);
-        let (mut space, searched) = settle_windows(&space, &values, survey)?;
+            .chunk_by(|a, b| std::ptr::eq(a.experiment, b.experiment));
+        let limbs = experiments.map(<[_]>::len).fold(1, usize::max);
+        let seconds = (SURVEY[0] / limbs as f64).max(SURVEY[1]);
+
+        advance(0.0);
+        let (values, searches) = self.search(checkpoint)?;
+        advance(0.1);
+        let (mut space, searched) = settle_windows(&space, &values, seconds)?;
         rule_out_unstable_delays(&mut space, &searched.values, self.experiments);
-        advance(0.3);
-        let compared = space.survey(survey);
-        let mut choice = choose_model(&compared, searched.clone())?;
-        advance(0.7);
-
-        let space = without_disturbances(&space, &choice.best.values)
-            .unwrap_or(space)
-            .survey(if uses_all { f64::INFINITY } else { survey });
-        let available = |(at, role): (&Option<f64>, &Role)| {
-            at.filter(|_| !matches!(role, Role::Unavailable(_)))
-        };
-        let values: Values = choice
-            .best
-            .values
-            .iter()
-            .zip(&space.roles)
-            .map(available)
-            .collect();
-        let has_all = values == choice.best.values;
-        let finished = space.finish(&values, Some(&choice.best).filter(|_| has_all), iterations)?;
-        let mut history = finished.descent.history.clone();
-        let (mut values, restored) = restore_needless(&space, &finished)?;
-        let mut restored: BTreeMap<usize, Restored> = restored.into_iter().collect();
-        for index in (0..self.selected).filter(|&index| values[index].is_none()) {
-            restored.entry(index).or_insert(Restored::Unneeded);
-        }
-        // Of a term that the fit chose, only what it changed is reported.
-        restored.retain(|&index, _| index < self.selected);
-
-        let delays = round_delays(&space, &mut values);
-        let (mut base, fitted) = (
-            space.problem.base.clone(),
-            space.problem.partly_authored(&values),
-        );
-        let reowned = settle_owners(
-            &mut base,
-            &fitted,
-            self.asset,
-            space.problem.joints().into_iter(),
-            self.experiments,
-        )?;
-        let blocks = if reowned {
-            residual_blocks(&with_owners(&fitted, &base), self.experiments, self.cutoff)?
+        advance(0.25);
+        let survey = space.survey(seconds);
+        let choice = choose_model(&survey, searched.clone())?;
+        advance(0.6);
+        let space = without_disturbances(&space, &choice.best.values).unwrap_or(space);
+        let space = if uses_all {
+            space
         } else {
-            Vec::new()
+            space.survey(seconds)
         };
-        // What was restored made no difference that counts, and the rest is not to drift back.
-        let is_disputed = restored
-            .values()
-            .any(|own| matches!(own, Restored::Disputed(_)));
-        let second_pass = if reowned || is_disputed || !delays.is_empty() {
-            iterations
-        } else {
-            1
-        };
-        let is_zeroed = |&index: &usize| {
-            values[index] == Some(space.problem.variables[index].low)
-                && values[index] != finished.values[index]
-        };
-        let held: Vec<usize> = (0..values.len()).filter(is_zeroed).chain(delays).collect();
-        let mut deployed = space.clone();
-        deployed.problem.base = base;
-        for block in deployed.problem.blocks.iter_mut().filter(|_| reowned) {
-            let is_same = |own: &&ResidualBlock| {
-                std::ptr::eq(own.experiment, block.experiment) && own.overlaps(block)
-            };
-            *block = blocks.iter().find(is_same).unwrap_or(block);
-        }
-        let result = if values == finished.values && !reowned {
-            finished
-        } else {
-            finish_holding(&deployed, &values, &held, Some(&finished), second_pass)?
-        };
-        let untuned = Score::of(self.asset, self.experiments, self.cutoff)?
-            .rmse(space.problem.primary_signal())
-            .unwrap_or(f64::INFINITY);
-        let (deployed, result) = stabilize(deployed, result, &held, untuned, iterations)?;
-        history.extend(result.descent.history.iter().cloned());
+        let mut promoted_blocks = Vec::new();
+        let deployed = self.deploy(&space, &choice.best, &mut promoted_blocks)?;
         advance(0.85);
-
-        let compared = if has_all {
-            deployed.survey(survey)
+        let survey = if deployed.has_every_term {
+            deployed.space.survey(seconds)
         } else {
-            compared
+            survey
         };
-        let rivals = self.rivals(&deployed, &choice, &result, has_all);
-        let (mut rivals, mut findings) = (rivals, self.findings.clone());
-        if let Some((rival, warning)) = round_cone_rival(&deployed, &result)? {
+        let fit = self.conclude(&deployed, &survey, choice, &searched, searches);
+        advance(1.0);
+        fit
+    }
+
+    /// Assesses the result, and says what became of each term and each search.
+    fn conclude(
+        &self,
+        deployed: &Deployed,
+        survey: &ModelSpace,
+        mut choice: Choice,
+        searched: &Explanation,
+        mut searches: Vec<Search>,
+    ) -> Result<Fit> {
+        let Deployed { space, result, .. } = deployed;
+        let mut findings = self.findings.clone();
+        let mut rivals = self.rivals(space, &choice, result, deployed.has_every_term);
+        if let Some((rival, warning)) = round_cone_rival(space, result)? {
             rivals.push(rival);
             findings.push(warning);
         }
-        if has_all {
-            choice.best = compared.standing_for(&deployed, &result)?;
+        if deployed.has_every_term {
+            choice.best = survey.standing_for(space, result)?;
         }
-        let problem = deployed.problem.with_variables(&given(&result.values));
+        let problem = space.problem.with_variables(&given(&result.values));
         let intervals = Intervals::measured(
             &problem,
             &result.descent.best.point,
             &result.descent.linearization,
         );
+        let promising = choice
+            .error_left
+            .iter()
+            .filter(|(_, left)| **left < 1.0 - WORTHWHILE);
         let assessment = Assessment {
-            space: &deployed,
-            result: &result,
-            survey: &compared,
+            space,
+            result,
+            survey,
             best: &choice.best,
-            promising: choice
-                .error_left
-                .iter()
-                .filter(|(_, left)| **left < 1.0 - WORTHWHILE)
-                .map(|(term, _)| *term)
-                .collect(),
+            promising: promising.map(|(term, _)| *term).collect(),
             rivals: &rivals,
-            restored: &restored,
+            restored: &deployed.restored,
             asset: self.asset,
         };
         let Assessed {
-            backlash,
             mut estimates,
             promises,
+            backlash,
         } = assessment.run(&intervals)?;
         choice.error_left.extend(
             promises
@@ -261,41 +204,38 @@ impl Study<'_> {
                 .filter(|(term, _)| *term != Term::Gains),
         );
         for search in &mut searches {
-            describe_finish(search, &problem, &result, &history, &intervals);
+            describe_finish(search, &problem, result, &deployed.history, &intervals);
         }
 
-        let model = model_terms(&compared, &choice, &searched, &result)?;
-        let shares = harmless_shares(&deployed, &result.values)?;
+        let model = model_terms(survey, &choice, searched, result)?;
+        let shares = harmless_shares(space, &result.values)?;
         let share = |joint: usize| {
             shares
                 .iter()
                 .find(|own| own.0 == joint)
                 .map_or(1.0, |own| own.1)
         };
-        let mut robot =
-            deployed
-                .problem
-                .partly_authored(&scaled_back(&deployed, &result.values, share));
+        let mut robot = space
+            .problem
+            .partly_authored(&scaled_back(space, &result.values, share));
         for &(joint, share) in &shares {
             findings.push(mark_scaled_back(&mut estimates, &robot, joint, share));
         }
         findings.extend(model_findings(&model, &robot, self.asset));
-        findings.extend(residual_findings(&compared, &choice.best));
-        findings.extend(backlash);
-        findings.extend(disturbance_finding(&deployed.problem.disturbances));
+        findings.extend(backlash.or_else(|| residual_findings(survey, &choice.best)));
+        findings.extend(disturbance_finding(&space.problem.disturbances));
         findings.extend(self.repair_inertias(&mut robot));
-        let mut estimates = [estimates, self.unseen.clone()].concat();
+        estimates.extend(self.unseen.clone());
         // A link's tensor moves with its mass, and the values that were held are final too.
         for (parameter, estimate) in &mut estimates {
             estimate.fitted = parameter.get(&robot).filter(|value| value.is_finite());
         }
         in_order(&mut estimates);
-        advance(1.0);
         Ok(Fit {
             robot,
             estimates,
             model,
-            disturbances: deployed.problem.disturbances.clone(),
+            disturbances: space.problem.disturbances.clone(),
             searches,
             findings,
         })

@@ -4,31 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::DVector;
 
-use super::advice::advice;
 use super::backlash::backlash_caveat;
+use super::case::{Case, FAR_ABOVE_NOISE};
 use super::caveat::Rival;
 use super::contact_caveats::contact_caveats;
 use super::covariance::{JointEquations, is_nuisance};
 use super::estimate::Estimate;
 use super::intervals::{Intervals, Propagation, confounded_with, deviation_along, range_about};
 use super::recording_caveats::recording_caveats;
-use super::verdict::{Evidence, Verdict, is_narrow, natural_size};
-use crate::diagnostic::{Diagnostic, Result, name_list, rounded};
+use super::verdict::{Evidence, Verdict, natural_size};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::identify::least_squares::spreads_between_recordings;
 use crate::identify::model_selection::{
     CrossValidation, Explanation, ModelSpace, Restored, Role, Screening, Term, Values, given,
 };
 use crate::model::{Articulation, Parameter, ParameterType};
-use crate::signal::extremes;
 
 /// Of a normal distribution, for 95%.
 const COVERAGE_FACTOR: f64 = 1.96;
-/// Another explanation contests a value if it moves it by this share of its size.
-const CONTESTED: f64 = 0.1;
 /// The data pins down a value only if it leaves no more than this share of the prior's deviation.
 const LEARNED: f64 = 0.5;
-/// An error of this many times the noise is named as a reason for a wide range.
-pub const FAR_ABOVE_NOISE: f64 = 3.0;
 
 /// A finished fit, and what else could explain its data.
 pub struct Assessment<'a> {
@@ -122,112 +117,37 @@ impl Assessment<'_> {
                 (index, member, estimate, evidence)
             })
         });
-        let judged = |(index, member, mut estimate, mut evidence): (
-            usize,
-            Parameter,
-            Estimate,
-            Evidence,
-        )| {
-            let size = natural_size(member, &variables[index], &robot);
-            let marginal = marginals
-                .get(&member)
-                .filter(|_| evidence.is_seen || evidence.is_fitted);
-            let (mut remedies, mut allowance) = (Vec::new(), 0.0);
-            for caveat in caveats
-                .iter()
-                .filter(|own| own.parameters.contains(&member))
-            {
-                evidence.is_undermined |= caveat.allowance.is_none();
-                allowance += caveat.allowance.unwrap_or(0.0);
-                estimate.caveats.push(caveat.reason.to_owned());
-                remedies.push(caveat.remedy.to_owned());
-            }
-            if let Some([low, high]) = estimate.spread.filter(|_| evidence.is_contested) {
-                estimate.caveats.push(format!(
-                    "single recordings put it between {} and {}",
-                    rounded(low, 3),
-                    rounded(high, 3)
-                ));
-                remedies.extend(advice(Verdict::Suspect, member.kind, None).map(str::to_owned));
-            }
-            if let (Some(marginal), Some(value)) = (marginal, estimate.fitted) {
-                let reach = estimate
-                    .interval_95
-                    .map_or(0.0, |[low, high]| (high - value).max(value - low));
-                let mut ends = vec![[value; 2]];
-                ends.extend(
-                    marginal.range.map(|end| {
-                        range_about(end, allowance * end.abs(), &variables[index], member)
-                    }),
-                );
-                ends.extend(estimate.interval_95);
-                ends.extend(estimate.spread.filter(|_| evidence.is_contested));
-                for rival in self.rivals {
-                    let Some(other) = member.get(&rival.robot).filter(|own| own.is_finite()) else {
-                        continue;
-                    };
-                    ends.push(range_about(other, reach, &variables[index], member));
-                    if (other - value).abs() > CONTESTED * size.unwrap_or(value.abs()) + reach {
-                        evidence.is_contested = true;
-                        estimate.caveats.push(format!(
-                            "with {} it would be {}",
-                            rival.cause,
-                            rounded(other, 3)
-                        ));
-                        remedies.push(rival.remedy.clone());
+        let judged =
+            |(index, member, estimate, evidence): (usize, Parameter, Estimate, Evidence)| {
+                let mut case = Case {
+                    member,
+                    variable: &variables[index],
+                    size: natural_size(member, &variables[index], &robot),
+                    estimate,
+                    evidence,
+                    remedies: Vec::new(),
+                    allowance: 0.0,
+                };
+                let marginal = marginals
+                    .get(&member)
+                    .filter(|_| evidence.is_seen || evidence.is_fitted);
+                case.hear(&caveats);
+                if let Some(marginal) = marginal {
+                    case.find_range(marginal.range, marginal.is_learned, self.rivals);
+                }
+                let partners = match self.restored.get(&index) {
+                    Some(&Restored::DampingIsViscous(twin)) => vec![twin],
+                    _ if case.evidence.verdict() == Verdict::Weak => {
+                        marginal.map(|own| own.partners.clone()).unwrap_or_default()
                     }
-                }
-                let range = extremes(ends.into_iter().flatten());
-                estimate.plausible_range = range.iter().all(|end| end.is_finite()).then_some(range);
-                // A value that was not fitted is confirmed only if it was tried.
-                let was_tried = evidence.is_fitted || member.kind == ParameterType::JointStiffness;
-                evidence.is_pinned_down =
-                    was_tried && marginal.is_learned && is_narrow(value, range, size);
-            }
-            estimate.verdict = evidence.verdict();
-
-            let partners = match self.restored.get(&index) {
-                Some(&Restored::DampingIsViscous(twin)) => vec![twin],
-                _ if estimate.verdict == Verdict::Weak => {
-                    marginal.map(|own| own.partners.clone()).unwrap_or_default()
-                }
-                _ => Vec::new(),
+                    _ => Vec::new(),
+                };
+                let partners: Vec<Parameter> = partners
+                    .iter()
+                    .map(|&other| variables[other].members[0])
+                    .collect();
+                (member, case.close(&partners, excess, self.asset))
             };
-            estimate.confounded_with = partners
-                .iter()
-                .map(|&other| variables[other].members[0].label(self.asset))
-                .collect();
-            if !partners.is_empty() {
-                estimate.caveats.push(format!(
-                    "the data hardly tells it from {}",
-                    name_list(&estimate.confounded_with)
-                ));
-            }
-            if estimate.verdict != Verdict::Identifiable {
-                if let Some(excess) =
-                    excess.filter(|&own| own > FAR_ABOVE_NOISE && evidence.is_fitted)
-                {
-                    estimate.caveats.push(format!("the error that is left is {} times the encoders' noise, so the model lacks something that it may stand in for", rounded(excess, 2)));
-                }
-                if estimate.caveats.is_empty() {
-                    estimate.caveats.push(plain_reason(evidence).to_owned());
-                }
-                let partner = partners.first().map(|&other| variables[other].kind());
-                let usual = || advice(Verdict::Weak, member.kind, partner).map(str::to_owned);
-                let is_known = !evidence.is_fitted
-                    && member.kind.is_gain()
-                    && partner.is_none()
-                    && evidence.is_seen;
-                estimate.advice = remedies.into_iter().next().or_else(|| {
-                    if is_known {
-                        Some(GAINS_ARE_KNOWN.to_owned())
-                    } else {
-                        usual()
-                    }
-                });
-            }
-            (member, estimate)
-        };
         Ok(Assessed {
             estimates: changed.chain(unchanged).map(judged).collect(),
             promises,
@@ -343,17 +263,5 @@ impl Assessment<'_> {
             promises = Screening::new(used, &self.best.values, validation).promises(space, &terms);
         }
         Ok((marginals, promises))
-    }
-}
-
-const GAINS_ARE_KNOWN: &str = "gains move only if no other term explains the data nearly as well; to fit them anyway, name them in --select";
-
-fn plain_reason(evidence: Evidence) -> &'static str {
-    match (evidence.is_seen, evidence.is_fitted) {
-        (false, _) => "it has next to no effect on the recorded motion",
-        (true, false) => "the data is explained as well without changing it",
-        (true, true) => {
-            "its effect on the recorded motion is small beside the error and beside what else is uncertain"
-        }
     }
 }

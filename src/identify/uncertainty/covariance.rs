@@ -26,8 +26,9 @@ const UNSEEN_DELAY: f64 = 1e-3;
 /// The deviation of a prior that says nothing. A search's own is in logarithms, and linearized at
 /// a value near zero it would pass for knowledge.
 const FLAT: f64 = 100.0;
-/// The range of the finite-difference step, which otherwise moves the prediction by about its error.
-const DIFFERENCES: [f64; 2] = [1e-4, 3e-2];
+/// The finite-difference step is this times the square of the relative error, within a range.
+const DIFFERENCE_PER_ERROR: f64 = 25.0;
+const DIFFERENCES: [f64; 2] = [1e-6, 3e-2];
 
 /// Whether a variable that was not fitted may be off all the same. Gains are knowledge, and a
 /// spring, backlash, a bound or an integral term that the asset lacks is taken to be absent.
@@ -81,7 +82,10 @@ impl<'a> JointEquations<'a> {
             .map(|(variable, value)| value.unwrap_or(variable.prior_mean))
             .collect();
         let signal = problem.primary_signal();
-        let step = (0.5 * problem.rmse(errors, signal) / problem.variation(signal))
+        // Small steps cross no kink of a replay, and long ones step over its roughness. Which of
+        // the two matters depends on how closely the data is matched.
+        let relative_error = problem.rmse(errors, signal) / problem.variation(signal);
+        let step = (DIFFERENCE_PER_ERROR * relative_error.powi(2))
             .max(DIFFERENCES[0])
             .min(DIFFERENCES[1]);
         let (linearization, information) = problem.linearize_twice(noise, &point, step)?;

@@ -3,6 +3,7 @@
 mod advice;
 mod assessment;
 mod backlash;
+mod case;
 mod caveat;
 mod contact_caveats;
 mod covariance;
@@ -13,7 +14,8 @@ mod recording_caveats;
 mod verdict;
 
 pub use advice::advice;
-pub use assessment::{Assessed, Assessment, FAR_ABOVE_NOISE};
+pub use assessment::{Assessed, Assessment};
+pub use case::FAR_ABOVE_NOISE;
 pub use caveat::Rival;
 pub use contact_caveats::round_cone_rival;
 pub use covariance::{JointEquations, is_nuisance};
