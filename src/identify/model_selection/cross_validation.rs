@@ -3,7 +3,7 @@
 //! Each fold is left out in turn. The refit without it is one bounded Gauss–Newton step on the
 //! normal equations, so that no further replay is needed.
 
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use crate::identify::least_squares::{Fold, Linearization, PriorEquations, bounded_step};
@@ -44,18 +44,30 @@ impl CrossValidation {
         }
     }
 
+    /// The same, with no variable moving further than this.
+    pub fn within(mut self, reach: f64) -> Self {
+        for (down, up) in &mut self.room {
+            (*down, *up) = (down.max(-reach), up.min(reach));
+        }
+        self
+    }
+
+    /// The weighted sum of squared residuals, with all variables fitted to all the folds.
+    pub fn fitted_squares(&self) -> f64 {
+        let (hessian, gradient) = total(self.prior.clone(), &self.folds);
+        let step = bounded_step(&hessian, &gradient, &self.room);
+        self.folds
+            .iter()
+            .map(|fold| fold.squares_after(&step))
+            .sum::<f64>()
+            .max(f64::MIN_POSITIVE)
+    }
+
     /// The weighted sum of squared residuals, with each fold predicted by the `free` variables as
     /// fitted to the others.
     pub fn held_out_squares(&self, free: &[usize]) -> f64 {
         let folds: Vec<Fold> = self.folds.iter().map(|fold| fold.of(free)).collect();
-        let PriorEquations {
-            precision: mut hessian,
-            mut gradient,
-        } = self.prior.of(free);
-        for fold in &folds {
-            hessian += &fold.hessian;
-            gradient += &fold.gradient;
-        }
+        let (hessian, gradient) = total(self.prior.of(free), &folds);
         let room: Vec<(f64, f64)> = free.iter().map(|&variable| self.room[variable]).collect();
         let held_out = |fold: &Fold| {
             let step = bounded_step(
@@ -86,4 +98,11 @@ impl CrossValidation {
             room: self.room.clone(),
         }
     }
+}
+
+/// The Hessian and the gradient of the whole cost.
+fn total(prior: PriorEquations, folds: &[Fold]) -> (DMatrix<f64>, DVector<f64>) {
+    let add =
+        |(hessian, gradient), fold: &Fold| (hessian + &fold.hessian, gradient + &fold.gradient);
+    folds.iter().fold((prior.precision, prior.gradient), add)
 }

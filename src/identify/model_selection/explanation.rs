@@ -12,6 +12,9 @@ use crate::identify::solve::{Descent, DescentOptions, descend};
 /// An error within this many times the encoders' noise leaves nothing to explain.
 pub const AT_NOISE: f64 = 1.2;
 
+/// How far a refit without one fold may move a variable. Further out the linear model says nothing.
+const NEARBY: f64 = 0.3;
+
 /// For each variable of a [`ModelSpace`], its value; `None` leaves its parameters as authored.
 pub type Values = Vec<Option<f64>>;
 
@@ -37,6 +40,16 @@ pub struct Explanation {
     pub descent: Descent,
     /// The cross-validated root mean square error. Only its ratio to another's has a meaning.
     pub error: f64,
+    /// The same on the data that it was fitted to.
+    pub fitted_error: f64,
+}
+
+impl Explanation {
+    /// The share of the `smaller` explanation's error that it leaves. A term cannot predict other
+    /// data better than it explains its own, whatever the chance of the folds says.
+    pub fn error_over(&self, smaller: &Self) -> f64 {
+        (self.error / smaller.error).max(self.fitted_error / smaller.fitted_error)
+    }
 }
 
 impl<'a> ModelSpace<'a> {
@@ -119,14 +132,17 @@ impl<'a> ModelSpace<'a> {
             &problem.variables,
             &descent.linearized_at,
             &descent.linearization,
-        );
+        )
+        .within(NEARBY);
         let all: Vec<usize> = (0..free.len()).collect();
-        let optimism = validation.held_out_squares(&all) / descent.fitted_squares(&problem);
-        let error = (problem.residual_variance(&descent.best.errors) * optimism.max(1.0)).sqrt();
+        let optimism = validation.held_out_squares(&all) / validation.fitted_squares();
+        let fitted_error = problem.residual_variance(&descent.best.errors).sqrt();
+        let error = fitted_error * optimism.max(1.0).sqrt();
         Ok(Some(Explanation {
             values,
             descent,
             error,
+            fitted_error,
         }))
     }
 

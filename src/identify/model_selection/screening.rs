@@ -17,7 +17,7 @@ const DIFFERENCE: f64 = 1e-2;
 /// Effort limits are tried at these shares of the largest effort that the motion asked for.
 const LIMIT_SHARES: [f64; 7] = [0.85, 0.68, 0.54, 0.42, 0.32, 0.24, 0.17];
 /// What a scan finds is followed up if it leaves no more than this share of the squared error.
-const SCAN_HELPS: f64 = 0.9;
+const SCAN_HELPS: f64 = 0.94;
 
 pub struct Screening {
     /// The indices, in the model space, of the variables that were linearized.
@@ -166,15 +166,49 @@ pub fn scan_backlash(space: &ModelSpace, explanation: &Explanation) -> Result<Op
         }
         values
     };
-    let mut tried = Vec::from([0.0, 0.3, 0.5, 0.7, 0.85].map(turned));
+    best_of_scan(
+        space,
+        explanation,
+        [0.0, 0.3, 0.5, 0.7, 0.85].map(turned).into(),
+    )
+}
+
+/// While a joint creeps all the way within a pause, a little less creep changes nothing, so the
+/// derivative promises nothing. Returns the values with much firmer friction, if that errs less.
+pub fn scan_sticking(space: &ModelSpace, explanation: &Explanation) -> Result<Option<Values>> {
+    let creeps = space.candidates(Term::Sticking);
+    let firmer = |share: f64| {
+        let mut values = explanation.values.clone();
+        for &index in &creeps {
+            values[index] = Some(space.problem.variables[index].within_bounds(share.ln()));
+        }
+        values
+    };
+    if creeps.is_empty() {
+        return Ok(None);
+    }
+    best_of_scan(
+        space,
+        explanation,
+        [1.0, 0.2, 0.05, 0.015].map(firmer).into(),
+    )
+}
+
+/// The best of some values, if it errs clearly less than the first.
+fn best_of_scan(
+    space: &ModelSpace,
+    explanation: &Explanation,
+    mut tried: Vec<Values>,
+) -> Result<Option<Values>> {
+    let problem = &space.problem;
     let robots: Vec<_> = tried
         .iter()
         .map(|values| problem.partly_authored(values))
         .collect();
-    let variances: Vec<f64> = problem
-        .errors(None, &robots)?
+    let errors = problem.errors(Some(&explanation.descent.noise), &robots)?;
+    let variances: Vec<f64> = errors
         .iter()
-        .map(|errors| problem.residual_variance(errors))
+        .map(|own| problem.residual_variance(own))
         .collect();
     let best = lowest(variances.iter().copied());
     Ok((variances[best] < SCAN_HELPS * variances[0]).then(|| tried.swap_remove(best)))

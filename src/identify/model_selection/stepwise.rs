@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use super::cross_validation::CrossValidation;
 use super::explanation::{Explanation, ModelSpace, given};
 use super::restore::unneeded_by_joint;
-use super::screening::{Screening, scan_backlash, scan_effort_limits};
+use super::screening::{Screening, scan_backlash, scan_effort_limits, scan_sticking};
 use super::term::{DECISIVE, Term};
 use crate::diagnostic::Result;
 use crate::model::ParameterType;
@@ -70,14 +70,25 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
             .filter(|term| !settled.contains(term) && surplus(term) < 1.0)
             .collect();
         queue.sort_by(|a, b| surplus(a).total_cmp(&surplus(b)));
-        // Where derivatives promise nothing of these, a scan may still find something.
+        // Where derivatives promise nothing of these, a scan may still find something. Sticking
+        // changes the pauses of every motion, so it comes before what could imitate that.
         let mut scanned = vec![Term::EffortLimits, Term::Backlash];
         scanned.retain(|term| !settled.contains(term) && !queue.contains(term));
         queue.extend(&scanned);
+        let mut firmer = None;
+        if !settled.contains(&Term::Sticking) {
+            firmer = scan_sticking(space, current)?;
+        }
+        if firmer.is_some() {
+            queue.retain(|term| *term != Term::Sticking);
+            queue.insert(0, Term::Sticking);
+        }
         let mut better = None;
         for term in queue {
             settled.insert(term);
-            let values = if !scanned.contains(&term) {
+            let values = if term == Term::Sticking && firmer.is_some() {
+                firmer.take()
+            } else if !scanned.contains(&term) {
                 Some(space.adding(term, &current.values))
             } else if term == Term::Backlash {
                 scan_backlash(space, current)?
@@ -92,7 +103,7 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
                 Some(own) if term == Term::JointSpring => without_weak_springs(space, own)?,
                 other => other,
             };
-            let left = tried.as_ref().map_or(1.0, |own| own.error / current.error);
+            let left = tried.as_ref().map_or(1.0, |own| own.error_over(current));
             if tried.is_some() || !scanned.contains(&term) {
                 grown.error_left.insert(term, left);
             }
@@ -158,7 +169,7 @@ fn drop_if_replaced(space: &ModelSpace, grown: &mut Grown, term: Term) -> Result
         }
     }
     if let Some(smaller) = space.try_out(&without, current)? {
-        let left = current.error / smaller.error;
+        let left = current.error_over(&smaller);
         if left >= term.most_error_left() {
             grown.error_left.insert(term, left);
             grown.explanation = smaller;

@@ -96,25 +96,6 @@ pub struct Descent {
     pub converged: bool,
 }
 
-impl Descent {
-    /// The least weighted sum of squares that its linearization allows, with the prior.
-    pub fn fitted_squares(&self, problem: &Problem) -> f64 {
-        let (hessian, gradient) = self.linearization.equations();
-        let room = |(variable, &at): (&Variable, &f64)| variable.room(at, f64::INFINITY, true);
-        let room: Vec<_> = problem
-            .variables
-            .iter()
-            .zip(&self.linearized_at)
-            .map(room)
-            .collect();
-        let step = bounded_step(&hessian, &gradient, &room);
-        self.linearization
-            .sum(|_| true)
-            .squares_after(&step)
-            .max(f64::MIN_POSITIVE)
-    }
-}
-
 /// Descends from `start`, which must be finite.
 pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) -> Result<Descent> {
     let slot = problem.cursor.next_slot();
