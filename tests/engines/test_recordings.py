@@ -117,7 +117,7 @@ def test_touches_of_the_table_are_left_out(usdtune, data, tmp_path):
     found = [own for own in report["disturbances"] if own["recording"].endswith("holdout.csv")]
     for touch in (3.5, 7, 21.5):
         assert any(own["start"] < touch < own["end"] for own in found)
-    shoulders = [p for p in entries(report, "joint_friction") if p["name"].startswith("shoulder")]
+    shoulders = [p for p in entries(report, "joint_friction") if "shoulder" in p["name"]]
     assert len(shoulders) == 2
     assert all(entry["final"] < 0.6 for entry in shoulders)
 

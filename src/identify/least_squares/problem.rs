@@ -310,7 +310,13 @@ impl<'a> Problem<'a> {
             let alike: Vec<f64> = alike.map(own).collect();
             // Of an even number, the median from either end and the mean of those two.
             let middles = [1.0, -1.0].map(|sign| sign * median(alike.iter().map(|own| sign * own)));
-            let seen = 0.5 * (own(index) + mean(middles));
+            // The axes of a pose or a force are one measurement, and a still axis is no more precise.
+            let usual = if channel.signal.is_of_a_joint() {
+                mean(middles)
+            } else {
+                mean(alike.iter().copied())
+            };
+            let seen = 0.5 * (own(index) + usual);
             channel.floor + if self.weights.by_noise { seen } else { common }
         };
         self.channels.iter().enumerate().map(variance).collect()

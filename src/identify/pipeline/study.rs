@@ -111,7 +111,7 @@ impl<'a> Study<'a> {
             &blocks,
             &mut findings,
         )?;
-        if groups.is_empty() && !(task.chooses_terms && !asset.joints.is_empty()) {
+        if groups.is_empty() && (!task.chooses_terms || asset.joints.is_empty()) {
             return nothing_to_fit(asset).fail();
         }
         let mut unsound = Vec::new();

@@ -85,9 +85,9 @@ impl<'a> JointEquations<'a> {
         // Small steps cross no kink of a replay, and long ones step over its roughness. Which of
         // the two matters depends on how closely the data is matched.
         let relative_error = problem.rmse(errors, signal) / problem.variation(signal);
-        let step = (DIFFERENCE_PER_ERROR * relative_error.powi(2))
-            .max(DIFFERENCES[0])
-            .min(DIFFERENCES[1]);
+        // A signal that neither varies nor errs gives NaN, which `max` drops.
+        let wanted = (DIFFERENCE_PER_ERROR * relative_error.powi(2)).max(DIFFERENCES[0]);
+        let step = wanted.min(DIFFERENCES[1]);
         let (linearization, information) = problem.linearize_twice(noise, &point, step)?;
         let deviations = prior_deviations(&problem.variables, values);
         let mut prior = PriorEquations::independent(&problem.variables, &point, &deviations);
