@@ -14,7 +14,6 @@ pub mod network;
 mod parameter;
 mod pattern;
 mod recording;
-mod setup;
 
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
@@ -32,4 +31,3 @@ pub use parameter::{
 };
 pub use pattern::glob_matches;
 pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};
-pub use setup::Setup;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::spec::RunSpec;
-use super::spec::recipe::Recipe;
+use super::spec::recipe::{DEFAULT_RECIPE, Recipe};
 use super::store::accepted::AcceptedRun;
 use super::store::folder::Folder;
 use crate::diagnostic::{Error, Progress, Result};
@@ -61,7 +61,7 @@ pub fn excite(
         folder.spare(&names, inputs)?;
     }
 
-    let recipe = Recipe::load(spec.recipe_name())?;
+    let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
     let demanded = !spec.select.is_empty();
     let design = excite::excite(&Brief {
         robot,
@@ -69,7 +69,11 @@ pub fn excite(
         rated_efforts: &asset.rated_efforts(),
         wishes,
         conditions: &spec.conditions,
-        selections: &spec.selections(&recipe),
+        selections: if demanded {
+            &spec.select
+        } else {
+            &recipe.select
+        },
         demanded,
         weights: spec.residuals.unwrap_or(recipe.residuals),
         earlier: accepted.as_ref().map_or(&[], |own| &own.inputs.training),

@@ -3,7 +3,6 @@
 #![allow(clippy::disallowed_methods)]
 
 mod apply;
-mod auto;
 mod batch;
 mod contact;
 mod convert;
@@ -18,8 +17,6 @@ mod load_friction;
 mod randomize;
 mod releases;
 mod serve;
-mod springs;
 mod support;
 mod usage;
-mod verdict;
 mod verify;

@@ -8,11 +8,9 @@ mod divergence;
 mod initial_state;
 mod replay;
 mod setup;
-mod velocity;
 
-pub use conditions::{Conditions, Payload};
+pub use conditions::Conditions;
 pub use contact_events::{ContactEvents, ContactSetup, MISPLACED, spoken_length};
-pub use control::{Purpose, joint_index};
+pub use control::Purpose;
 pub use divergence::{divergence, explicit_limit};
 pub use setup::Experiment;
-pub use velocity::VelocityFault;

@@ -1,16 +1,14 @@
 //! Takes a selection through the search and the assessment, to estimates.
 
-mod deployment;
-mod findings;
 mod fit;
-mod refine;
-mod search;
+mod forecast;
 mod settings;
+mod solver;
 mod study;
 mod throughput;
 
 pub use fit::Fit;
-pub use search::Search;
 pub use settings::Settings;
+pub use solver::Search;
 pub use study::{Study, Task};
 pub use throughput::throughput;

@@ -2,7 +2,6 @@
 
 use nalgebra::{Unit as Direction, Vector3};
 
-use super::mjc;
 use super::reader::Reader;
 use crate::diagnostic::Code;
 use crate::model::ParameterType::{
@@ -140,7 +139,14 @@ impl Reader<'_> {
         else {
             return 0.0;
         };
-        value * self.units.si(mjc::angle_unit(self.scene()), joint.kind)
+        let unit = match self
+            .scene()
+            .and_then(|scene| scene.text("mjc:compiler:angle"))
+        {
+            Some("radian") => Unit::Radians,
+            _ => Unit::Degrees,
+        };
+        value * self.units.si(unit, joint.kind)
     }
 
     fn limits(&self, prim: &Prim, joint: &Joint) -> Bounds {
@@ -198,10 +204,9 @@ impl Reader<'_> {
     }
 
     fn read_mujoco_terms(&mut self, prim: &Prim, joint: &mut Joint) {
-        joint.spring_rest = self.mujoco_position(joint, mjc::SPRING_REST);
+        joint.spring_rest = self.mujoco_position(joint, "mjc:springref");
         if self.reads_mjc(prim) {
-            joint.friction_softness =
-                softness(prim, mjc::FRICTION_REFERENCE, mjc::FRICTION_IMPEDANCE);
+            joint.friction_softness = softness(prim, "mjc:solreffriction", "mjc:solimpfriction");
             if prim.flag("mjc:actuatorgravcomp") == Some(true) {
                 let message = "`mjc:actuatorgravcomp` is not simulated";
                 let remedy = "record motion that stays within the effort limit";

@@ -1,6 +1,156 @@
-//! Selected values come back, whichever optimizer, thread count or interruption.
+//! Whole fits of robots whose true values are known.
 
-use super::*;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::dynamics::specimens::{commands, multisine, recorded, tree};
+
+use ParameterType::*;
+
+use crate::diagnostic::{Code, Progress, Result};
+use crate::identify::experiment::{Conditions, Experiment, Purpose};
+use crate::identify::least_squares::{
+    ASSUMED_CORRELATION, Checkpoint, Evaluation, NoiseModel, SearchStates, Weights, gradients,
+};
+use crate::identify::parameters::Selection;
+use crate::identify::pipeline::{Fit, Settings, Study, Task};
+use crate::identify::residual::{Coverage, Signal};
+use crate::identify::solve::{Optimizer, search_from};
+use crate::identify::uncertainty::{Estimate, Verdict, examine_roughness};
+use crate::identify::validation::Score;
+use crate::model::{
+    Articulation, BodyChannels, Bounds, Engine, Owner, Parameter, ParameterType, Recording,
+    TorqueSemantics,
+};
+
+const JOINT_VALUES: &str = "joint_friction,joint_viscous_friction,joint_armature";
+
+/// An asset, the real robot that it stands for, and what was recorded of that.
+struct Bench {
+    asset: Articulation,
+    truth: Articulation,
+    experiments: Vec<Experiment>,
+    settings: Settings,
+    progress: Progress,
+    /// Whether the selection counts as the user's own, and not a recipe's.
+    demanded: bool,
+}
+
+impl Bench {
+    /// Two joints, to which the real robot adds friction and armature.
+    fn new() -> Self {
+        let mut bench = Self::exact();
+        for (index, joint) in bench.truth.joints.iter_mut().enumerate() {
+            let size = 1.0 - 0.4 * index as f64;
+            (joint.friction, joint.static_friction) = (0.5 * size, 0.5 * size);
+            (joint.viscous_friction, joint.armature) = (0.8 * size, 0.06 * size);
+        }
+        bench
+    }
+
+    /// The same two joints, with nothing added.
+    fn exact() -> Self {
+        let asset = tree(11, &[None, Some(0)]);
+        Self {
+            truth: asset.clone(),
+            asset,
+            experiments: Vec::new(),
+            settings: Settings::default(),
+            progress: Progress::default(),
+            demanded: true,
+        }
+    }
+
+    fn set(&mut self, kind: ParameterType, target: usize, value: f64) {
+        Parameter::new(target, kind).set(&mut self.truth, value);
+    }
+
+    /// The real robot's motion under `commands`, with noise on every signal.
+    fn measure(&self, commands: &Recording) -> Recording {
+        let mut random = StdRng::seed_from_u64(self.experiments.len() as u64);
+        let mut recording = recorded(&self.truth, commands);
+        for joint in &mut recording.joints {
+            let series = [
+                (Some(&mut joint.position), 1e-4),
+                (joint.velocity.as_mut(), 5e-3),
+                (joint.effort.as_mut(), 0.02),
+            ];
+            for (values, size) in series {
+                for value in values.into_iter().flatten() {
+                    *value += random.random_range(-size..size);
+                }
+            }
+        }
+        recording
+    }
+
+    fn add(&mut self, recording: Recording, conditions: &Conditions) {
+        let purpose = Purpose::Compare { finds_gains: true };
+        let experiment = Experiment::new(
+            &mut self.asset,
+            recording,
+            conditions,
+            purpose,
+            &mut Vec::new(),
+        );
+        self.experiments.push(experiment.unwrap());
+    }
+
+    fn record(&mut self, seconds: f64) {
+        let motion = multisine(&self.truth, seconds, 0.1 * self.experiments.len() as f64);
+        self.add(self.measure(&motion), &Conditions::default());
+    }
+
+    fn with_study<T>(&self, select: &str, work: impl FnOnce(&Study) -> Result<T>) -> Result<T> {
+        let selections: Vec<Selection> = select.split(',').map(|s| s.parse().unwrap()).collect();
+        work(&Study::new(Task {
+            asset: &self.asset,
+            experiments: &self.experiments,
+            selections: &selections,
+            demanded: self.demanded,
+            weights: Weights::default(),
+            repaired: Vec::new(),
+            settings: &self.settings,
+            progress: &self.progress,
+        })?)
+    }
+
+    fn fit(&self, select: &str) -> Fit {
+        self.with_study(select, |study| study.fit(None)).unwrap()
+    }
+
+    /// Checks the values of the given types on every joint, or every link.
+    #[track_caller]
+    fn assert_recovered(&self, fitted: &Articulation, kinds: &[ParameterType], within: f64) {
+        for parameter in
+            (0..2).flat_map(|target| kinds.iter().map(move |&kind| Parameter::new(target, kind)))
+        {
+            let (found, truth) = (
+                parameter.get(fitted).unwrap(),
+                parameter.get(&self.truth).unwrap(),
+            );
+            let close = found == truth || (found - truth).abs() <= within * truth.abs();
+            assert!(close, "{} is {found}, not {truth}", parameter.label(fitted));
+        }
+    }
+}
+
+fn estimate<'a>(fit: &'a Fit, name: &str) -> &'a Estimate {
+    let mut estimates = fit.estimates.iter().map(|(_, estimate)| estimate);
+    estimates
+        .find(|estimate| estimate.name == name)
+        .expect(name)
+}
+
+fn declared(semantics: TorqueSemantics) -> Conditions {
+    Conditions {
+        torque_semantics: Some(semantics),
+        ..Conditions::default()
+    }
+}
 
 #[test]
 fn a_stiffness_that_is_per_degree_by_mistake_is_no_trap() {
@@ -18,6 +168,17 @@ fn a_stiffness_that_is_per_degree_by_mistake_is_no_trap() {
     );
     // No viscous friction of zero or more would do with the authored damping.
     assert_eq!(fit.robot.joints[0].viscous_friction, 0.0);
+}
+
+#[test]
+fn drive_damping_stays_as_authored_where_viscous_friction_will_do() {
+    let mut bench = Bench::new();
+    bench.record(4.0);
+    let fit = bench.fit(&format!("{JOINT_VALUES},joint_damping"));
+    bench.assert_recovered(&fit.robot, &[JointDamping], 0.0);
+    bench.assert_recovered(&fit.robot, &[JointViscousFriction], 0.02);
+    let damping = estimate(&fit, "joint_damping:joint0");
+    assert_eq!(damping.confounded_with, ["joint_viscous_friction:joint0"]);
 }
 
 #[test]
@@ -247,6 +408,108 @@ fn efforts_without_commands_give_friction_and_possible_bodies() {
 }
 
 #[test]
+fn gains_that_would_absorb_a_wrong_mass_are_held_back_or_flagged() {
+    let mut bench = Bench::new();
+    bench.set(LinkMass, 1, 1.6 * bench.asset.links[1].inertia.mass);
+    bench.record(4.0);
+    let select = format!("{JOINT_VALUES},joint_stiffness");
+    assert_eq!(
+        estimate(&bench.fit(&select), "joint_stiffness:joint1").verdict,
+        Verdict::Suspect
+    );
+    bench.demanded = false;
+    bench.assert_recovered(&bench.fit(&select).robot, &[JointStiffness], 0.0);
+}
+
+#[test]
+fn values_that_stand_in_for_a_term_that_was_left_out_are_suspect() {
+    let advice_after = |change: &dyn Fn(&mut Bench)| {
+        let mut bench = Bench::new();
+        change(&mut bench);
+        bench.record(4.0);
+        let estimates = bench.fit(JOINT_VALUES).estimates.into_iter();
+        let mut suspects = estimates.filter(|(_, e)| e.verdict == Verdict::Suspect);
+        suspects
+            .find_map(|(_, estimate)| estimate.advice)
+            .unwrap_or_default()
+    };
+    assert_eq!(advice_after(&|_| {}), "");
+    let heavier = advice_after(&|bench| {
+        bench.set(LinkMass, 1, 1.6 * bench.asset.links[1].inertia.mass);
+    });
+    assert!(heavier.contains("link masses"), "{heavier}");
+    let later = advice_after(&|bench| {
+        bench.set(ActuatorCommandDelaySeconds, 0, 0.012);
+        bench.set(ActuatorCommandDelaySeconds, 1, 0.012);
+    });
+    assert!(later.contains("a delay"), "{later}");
+}
+
+#[test]
+fn nothing_is_identifiable_of_a_joint_whose_commands_or_neighbour_went_unrecorded() {
+    let verdict_after = |damage: fn(&mut Recording)| {
+        let mut bench = Bench::new();
+        let mut recording = bench.measure(&multisine(&bench.truth, 4.0, 0.0));
+        damage(&mut recording);
+        bench.add(recording, &Conditions::default());
+        estimate(&bench.fit(JOINT_VALUES), "joint_friction:joint1").verdict
+    };
+    assert_eq!(verdict_after(|_| {}), Verdict::Identifiable);
+    assert_eq!(
+        verdict_after(|recording| recording.joints[1].command = None),
+        Verdict::Suspect
+    );
+    assert_eq!(
+        verdict_after(|recording| drop(recording.joints.remove(0))),
+        Verdict::Suspect
+    );
+}
+
+#[test]
+fn a_slope_that_a_longer_nudge_does_not_confirm_is_a_jump() {
+    use crate::identify::uncertainty::roughness::Smoothness;
+    let mut bench = Bench::new();
+    bench.record(4.0);
+    let slopes = bench.with_study("joint_friction,joint_armature:joint0", |study| {
+        let problem = study.problems(Coverage::Long).remove(0);
+        let point = problem.start();
+        let errors = Evaluation::one(&problem, None, point.clone())?.errors;
+        let noise = NoiseModel::estimated(&problem, &errors, ASSUMED_CORRELATION);
+        let mut linearization = problem.linearize(&noise, &point, 1e-3)?;
+        linearization.scale_variables(&[1.0, 5.0, 20.0]);
+        examine_roughness(&problem, &noise, &point, &linearization)
+    });
+    assert_eq!(
+        slopes.unwrap().unwrap().slopes,
+        [Smoothness::Smooth, Smoothness::Rough, Smoothness::OnlyJumps]
+    );
+}
+
+#[test]
+fn the_values_of_a_joint_that_carries_nothing_are_known_only_up_to_a_factor() {
+    let mut bench = Bench::new();
+    for robot in [&mut bench.asset, &mut bench.truth] {
+        robot.links[1].inertia.mass *= 1e-5;
+        robot.links[1].inertia.tensor *= 1e-5;
+    }
+    bench.asset.joints[1].armature = 0.02;
+    bench.set(
+        JointStiffness,
+        1,
+        0.5 * bench.asset.joints[1].actuator.as_ref().unwrap().stiffness(),
+    );
+    bench.record(4.0);
+    let fit = bench.fit(&format!("{JOINT_VALUES},joint_stiffness"));
+    for name in ["joint_stiffness:joint1", "joint_friction:joint1"] {
+        assert_ne!(
+            estimate(&fit, name).verdict,
+            Verdict::Identifiable,
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn recordings_fit_together_under_their_own_gains_and_payloads() {
     let mut bench = Bench::new();
     bench.set(EncoderOffset, 0, 0.04);
@@ -314,6 +577,55 @@ fn a_tracked_pose_shows_an_offset_that_the_joints_cannot() {
         &[EncoderOffset],
         0.01,
     );
+}
+
+#[test]
+fn recordings_that_disagree_are_shown_and_not_averaged_with_confidence() {
+    let mut bench = Bench::new();
+    bench.asset = bench.truth.clone();
+    for friction in [0.35, 0.5, 0.68] {
+        bench.set(JointFriction, 0, friction);
+        bench.record(3.0);
+    }
+    let fit = bench.fit("joint_friction");
+    let disputed = estimate(&fit, "joint_friction:joint0");
+    assert_eq!(
+        (disputed.verdict, disputed.fitted),
+        (Verdict::HeldBack, Some(0.5))
+    );
+    let [low, high] = disputed.spread.unwrap();
+    assert!(
+        (low - 0.35).abs() < 0.02 && (high - 0.68).abs() < 0.02,
+        "{low} {high}"
+    );
+
+    bench.asset.joints[0].friction = 0.0;
+    assert_eq!(
+        estimate(&bench.fit("joint_friction"), "joint_friction:joint0").verdict,
+        Verdict::Suspect
+    );
+}
+
+#[test]
+fn check_names_a_motionless_joint_and_a_confounded_pair() {
+    let mut bench = Bench::exact();
+    bench.truth = tree(4, &[None, None]);
+    bench.set(JointFriction, 0, 1.0);
+    bench.truth.gravity *= 0.0;
+    bench.asset = bench.truth.clone();
+    let mut motion = multisine(&bench.truth, 4.0, 0.0);
+    motion.joints[1].command = Some(vec![0.0; motion.time.len()]);
+    bench.add(bench.measure(&motion), &Conditions::default());
+    let select = "joint_friction,joint_viscous_friction,joint_damping";
+    let (estimates, ..) = bench.with_study(select, |study| study.check()).unwrap();
+    let verdicts: Vec<Verdict> = estimates.iter().map(|estimate| estimate.verdict).collect();
+    assert_eq!(
+        verdicts[..3],
+        [Verdict::Identifiable, Verdict::Weak, Verdict::Weak]
+    );
+    assert_eq!(verdicts[3..], [Verdict::NotIdentifiable; 3]);
+    assert_eq!(estimates[1].confounded_with, ["joint_damping:joint0"]);
+    assert_eq!(bench.fit(select).robot.joints[1], bench.asset.joints[1]);
 }
 
 #[test]
