@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::claim::{MARKER, claim};
-use super::summary::{Outcome, ResidualBlock, Status, Summary, file_names};
+use super::summary::{Outcome, Part, Status, Summary, file_names};
 use super::{Shard, discover};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, name_list};
 use crate::paths::{folder_of, if_present, real, relative};
@@ -65,7 +65,7 @@ pub fn merge(
         files.extend(shard_files(out));
     }
     let mut shards: BTreeMap<usize, (&PathBuf, Summary)> = BTreeMap::new();
-    let mut whole: Option<ResidualBlock> = None;
+    let mut whole: Option<Part> = None;
     for file in &files {
         let summary = Summary::read(file)?;
         let part = summary
@@ -96,7 +96,7 @@ pub fn merge(
         }
         shards.insert(part.shard.index, (file, summary));
     }
-    let Some(ResidualBlock {
+    let Some(Part {
         shard: Shard { count, .. },
         all_runs,
     }) = whole

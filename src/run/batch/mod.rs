@@ -75,7 +75,7 @@ impl Batch<'_> {
         let mut outcomes: Vec<(usize, Outcome)> = outcomes.into_iter().flatten().collect();
         outcomes.sort_by_key(|(position, _)| *position);
         let mut summary = Summary::of(outcomes.into_iter().map(|(_, outcome)| outcome).collect());
-        summary.part = self.shard.map(|shard| summary::ResidualBlock {
+        summary.part = self.shard.map(|shard| summary::Part {
             shard,
             all_runs: jobs.into_iter().map(|job| job.name).collect(),
         });

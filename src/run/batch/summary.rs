@@ -130,7 +130,7 @@ impl Outcome {
 
 /// What a shard's summary says of the whole batch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ResidualBlock {
+pub struct Part {
     #[serde(flatten)]
     pub shard: Shard,
     pub all_runs: Vec<String>,
@@ -143,7 +143,7 @@ pub struct Summary {
     pub counts: BTreeMap<Status, usize>,
     pub runs: Vec<Outcome>,
     #[serde(rename = "shard", default, skip_serializing_if = "Option::is_none")]
-    pub part: Option<ResidualBlock>,
+    pub part: Option<Part>,
 }
 
 /// Of the JSON and of the JUnit file.
