@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use strum::VariantArray;
 
 use super::spec::RunSpec;
 use super::spec::recipe::{DEFAULT_RECIPE, Recipe};
@@ -121,9 +122,7 @@ fn readings(asset: &Asset, options: &StageOptions) -> Vec<Articulation> {
         };
         usd::survey(&asset.stage, &options).unwrap_or_default()
     };
-    let all = [Engine::Newton, Engine::Mujoco, Engine::Physx]
-        .into_iter()
-        .flat_map(read);
+    let all = Engine::VARIANTS.iter().copied().flat_map(read);
     let robots = all.map(|other| other.robot);
     robots
         .filter(|robot| robot.path == asset.robot.path)

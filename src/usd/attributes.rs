@@ -1,6 +1,8 @@
 //! The attributes that hold each value of the parameter table, for each engine. Reading, writing,
 //! lint and diff all use these rows.
 
+use strum::VariantArray;
+
 use super::stage::Prim;
 use super::units::Unit::{self, Degrees, Effort, EffortPerDegree, EffortPerRadian, Inertia, Ratio};
 use super::units::Units;
@@ -26,7 +28,7 @@ const MUJOCO: &[Engine] = &[Engine::Mujoco];
 const PHYSX: &[Engine] = &[Engine::Physx];
 const NEWTON_MUJOCO: &[Engine] = &[Engine::Newton, Engine::Mujoco];
 const NEWTON_PHYSX: &[Engine] = &[Engine::Newton, Engine::Physx];
-const ALL: &[Engine] = &[Engine::Newton, Engine::Mujoco, Engine::Physx];
+const ALL: &[Engine] = Engine::VARIANTS;
 
 const AXIS_API: &str = "PhysxJointAxisAPI:{}";
 const DRIVE_API: &str = "PhysicsDriveAPI:{}";

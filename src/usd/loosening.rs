@@ -1,6 +1,8 @@
 //! Finds the limits that a layer loosens, by reading the stage with and without it as each engine
 //! does. It knows nothing of how the layer was written, so it checks every way of writing one.
 
+use strum::VariantArray;
+
 use super::asset::{Asset, condensed};
 use super::options::StageOptions;
 use super::read;
@@ -103,7 +105,7 @@ pub fn check_limits(
     asked_for: &[(String, ParameterType)],
 ) -> Result<Vec<Diagnostic>> {
     let mut findings = Vec::new();
-    for engine in [Engine::Newton, Engine::Mujoco, Engine::Physx] {
+    for &engine in Engine::VARIANTS {
         let options = StageOptions {
             engine: Some(engine),
             ..options.clone()
