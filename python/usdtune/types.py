@@ -28,6 +28,8 @@ class Prospect(TypedDict):
     prim: str
     param_type: str
     verdict: str
+    plausible_range: list[float] | None
+    caveats: list[str]
     confounded_with: list[str]
     advice: str | None
 
@@ -63,12 +65,43 @@ class Comparison(TypedDict):
     recordings: list[dict[str, Any]]
 
 
+class _ModelTerm(TypedDict):
+    term: str
+    included: bool
+    written: bool
+    gain: float
+
+
+class ModelTerm(_ModelTerm, total=False):
+    """A candidate term, the share of the error that it removes, and what kept it out."""
+
+    obstacle: str
+
+
+class Disturbance(TypedDict):
+    """A stretch, in the recording's seconds, in which something outside the model acted."""
+
+    recording: str
+    start: float
+    end: float
+    joints: list[str]
+    holdout: bool
+
+
+class NextStep(TypedDict):
+    """A shell command whose paths start from the run's folder."""
+
+    why: str
+    command: str
+
+
 class _Judged(TypedDict):
     schema_version: int
     stage: str
     robot: str
     engine: str
     timestep: float
+    model: list[ModelTerm]
     telemetry: list[dict[str, Any]]
     findings: list[Finding]
 
@@ -79,8 +112,12 @@ class Report(_Judged):
     tool_version: str
     accepted: bool
     objections: list[str]
+    next_steps: list[NextStep]
     parameters: list[Parameter]
     validation_comparison: Comparison
+    with_recording_terms: dict[str, Change] | None
+    disturbances: list[Disturbance]
+    without_disturbances: dict[str, Change] | None
     training_rmse: float | None
     also: list[dict[str, Any]]
     pins: dict[str, Any]

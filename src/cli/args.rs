@@ -6,9 +6,9 @@ use clap::Args;
 
 use super::Console;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::identify::{Conditions, Optimizer, Selection};
+use crate::identify::{Conditions, Optimizer, Payload, Selection};
 use crate::model::{ActuatorRuntime, DeclaredGains, Engine, Feedforward, TorqueSemantics};
-use crate::run::{self, Recipe, RunSpec, Source};
+use crate::run::{self, DEFAULT_RECIPE, Recipe, RunSpec, Source};
 use crate::usd::StageOptions;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -93,6 +93,9 @@ pub struct RecordingArgs {
     /// Gravity in the base's frame, m/s², if the robot was mounted otherwise than in the stage
     #[arg(long, value_name = "X,Y,Z", value_parser = vector, allow_hyphen_values = true)]
     gravity: Option<[f64; 3]>,
+    /// A load that a link carried: kg, and m in the link's frame; repeatable
+    #[arg(long = "payload", value_name = "LINK=MASS[,X,Y,Z]", value_parser = payload)]
+    payloads: Vec<Payload>,
     /// Commands to motors are efforts, however much they look like positions
     #[arg(long)]
     effort_commands: bool,
@@ -132,13 +135,24 @@ pub fn vector(text: &str) -> Result<[f64; 3], &'static str> {
         .ok_or("expected three numbers, as in 0,0,-9.81")
 }
 
+fn payload(text: &str) -> Result<Payload, &'static str> {
+    const FORM: &str = "expected LINK=MASS or LINK=MASS,X,Y,Z in kg and m, as in hand=0.5,0,0,0.1";
+    let (link, numbers) = text.rsplit_once('=').ok_or(FORM)?;
+    let (mass, position) = numbers.split_once(',').unwrap_or((numbers, "0,0,0"));
+    Ok(Payload {
+        link: link.trim().to_owned(),
+        mass: non_negative(mass).or(Err(FORM))?,
+        position: vector(position).or(Err(FORM))?,
+    })
+}
+
 impl RecordingArgs {
     pub fn apply(&self, spec: &mut RunSpec) {
         let given = Conditions {
             gains: self.gains.clone(),
             feedforward: self.feedforward,
             gravity: self.gravity,
-            payloads: Vec::new(),
+            payloads: self.payloads.clone(),
             torque_semantics: self.torque_semantics,
             effort_commands: self.effort_commands,
             contact: (self.contact || self.no_contact).then_some(self.contact),
@@ -207,6 +221,9 @@ pub struct SpecArgs {
     /// Like --select, but all that match get one value
     #[arg(long, value_name = "TYPE[:GLOB],…", value_delimiter = ',')]
     tie: Vec<Selection>,
+    /// Keep the recipe, and give all that match one value
+    #[arg(long, value_name = "TYPE[:GLOB],…", value_delimiter = ',')]
+    tie_in_recipe: Vec<Selection>,
     /// Also write the values where these engines read them, and replay the holdout under each
     #[arg(long, value_name = "ENGINE,…", value_delimiter = ',')]
     also: Vec<Engine>,
@@ -231,7 +248,7 @@ pub struct SpecArgs {
 fn recipe_help() -> String {
     let names: Vec<&str> = Recipe::names().collect();
     format!(
-        "What to fit: a file, or one of {} [default: drive_calibration_inair]",
+        "What to fit: a file, or one of {} [default: {DEFAULT_RECIPE}]",
         names.join(", ")
     )
 }
@@ -262,6 +279,20 @@ impl SpecArgs {
         // A selection and weights that were made for another recipe are stale.
         if self.recipe.is_some() && self.recipe != spec.recipe {
             (spec.recipe, spec.select, spec.residuals) = (self.recipe.clone(), Vec::new(), None);
+        }
+        if self.recipe.as_deref() == Some(DEFAULT_RECIPE) {
+            spec.select.clear();
+        }
+        if !self.tie_in_recipe.is_empty() {
+            spec.tie_in_recipe.clone_from(&self.tie_in_recipe);
+        }
+        if self.select.is_empty() && !self.tie.is_empty() {
+            let message =
+                "--tie without --select fits only what it names, and nothing of the recipe";
+            spec.findings.push(
+                Diagnostic::warning(Code::OnlyTied, message)
+                    .remedy("to fit the rest too, pass --tie-in-recipe instead"),
+            );
         }
         if !(self.select.is_empty() && self.tie.is_empty()) {
             let tied = self.tie.iter().map(|selection| Selection {

@@ -7,7 +7,7 @@ use clap::Args;
 use super::Console;
 use super::args::SpecArgs;
 use super::console::{Answer, Format};
-use crate::diagnostic::{Progress, Result};
+use crate::diagnostic::{Progress, Result, said_once};
 use crate::report::CheckReport;
 use crate::run;
 
@@ -27,7 +27,7 @@ pub struct Check {
 impl Check {
     pub fn run(self, console: &Console) -> Result<Answer> {
         let report = run::check(&self.spec.spec(console)?, &Progress::default())?;
-        console.tell(&report.findings);
+        console.tell(&said_once(&report.findings));
         console.show(self.format, &report, CheckReport::summary)?;
         Ok(report.ok.into())
     }

@@ -29,7 +29,7 @@ pub struct Excite {
     /// Aim at what this accepted run left weak, with its values and options
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
-    /// What will be fitted: a file, or a built-in recipe [default: drive_calibration_inair]
+    /// What will be fitted: a file, or a built-in recipe [default: auto]
     #[arg(long, value_name = "NAME|FILE")]
     recipe: Option<String>,
     /// The parameters to design for, in place of the recipe's

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::args::SpecArgs;
 use super::console::{Answer, Format};
 use super::{Console, interrupt};
-use crate::diagnostic::{Progress, Result, Stage};
+use crate::diagnostic::{Progress, Result, Stage, said_once};
 use crate::report::Report;
 use crate::run::{self, Exports, RunSpec};
 
@@ -77,7 +77,7 @@ pub fn fit(
     console: &Console,
 ) -> Result<Report> {
     let report = run::fit(spec, out, force, &with_bar(interrupt::prompt(), console))?;
-    console.tell(&report.findings);
+    console.tell(&said_once(&report.findings));
     console.print(&match format {
         Format::Json => report.text_for(out),
         Format::Text if report.accepted => {

@@ -191,6 +191,49 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// For people to read: findings that differ only in their file, and in the figures that go with it,
+/// become one. Errors stay as they are.
+pub fn said_once(findings: &[Diagnostic]) -> Vec<Diagnostic> {
+    let wording = |finding: &Diagnostic| -> Vec<String> {
+        let words = finding.message.split_whitespace();
+        let is_figure = |word: &&str| {
+            word.trim_start_matches(['(', '-'])
+                .starts_with(|c: char| c.is_ascii_digit())
+        };
+        words
+            .filter(|word| !is_figure(word))
+            .map(str::to_owned)
+            .collect()
+    };
+    let mut said: Vec<(Diagnostic, Vec<&Path>)> = Vec::new();
+    for finding in findings {
+        let repeats = |(known, _): &&mut (Diagnostic, Vec<&Path>)| {
+            known == finding
+                || finding.severity != Severity::Error
+                    && (known.code, known.severity, &known.prim)
+                        == (finding.code, finding.severity, &finding.prim)
+                    && known.file != finding.file
+                    && wording(known) == wording(finding)
+        };
+        match said.iter_mut().find(repeats) {
+            Some((known, others)) => {
+                let is_new = |file: &&Path| known.file != finding.file && !others.contains(file);
+                let file = finding.file.as_deref().filter(is_new);
+                others.extend(file);
+            }
+            None => said.push((finding.clone(), Vec::new())),
+        }
+    }
+    let counted = |(mut finding, others): (Diagnostic, Vec<&Path>)| {
+        if !others.is_empty() {
+            let files = name_list(others.iter().map(|file| file.to_string_lossy()));
+            finding.message += &format!(" (likewise in {files})");
+        }
+        finding
+    };
+    said.into_iter().map(counted).collect()
+}
+
 /// Joins names for a message, cutting a long list short.
 pub fn name_list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 16;
@@ -206,6 +249,7 @@ pub fn name_list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 pub fn rounded(value: f64, digits: usize) -> String {
     let scientific = format!("{value:.*e}", digits - 1);
     match scientific.parse::<f64>() {
+        _ if value.is_nan() => "undefined".to_owned(),
         Ok(0.0) => "0".to_owned(),
         Ok(short) if (1e-4..1e7).contains(&short.abs()) => short.to_string(),
         Ok(short) => format!("{short:e}"),

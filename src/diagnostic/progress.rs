@@ -54,11 +54,6 @@ impl Progress {
         self
     }
 
-    /// For side work, which is cancelled with the rest but is of no interest to a listener.
-    pub fn muted(&self) -> Self {
-        Self::cancelled_by(self.cancelled.clone())
-    }
-
     pub fn report(&self, stage: Stage) {
         if let Some(listener) = &self.listener {
             listener(stage);

@@ -12,6 +12,7 @@ use crate::model::{
 
 fn robot(links: Vec<Link>, joints: Vec<Joint>) -> Articulation {
     Articulation {
+        setup: Default::default(),
         path: "/robot".to_owned(),
         links,
         joints,

@@ -371,8 +371,14 @@ fn every_value_of_a_joint_reaches_its_row() {
     let mechanism = &Mechanism::limbs(&robot, &[None], Firmware::plain(&robot))[0];
     let kinds = ParameterType::ALL.iter().filter(|kind| kind.is_of_joint());
     for (count, parameter) in kinds.flat_map(|kind| kind.on(0)).enumerate() {
-        let value = 0.25 * (count + 1) as f64;
+        let mut value = 0.25 * (count + 1) as f64;
+        let before = parameter.get(&robot);
         parameter.set(&mut robot, value);
+        if parameter.kind == ParameterType::JointFrictionCreep {
+            // It is reached by iteration, and only as far as MuJoCo's impedance allows.
+            value = parameter.get(&robot).unwrap();
+            assert_ne!(Some(value), before);
+        }
         let row = coefficients::pack::<f64>((), &[Coefficients::new(mechanism, &robot)])[0];
         let found = row.components::<8>(parameter.kind)[parameter.component];
         assert!((found - value).abs() < 1e-12, "{parameter:?}: {found}");

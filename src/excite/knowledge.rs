@@ -11,7 +11,7 @@ use super::limits::{JointLimits, Role};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Mechanism};
 use crate::identify::{
-    Assessment, Coverage, Estimate, Experiment, Fold, Group, NoiseModel, Problem, ResidualBlock,
+    Coverage, Estimate, Experiment, Fold, Group, Intervals, NoiseModel, Problem, ResidualBlock,
     Selection, Signal, Variable, Verdict, WeightedChannel, advice, blocks_of, information_at,
     motion_scales, promote_for_search, residual_blocks, resolve_selections, robot_at,
 };
@@ -318,7 +318,7 @@ impl<'a> Knowledge<'a> {
         let noise = NoiseModel {
             variances: problem.channels.iter().map(variance).collect(),
             correlation_time: 0.0,
-            robust: false,
+            thresholds: Vec::new(),
         };
         let mut linearization = problem.linearize(&noise, &self.point, 1e-3)?;
         linearization.folds.push(Fold {
@@ -326,8 +326,8 @@ impl<'a> Knowledge<'a> {
             gradient: DVector::zeros(self.point.len()),
             ..linearization.sum(|_| false)
         });
-        let assessment = Assessment::new(&problem, &self.point, &linearization, false);
-        let mut estimates = [assessment.estimates(&self.base), self.aside.clone()].concat();
+        let intervals = Intervals::expected(&problem, &self.point, &linearization);
+        let mut estimates = [intervals.forecast(&self.base), self.aside.clone()].concat();
         estimates.sort_by_key(|(parameter, _)| (parameter.kind.is_inertial(), *parameter));
         Ok(estimates
             .into_iter()

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
+use super::setup::Setup;
 use super::{Actuator, Contact, Inertia, Joint, Softness, Stepping};
 
 /// One robot, as one engine understands its asset.
@@ -23,6 +24,7 @@ pub struct Articulation {
     pub gravity: Vector3<f64>,
     pub stepping: Stepping,
     pub contact: Contact,
+    pub setup: Setup,
 }
 
 /// A rigid body and its attachment to its parent.

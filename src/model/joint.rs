@@ -62,6 +62,39 @@ impl Default for Softness {
     }
 }
 
+impl Softness {
+    /// For friction, s: a joint that should stick moves at this times the acceleration that its
+    /// load would give it.
+    pub fn creep(&self) -> f64 {
+        let [initial, full] =
+            [self.impedance.initial, self.impedance.full].map(|d| d.clamp(1e-4, 0.9999));
+        let damping = if self.reference[0] > 0.0 {
+            2.0 / self.reference[0]
+        } else {
+            -self.reference[1]
+        };
+        (1.0 - initial) / initial * full / damping
+    }
+
+    /// Changes the time constant and the impedance by like shares, until the creep is as given.
+    /// MuJoCo takes no time constant below two of its steps, which are `timestep` s.
+    pub fn set_creep(&mut self, creep: f64, timestep: f64) {
+        let factor = creep / self.creep();
+        if self.reference[0] > 0.0 {
+            let shortest = (2.0 * timestep).min(self.reference[0]);
+            self.reference[0] = (self.reference[0] * factor.sqrt()).max(shortest);
+        }
+        // The creep is nearly proportional to 1 − impedance, so this converges within a few rounds.
+        for _ in 0..12 {
+            let (factor, law) = (creep / self.creep(), self.impedance);
+            let odds = factor * (1.0 - law.initial) / law.initial;
+            let initial = (1.0 / (1.0 + odds)).clamp(0.5, 0.9999);
+            let full = 1.0 - (1.0 - law.full) * (1.0 - initial) / (1.0 - law.initial).max(1e-4);
+            (self.impedance.initial, self.impedance.full) = (initial, full.clamp(0.5, 0.9999));
+        }
+    }
+}
+
 /// Newton's way to state a limit's softness; it replaces [`Softness::reference`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LimitSpring {
@@ -107,6 +140,12 @@ pub struct Joint {
     pub spring_rest: f64,
     /// What a recording's encoder reads where the position is zero, rad or m. Never in an asset.
     pub encoder_offset: f64,
+    /// The play between the joint and a recording's encoder, rad or m. Never in an asset.
+    pub backlash: f64,
+    /// What a recording's effort sensor reads at zero effort. Never in an asset.
+    pub sensor_offset: f64,
+    /// Coulomb friction between that sensor and the link, effort. Never in an asset.
+    pub sensor_friction: f64,
     /// The joint's one control owner.
     pub actuator: Option<Actuator>,
 }
@@ -134,6 +173,9 @@ impl Joint {
             spring_stiffness: 0.0,
             spring_rest: 0.0,
             encoder_offset: 0.0,
+            backlash: 0.0,
+            sensor_offset: 0.0,
+            sensor_friction: 0.0,
             actuator: None,
         }
     }

@@ -14,6 +14,7 @@ pub mod network;
 mod parameter;
 mod pattern;
 mod recording;
+mod setup;
 
 pub use actuator::{Actuator, Clamp, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
@@ -31,3 +32,4 @@ pub use parameter::{
 };
 pub use pattern::glob_matches;
 pub use recording::{BodyChannels, Channels, Recording, TorqueSemantics};
+pub use setup::Setup;

@@ -10,17 +10,15 @@ use nalgebra::{DMatrix, DVector, Matrix3, Vector3};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand_distr::StandardNormal;
-use rayon::prelude::*;
 
 use crate::diagnostic::{Code, Diagnostic, Progress, Result};
-use crate::dynamics::connected;
 use crate::identify::{
-    Coverage, Estimate, Experiment, Linearization, Problem, ResidualBlock, Selection, Variable,
-    Verdict, Weights, definite_inverse, information_at, motion_scales, residual_blocks,
-    resolve_selections, robot_at,
+    Coverage, Disturbance, Estimate, Experiment, JointEquations, Problem, ResidualBlock, Selection,
+    Variable, Verdict, Weights, assign_families, information_at, is_nuisance, motion_scales,
+    residual_blocks, resolve_selections, robot_at, unselected_variables,
 };
 use crate::model::{Articulation, Inertia, Parameter, ParameterType, TENSOR_ENTRIES, Transform};
-use crate::signal::{extremes, student_95};
+use crate::signal::extremes;
 
 /// Plain draws that are tried before one is walked into what is possible.
 const PLAIN_TRIES: usize = 8;
@@ -28,13 +26,14 @@ const SWEEPS: usize = 8;
 /// The least deviation that the prior gives a value that the data sees, in its variable.
 const NARROWEST_PRIOR: f64 = 0.35;
 
-/// A deviation above this share of a run's is that one, worked out again.
-const SAME_INTERVAL: f64 = 0.8;
-
 /// A finished fit.
 pub struct Fitted<'a> {
     pub robot: &'a Articulation,
+    /// The untuned robot, which tells what joints and links are alike.
+    pub authored: &'a Articulation,
     pub experiments: &'a [Experiment],
+    /// The stretches of them that the fit left out.
+    pub disturbances: &'a [Disturbance],
     pub selections: &'a [Selection],
     pub estimates: &'a [Estimate],
     pub weights: Weights,
@@ -43,7 +42,7 @@ pub struct Fitted<'a> {
 }
 
 pub struct Posterior {
-    blocks: Vec<Block>,
+    block: Option<Block>,
     /// What the data does not see, or what recordings disagree on: drawn evenly from a range.
     loose: Vec<Variable>,
     /// Each parameter that varies, and whether the data decides how.
@@ -64,74 +63,75 @@ impl Posterior {
             &parts,
             &mut Vec::new(),
         )?;
-        let (mut seen, mut loose, mut doubts) = (Vec::new(), Vec::new(), BTreeMap::new());
-        for group in &groups {
-            let name = group.members[0].label(robot);
-            let estimate = fitted
-                .estimates
-                .iter()
-                .find(|estimate| estimate.name == name);
-            let (Some(estimate), Some(mut prior)) = (
-                estimate,
-                Some(Variable::new(group, robot, &scales)).filter(|own| own.authored().is_finite()),
-            ) else {
-                continue;
-            };
-            match (estimate.verdict, estimate.spread) {
-                (Verdict::Suspect | Verdict::Weak, _)
-                    if estimate.interval_95.is_none() && !estimate.param_type.is_inertial() =>
-                {
-                    loose.push(prior)
+        let taken: BTreeSet<Parameter> =
+            groups.iter().flat_map(|own| own.members.clone()).collect();
+        let selected = groups.iter().map(|own| Variable::new(own, robot, &scales));
+        let others =
+            unselected_variables(robot, &parts, &scales, true, |own| !taken.contains(&own));
+        let estimates: BTreeMap<&str, &Estimate> = fitted
+            .estimates
+            .iter()
+            .map(|own| (&own.name[..], own))
+            .collect();
+
+        let (mut seen, mut loose, mut nuisance) = (Vec::new(), Vec::new(), Vec::new());
+        let mut least_deviations = Vec::new();
+        for mut variable in selected
+            .chain(others)
+            .filter(|own| own.authored().is_finite())
+        {
+            let estimate = estimates.get(&variable.members[0].label(robot)[..]);
+            match estimate.map(|own| (treatment(own), own)) {
+                Some((Treatment::Together, estimate)) => {
+                    least_deviations.push(reaching_deviation(&variable, estimate));
+                    seen.push(centred(&variable));
                 }
-                (Verdict::Suspect, _) => {
-                    doubts.insert(group.members[0], doubted_deviation(&prior, estimate));
-                    seen.push(prior);
+                Some((Treatment::Evenly(spread), _)) => {
+                    if let Some(spread) = spread {
+                        let [low, high] = spread.map(|value| variable.coordinate(value));
+                        variable.prior_range =
+                            extremes([low, high, variable.authored_coordinate()]);
+                    }
+                    loose.push(variable);
                 }
-                // A run may have widened an interval beyond what the slopes give, as for a contact.
-                (Verdict::Identifiable, None) if !estimate.param_type.is_inertial() => {
-                    let least = SAME_INTERVAL * doubted_deviation(&prior, estimate);
-                    doubts.insert(group.members[0], least);
-                    seen.push(prior);
+                Some((Treatment::Fixed, _)) | None => {
+                    nuisance.extend(is_nuisance(&variable).then_some(variable))
                 }
-                (Verdict::HeldBack, Some(spread)) => {
-                    let [low, high] = spread.map(|value| prior.coordinate(value));
-                    prior.prior_range = extremes([low, high, prior.authored_coordinate()]);
-                    loose.push(prior);
-                }
-                (Verdict::HeldBack, None) => {}
-                (Verdict::NotIdentifiable | Verdict::Unknown, _) => loose.push(prior),
-                _ => seen.push(prior),
             }
         }
         loose.retain(|prior| prior.prior_range[0] < prior.prior_range[1]);
 
-        let shows = |part: &ResidualBlock, v: usize| seen[v].members.iter().any(|&m| part.shows(m));
-        let all: Vec<usize> = (0..seen.len()).collect();
-        let shown = |part| all.iter().copied().filter(|&v| shows(part, v)).collect();
-        let block = |group: &Vec<usize>| {
+        let is_used = |part: &&ResidualBlock| {
+            let mut members = seen.iter().flat_map(|own| &own.members);
+            members.any(|&member| part.shows(member))
+        };
+        let used: Vec<&ResidualBlock> = parts.iter().filter(is_used).collect();
+        let mut block = None;
+        if !used.is_empty() {
+            let mut all = [seen.clone(), nuisance].concat();
+            assign_families(&mut all, fitted.authored, &scales);
             let problem = Problem::new(
                 robot.clone(),
-                group.iter().map(|&v| centred(&seen[v])).collect(),
-                (parts
-                    .iter()
-                    .filter(|part| group.iter().any(|&v| shows(part, v))))
-                .collect(),
+                seen.clone(),
+                used,
                 fitted.weights,
                 Coverage::Long,
                 progress,
             );
-            Block::new(problem, &doubts, widening)
-        };
-        let blocks: Vec<_> = connected(&all, parts.iter().map(shown))
-            .par_iter()
-            .map(block)
-            .collect();
+            let problem = problem.without(fitted.disturbances.to_vec());
+            let covariance = marginal_covariance(&problem, all)?;
+            block = Some(Block::new(
+                &problem,
+                stretched(covariance, &least_deviations),
+                widening,
+            )?);
+        }
         let members = |priors: &[Variable], is_seen| -> Vec<_> {
             let members = priors.iter().flat_map(|prior| &prior.members);
             members.map(|&member| (member, is_seen)).collect()
         };
         Ok(Self {
-            blocks: blocks.into_iter().collect::<Result<_>>()?,
+            block,
             parameters: members(&seen, true)
                 .into_iter()
                 .chain(members(&loose, false))
@@ -142,7 +142,7 @@ impl Posterior {
 
     /// `robot` must be the fitted one.
     pub fn draw(&self, mut robot: Articulation, random: &mut StdRng) -> Articulation {
-        for block in &self.blocks {
+        if let Some(block) = &self.block {
             block.layout.write(&block.draw(random), &mut robot);
         }
         let (variables, point): (Vec<Variable>, Vec<f64>) = (self.loose.iter())
@@ -152,14 +152,40 @@ impl Posterior {
     }
 }
 
+/// How a value of a run varies.
+enum Treatment {
+    /// With the others, as the data allows.
+    Together,
+    /// By itself, over the spread between recordings or else over its prior's range.
+    Evenly(Option<[f64; 2]>),
+    Fixed,
+}
+
+fn treatment(estimate: &Estimate) -> Treatment {
+    let has_range = estimate.plausible_range.or(estimate.interval_95).is_some();
+    match estimate.verdict {
+        _ if !estimate.param_type.is_written() => Treatment::Fixed,
+        Verdict::Suspect | Verdict::Weak if !has_range && !estimate.param_type.is_inertial() => {
+            Treatment::Evenly(None)
+        }
+        Verdict::Identifiable | Verdict::Weak | Verdict::Suspect => Treatment::Together,
+        Verdict::HeldBack if estimate.spread.is_some() => Treatment::Evenly(estimate.spread),
+        Verdict::HeldBack => Treatment::Fixed,
+        Verdict::NotIdentifiable | Verdict::Unknown => Treatment::Evenly(None),
+    }
+}
+
 /// The deviation with which a variable reaches all that its estimate allows.
-fn doubted_deviation(prior: &Variable, estimate: &Estimate) -> f64 {
+fn reaching_deviation(prior: &Variable, estimate: &Estimate) -> f64 {
     const DIFFERENCE: f64 = 1e-6;
     let (variable, fitted) = (prior, estimate.fitted.unwrap_or(0.0));
     let slope = (variable.value(prior.authored_coordinate() + DIFFERENCE)
         - variable.value(prior.authored_coordinate()))
         / DIFFERENCE;
-    let ends = [estimate.spread, estimate.interval_95]
+    let disputed = estimate
+        .spread
+        .filter(|_| estimate.verdict == Verdict::Suspect);
+    let ends = [disputed, estimate.plausible_range.or(estimate.interval_95)]
         .into_iter()
         .flatten()
         .flatten();
@@ -188,22 +214,24 @@ fn centred(prior: &Variable) -> Variable {
     variable
 }
 
-/// The model's correlations, with the jackknife's deviations where the data decides them: the
-/// two figures of a report. The jackknife's own correlations are too noisy to draw from.
-fn covariance(linearization: &Linearization) -> DMatrix<f64> {
-    let (model, jackknife) = (
-        definite_inverse(linearization.equations().0),
-        linearization.covariance(),
-    );
-    let few_folds = student_95(linearization.folds.len().max(3) - 1) / 1.96;
-    let scales = DVector::from_fn(model.nrows(), |v, _| {
-        if model[(v, v)] * linearization.precision[v] < 0.1 {
-            few_folds * (jackknife[(v, v)] / model[(v, v)]).sqrt().max(1e-3)
-        } else {
-            1.0
-        }
+/// The covariance of the problem's variables. `all` begins with them, and goes on with what is not
+/// drawn but may be off all the same.
+fn marginal_covariance(problem: &Problem, all: Vec<Variable>) -> Result<DMatrix<f64>> {
+    let point = problem.start();
+    let (mut wider, descent) = information_at(problem, &point)?;
+    let values: Vec<Option<f64>> = (0..all.len()).map(|v| point.get(v).copied()).collect();
+    wider.variables = all;
+    let equations = JointEquations::new(wider, &values, &descent.best.errors, &descent.noise)?;
+    let joint = equations.covariance(&(0..values.len()).collect::<Vec<_>>());
+    Ok(joint.view((0, 0), (point.len(), point.len())).into_owned())
+}
+
+/// The same correlations, with at least these deviations.
+fn stretched(covariance: DMatrix<f64>, least: &[f64]) -> DMatrix<f64> {
+    let stretches = DVector::from_fn(least.len(), |v, _| {
+        (least[v] / covariance[(v, v)].sqrt()).max(1.0)
     });
-    model.component_mul(&(&scales * scales.transpose()))
+    covariance.component_mul(&(&stretches * stretches.transpose()))
 }
 
 /// Which quantities a vector holds: some values, and then ten numbers for each link.
@@ -317,18 +345,11 @@ struct Block {
 }
 
 impl Block {
-    /// `doubts` are the least deviations of some variables, by their first members.
-    fn new(problem: Problem, doubts: &BTreeMap<Parameter, f64>, widening: f64) -> Result<Self> {
+    /// `covariance` is that of the problem's variables.
+    fn new(problem: &Problem, covariance: DMatrix<f64>, widening: f64) -> Result<Self> {
         const DIFFERENCE: f64 = 1e-5;
         let point = problem.start();
-        let mut covariance = covariance(&information_at(&problem, &point)?.1.linearization);
         let (variables, robot) = (&problem.variables, problem.robot(&point));
-
-        let stretches = DVector::from_fn(point.len(), |v, _| {
-            let least = doubts.get(&variables[v].members[0]).unwrap_or(&0.0);
-            (least / covariance[(v, v)].sqrt()).max(1.0)
-        });
-        covariance.component_mul_assign(&(&stretches * stretches.transpose()));
 
         // With those nearest to a bound first, a triangular factor can move each off it alone.
         let room = |v: usize| match variables[v].transform {

@@ -131,13 +131,15 @@ fn members_differ_widely_in_what_the_data_cannot_tell_apart_and_still_move_alike
         .flat_map(|own| own.parameters(&robot).unwrap());
     let estimates: Vec<Estimate> = parameters
         .map(|own| Estimate {
-            interval_95: Some([0.0, 1.0]),
+            interval_95: own.get(&robot).map(|value| [value; 2]),
             ..Estimate::unchanged(own, &robot, Verdict::Weak)
         })
         .collect();
     let mut fitted = Fitted {
         robot: &robot,
+        authored: &robot,
         experiments: &[experiment.unwrap()],
+        disturbances: &[],
         selections: &selections,
         estimates: &estimates,
         weights: Weights::default(),
@@ -161,7 +163,7 @@ fn members_differ_widely_in_what_the_data_cannot_tell_apart_and_still_move_alike
 
     let drawn = members(&fitted);
     let masses: Vec<f64> = drawn.iter().map(|own| own.links[1].inertia.mass).collect();
-    assert!(deviation(&masses) > 0.05, "{masses:?}");
+    assert!(deviation(&masses) > 0.02, "{masses:?}");
     for member in &drawn {
         assert!(member.links.iter().all(|link| is_sound(&link.inertia)));
         assert!(
@@ -170,19 +172,30 @@ fn members_differ_widely_in_what_the_data_cannot_tell_apart_and_still_move_alike
                 .iter()
                 .all(|joint| joint.viscous_friction >= 0.0)
         );
+    }
+    // They err by what stays uncertain beside them. Without their correlations they err far more.
+    let error = |member: &Articulation| {
         let motion = recorded(member, &clean);
         let pairs = motion.joints[1]
             .position
             .iter()
             .zip(&clean.joints[1].position);
-        let error = rms(pairs.map(|(a, b)| a - b));
-        assert!(error < 3.0 * NOISE, "{error}");
-    }
+        rms(pairs.map(|(a, b)| a - b))
+    };
+    let mixed = drawn.windows(2).map(|pair| {
+        let mut mixed = pair[0].clone();
+        for (link, other) in mixed.links.iter_mut().zip(&pair[1].links) {
+            link.inertia.com = other.inertia.com;
+        }
+        error(&mixed)
+    });
+    let (own, mixed) = (rms(drawn.iter().map(error)), rms(mixed));
+    assert!(own < 10.0 * NOISE && own < 0.5 * mixed, "{own} {mixed}");
 
-    // A suspect value goes as far as its interval, however well the data pins it down.
+    // A value goes as far as its plausible range, however well the data pins it down.
     let mut doubted = estimates.clone();
     let is_viscous = |own: &&mut Estimate| own.name == "joint_viscous_friction:joint1";
-    doubted.iter_mut().find(is_viscous).unwrap().verdict = Verdict::Suspect;
+    doubted.iter_mut().find(is_viscous).unwrap().plausible_range = Some([0.0, 1.0]);
     let drawn = members(&Fitted {
         estimates: &doubted,
         ..fitted

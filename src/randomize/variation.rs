@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::identify::Selection;
-use crate::model::{Articulation, Owner, Parameter, ParameterType, Property, Support};
+use crate::model::{Articulation, Owner, Parameter, ParameterType, Support};
 
 const FORM: &str = "expected TYPE[:GLOB]=LOW:HIGH, as in link_mass=0.8:1.2";
 
@@ -74,6 +74,12 @@ fn obstacle(
 ) -> Option<(&'static str, &'static str)> {
     use ParameterType::*;
     let kind = parameter.kind;
+    if !kind.is_written() && kind != EncoderOffset {
+        return Some((
+            "it belongs to a recording, and no asset holds it",
+            "leave it out",
+        ));
+    }
     match parameter.support(robot) {
         Support::Never(reason, remedy) if parameter.get(robot).is_some() => {
             return Some((reason, remedy));
@@ -92,7 +98,7 @@ fn obstacle(
         Operation::Scale => value * low,
         Operation::Add => value + low,
     };
-    let is_signed = kind.has(Property::Signed);
+    let is_signed = parameter.is_signed();
     if !value.is_finite() {
         Some(("the asset sets no such bound", "author one to vary"))
     } else if kind == LinkInertia && operation == Operation::Add {

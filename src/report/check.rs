@@ -1,12 +1,15 @@
 //! What `check` found.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::summary::doubts;
+use super::grouping::{Owners, owner_in};
+use super::summary::{doubts, model_table};
 use super::{Simulation, SourceRecord};
-use crate::diagnostic::{Diagnostic, Severity, rounded, table};
-use crate::identify::{Estimate, Presolve, Verdict};
+use crate::diagnostic::{Diagnostic, Severity, name_list, rounded, table};
+use crate::identify::{Estimate, ModelTerm, Presolve, Verdict};
 use crate::model::ParameterType;
 
 pub const CHECK_VERSION: u32 = 1;
@@ -16,10 +19,13 @@ pub const CHECK_VERSION: u32 = 1;
 pub struct CheckReport {
     /// 1. Fields may be added within a version.
     pub schema_version: u32,
-    /// No finding is an error, and every parameter is identifiable or weak.
+    /// No finding is an error, and no parameter is not identifiable or unknown.
     pub ok: bool,
     #[serde(flatten)]
     pub simulation: Simulation,
+    /// Each term that a fit would select or try.
+    #[serde(default)]
+    pub model: Vec<ModelTerm>,
     pub parameters: Vec<Prospect>,
     /// One for each set of joints that would be fitted together.
     pub presolve: Vec<Presolve>,
@@ -34,8 +40,13 @@ pub struct Prospect {
     pub name: String,
     pub prim: String,
     pub param_type: ParameterType,
-    /// `identifiable`, `weak`, `not_identifiable` or `unknown`.
     pub verdict: Verdict,
+    /// Where the robot's own value lies, in SI units. `null` where the data gives no range.
+    #[serde(default)]
+    pub plausible_range: Option<[f64; 2]>,
+    /// Every reason to doubt it.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     /// Parameters that can stand in for it.
     pub confounded_with: Vec<String>,
     /// The recording that would settle it.
@@ -49,6 +60,8 @@ impl From<Estimate> for Prospect {
             prim: estimate.prim,
             param_type: estimate.param_type,
             verdict: estimate.verdict,
+            plausible_range: estimate.plausible_range,
+            caveats: estimate.caveats,
             confounded_with: estimate.confounded_with,
             advice: estimate.advice,
         }
@@ -91,26 +104,38 @@ impl CheckReport {
             );
             vec![source.path.display().to_string(), length]
         }));
-        text += &doubts(
-            self.parameters
-                .iter()
-                .map(|p| (p.verdict, &p.name, &p.advice)),
-        );
-        let confounded = self
+        let mut owners = Owners::default();
+        for own in &self.parameters {
+            owners.add(own.param_type.subject(), owner_in(&own.name));
+        }
+        let parameters = self.parameters.iter();
+        let parameters = parameters.map(|p| (p.verdict, &p.advice, p.param_type, &p.name[..]));
+        text + &model_table(&self.model) + &doubts(parameters, &owners) + &self.confounded(&owners)
+    }
+
+    /// For each type, the types that can stand in for it somewhere.
+    fn confounded(&self, owners: &Owners) -> String {
+        let mut by_type: BTreeMap<ParameterType, Vec<&Prospect>> = BTreeMap::new();
+        for own in self
             .parameters
             .iter()
-            .filter(|p| !p.confounded_with.is_empty());
-        let rows: Vec<_> = confounded
-            .map(|p| {
-                vec![
-                    p.name.clone(),
-                    format!("with {}", p.confounded_with.join(", ")),
-                ]
-            })
-            .collect();
-        if !rows.is_empty() {
-            text += &format!("\nConfounded\n{}", table(rows));
+            .filter(|own| !own.confounded_with.is_empty())
+        {
+            by_type.entry(own.param_type).or_default().push(own);
         }
-        text
+        let line = |all: &Vec<&Prospect>| {
+            let partners = all.iter().flat_map(|own| &own.confounded_with);
+            let kinds: BTreeSet<&str> = partners
+                .filter_map(|name| name.split(['.', ':']).next())
+                .collect();
+            let named = owners.parameters(all.iter().map(|own| (own.param_type, &own.name[..])));
+            format!("  {named}: with {}\n", name_list(kinds))
+        };
+        let lines: String = by_type.values().map(line).collect();
+        if lines.is_empty() {
+            lines
+        } else {
+            format!("\nConfounded\n{lines}")
+        }
     }
 }

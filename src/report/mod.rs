@@ -3,6 +3,8 @@
 mod check;
 mod ensemble;
 mod excitation;
+mod grouping;
+mod next_step;
 pub mod page;
 pub mod probe;
 mod summary;
@@ -16,13 +18,17 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use check::{CHECK_VERSION, CheckReport};
+pub use check::{CHECK_VERSION, CheckReport, Prospect};
 pub use ensemble::{EnsembleReport, MemberReplays};
 pub use excitation::ExcitationReport;
+pub use next_step::NextStep;
+pub use summary::gain_text;
 pub use view::{REPORT_PAGE, VIEW_FILES, View, shown_recordings};
 
 use crate::diagnostic::{Diagnostic, rounded};
-use crate::identify::{Changes, Comparison, Estimate, Experiment, Search, Signal};
+use crate::identify::{
+    Changes, Comparison, Disturbance, Estimate, Experiment, ModelTerm, Search, Signal,
+};
 use crate::model::{ActuatorRuntime, Articulation, Engine, Feedforward};
 use crate::paths;
 use crate::telemetry::{Provenance, Quality};
@@ -39,10 +45,16 @@ pub struct Report {
     pub accepted: bool,
     /// Why it is not accepted.
     pub objections: Vec<String>,
+    /// At most three, the most useful first.
+    #[serde(default)]
+    pub next_steps: Vec<NextStep>,
     #[serde(flatten)]
     pub simulation: Simulation,
     /// `null` if the parameters were selected directly.
     pub recipe: Option<String>,
+    /// Each term that was selected or tried.
+    #[serde(default)]
+    pub model: Vec<ModelTerm>,
     pub parameters: Vec<Estimate>,
     /// The asset against the layer as it was reopened from disk.
     pub validation_comparison: Comparison,
@@ -50,10 +62,19 @@ pub struct Report {
     pub cutoff: Option<f64>,
     /// The tuned asset's RMSE of the primary signal on the training data.
     pub training_rmse: Option<f64>,
-    /// What applied to both replays and is not in the layer. Encoder offsets are in `parameters`.
+    /// What was declared of the recordings. It applied to both replays, and is not in the layer.
     pub conditions: Vec<ConditionsRecord>,
-    /// The comparison without those conditions and offsets.
+    /// The comparison without those conditions.
     pub without_conditions: Option<Changes>,
+    /// The comparison with what the fit found of the recordings, such as encoder offsets or a
+    /// payload, on both sides. No layer holds that.
+    #[serde(default)]
+    pub with_recording_terms: Option<Changes>,
+    #[serde(default)]
+    pub disturbances: Vec<DisturbanceRecord>,
+    /// The comparison without the disturbed stretches. The verdict is on the whole.
+    #[serde(default)]
+    pub without_disturbances: Option<Changes>,
     /// The tuned layer on the same data, under the other engines that it was written for.
     pub also: Vec<EngineReplay>,
     pub pins: Pins,
@@ -61,6 +82,14 @@ pub struct Report {
     pub telemetry: Vec<SourceRecord>,
     /// Warnings, and assumptions that were safe to make.
     pub findings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DisturbanceRecord {
+    #[serde(flatten)]
+    pub stretch: Disturbance,
+    /// False for a stretch of the training data, which the fit left out.
+    pub holdout: bool,
 }
 
 /// A replay as another engine reads the layer and steps it.
@@ -180,6 +209,9 @@ impl Report {
         let mut report = self.clone();
         for path in report.paths() {
             *path = paths::relative(path, folder).into();
+        }
+        for step in &mut report.next_steps {
+            step.start_from(folder);
         }
         if let Some(recipe) = report
             .recipe

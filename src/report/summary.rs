@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Report;
+use super::grouping::{Owners, owner_in};
 use crate::diagnostic::{name_list, rounded, table};
-use crate::identify::{Changes, Estimate, Signal, Verdict};
-use crate::model::ParameterType;
+use crate::identify::{Changes, Estimate, ModelTerm, Signal, Verdict};
+use crate::model::{ParameterType, Subject};
 
 /// %. An error that remains must never read as 100% lower.
 pub(super) const HIGHEST_GAIN: f64 = 99.9;
@@ -23,7 +24,90 @@ fn mark(verdict: Verdict) -> &'static str {
     }
 }
 
+/// A term's share of the error.
+pub fn gain_text(gain: f64) -> String {
+    format!("{}%", rounded((100.0 * gain).min(99.0), 2))
+}
+
+/// What became of a term.
+pub(super) fn standing(term: &ModelTerm) -> String {
+    match term.obstacle {
+        Some(obstacle) if term.written => {
+            format!("written in part: {}", obstacle.remedy(term.term))
+        }
+        Some(obstacle) => format!("kept out: {}", obstacle.remedy(term.term)),
+        None if term.written => "written".to_owned(),
+        None if term.included => "of the recordings, not written".to_owned(),
+        None => "not needed".to_owned(),
+    }
+}
+
+/// The terms that earned a place, with their gains.
+pub(super) fn model_table(model: &[ModelTerm]) -> String {
+    let earned = model
+        .iter()
+        .filter(|own| own.included || own.obstacle.is_some());
+    let rows = table(earned.map(|own| {
+        vec![
+            own.term.words().to_owned(),
+            gain_text(own.gain),
+            standing(own),
+        ]
+    }));
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("\nModel, with the share of the error that each term removes\n{rows}")
+    }
+}
+
 impl Report {
+    /// The same data, compared otherwise than for the verdict.
+    pub(super) fn other_comparisons(&self) -> impl Iterator<Item = (&str, &Changes)> {
+        let all = [
+            ("Without the disturbances", &self.without_disturbances),
+            (
+                "With what the fit found of the recordings, which is not written",
+                &self.with_recording_terms,
+            ),
+            (
+                "Without the recordings' own conditions, which are not written",
+                &self.without_conditions,
+            ),
+        ];
+        all.into_iter()
+            .filter_map(|(heading, changes)| Some((heading, changes.as_ref()?)))
+    }
+
+    pub(super) fn owners(&self) -> Owners<'_> {
+        let mut owners = Owners::default();
+        for joint in &self.validation_comparison.joints {
+            owners.add(Subject::Joint, &joint.name);
+        }
+        for own in &self.parameters {
+            owners.add(own.param_type.subject(), owner_in(&own.name));
+        }
+        owners
+    }
+
+    /// For each: its recording, times and joints, and what was done about it.
+    pub(super) fn disturbance_rows(&self) -> impl Iterator<Item = Vec<String>> {
+        self.disturbances.iter().map(|own| {
+            let stretch = &own.stretch;
+            let part = if own.holdout {
+                "in the holdout"
+            } else {
+                "left out of the fit"
+            };
+            vec![
+                stretch.recording.clone(),
+                format!("{:.1} to {:.1} s", stretch.start, stretch.end),
+                name_list(&stretch.joints),
+                part.to_owned(),
+            ]
+        })
+    }
+
     pub fn summary(&self) -> String {
         let comparison = &self.validation_comparison;
         let mut text = String::from(if self.accepted {
@@ -50,14 +134,20 @@ impl Report {
         for objection in &self.objections {
             text += &format!("  because {objection}\n");
         }
+        if !self.next_steps.is_empty() {
+            text += "\nNext\n";
+            for step in &self.next_steps {
+                text += &format!("  {}:\n    {}\n", step.why, step.command);
+            }
+            text.push('\n');
+        }
         text += &format!(
             "Robot {}\n\nRMSE on {}\n",
             self.simulation, comparison.source
         );
         text += &changes(&comparison.overall);
-        if let Some(plain) = &self.without_conditions {
-            text += "Without the recordings' own conditions and offsets, which are not written\n";
-            text += &changes(plain);
+        for (heading, other) in self.other_comparisons() {
+            text += &format!("{heading}\n{}", changes(other));
         }
         for replay in &self.also {
             let step = number(replay.timestep, "unknown");
@@ -71,35 +161,37 @@ impl Report {
                 replay.engine
             );
         }
-        text += &self.parameter_table("Joints", ParameterType::is_of_joint);
-        text += &self.parameter_table("Links", ParameterType::is_inertial);
-        text += &self.parameter_table("Colliders", |kind| kind == ParameterType::MaterialFriction);
-        text + &doubts(
-            self.parameters
-                .iter()
-                .map(|p| (p.verdict, &p.name, &p.advice)),
-        ) + &self.spreads()
+        if !self.disturbances.is_empty() {
+            text += &format!("\nDisturbances\n{}", table(self.disturbance_rows()));
+        }
+        text += &model_table(&self.model);
+        for (heading, subject) in [
+            ("Joints", Subject::Joint),
+            ("Links", Subject::Link),
+            ("Colliders", Subject::Collider),
+            ("Payloads of the recordings", Subject::Payload),
+            ("Mounting of the recordings", Subject::Robot),
+        ] {
+            text += &self.parameter_table(heading, subject);
+        }
+        let parameters = self.parameters.iter();
+        let parameters = parameters.map(|p| (p.verdict, &p.advice, p.param_type, &p.name[..]));
+        text + &doubts(parameters, &self.owners()) + &self.spreads()
     }
 
     /// A row per joint or link, and a column per type.
-    fn parameter_table(&self, heading: &str, shows: fn(ParameterType) -> bool) -> String {
-        let of_joints = shows(ParameterType::JointFriction);
+    fn parameter_table(&self, heading: &str, subject: Subject) -> String {
+        let of_joints = subject == Subject::Joint;
         let shown: Vec<&Estimate> = self
             .parameters
             .iter()
-            .filter(|p| shows(p.param_type))
+            .filter(|p| p.param_type.subject() == subject)
             .collect();
         if shown.is_empty() {
             return String::new();
         }
         let kinds: BTreeSet<ParameterType> = shown.iter().map(|p| p.param_type).collect();
-        let owner = |estimate: &Estimate| {
-            estimate
-                .name
-                .split_once(':')
-                .map_or("", |(_, name)| name)
-                .to_owned()
-        };
+        let owner = |estimate: &Estimate| owner_in(&estimate.name).to_owned();
         let title = |kind: &ParameterType| {
             kind.to_string()
                 .replace("joint_", "")
@@ -189,7 +281,11 @@ fn changes(changes: &Changes) -> String {
 
 /// One type's values on one joint or link. Of a tensor, only the diagonal.
 fn cell<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> String {
-    let estimates: Vec<&Estimate> = estimates.take(3).collect();
+    let estimates: Vec<&Estimate> = estimates
+        .enumerate()
+        .filter(|(at, own)| *at < 3 || own.param_type != ParameterType::LinkInertia)
+        .map(|(_, own)| own)
+        .collect();
     let values = |value: fn(&Estimate) -> Option<f64>| {
         estimates
             .iter()
@@ -217,19 +313,20 @@ fn cell<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> String {
 
 /// The parameters that are not identifiable, grouped by verdict and by what to do.
 pub(super) fn doubts<'a>(
-    parameters: impl Iterator<Item = (Verdict, &'a String, &'a Option<String>)>,
+    parameters: impl Iterator<Item = (Verdict, &'a Option<String>, ParameterType, &'a str)>,
+    owners: &Owners,
 ) -> String {
     let mut doubtful: Vec<_> = parameters
         .filter(|(verdict, ..)| *verdict != Verdict::Identifiable)
         .collect();
-    doubtful.sort_by_key(|&(verdict, _, advice)| (verdict, advice));
+    doubtful.sort_by_key(|&(verdict, advice, ..)| (verdict, advice));
     let mut text = String::new();
-    for group in doubtful.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)) {
-        let (verdict, _, advice) = group[0];
+    for group in doubtful.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        let (verdict, advice, ..) = group[0];
         text += &format!(
             "{} {verdict}: {}\n",
             mark(verdict),
-            name_list(group.iter().map(|(_, name, _)| name))
+            owners.parameters(group.iter().map(|&(.., kind, name)| (kind, name)))
         );
         text.extend(advice.iter().map(|advice| format!("     {advice}\n")));
     }

@@ -20,13 +20,13 @@ pub fn others(spec: &RunSpec, fitted: Engine) -> Vec<Engine> {
 }
 
 /// Replays what the verdict comes from on `stage`, as `engine` reads and steps it.
-/// `offsets` holds the recordings' encoder offsets.
+/// `recorded` holds the terms of the recordings that the replay is to have.
 pub fn replay(
     engine: Engine,
     stage: &Path,
     spec: &RunSpec,
     inputs: &Inputs,
-    offsets: &Articulation,
+    recorded: &Articulation,
     cutoff: f64,
 ) -> EngineReplay {
     // The step and the controllers were chosen for the fitted engine; this one has its own.
@@ -53,10 +53,10 @@ pub fn replay(
                 .map(|joint| joint.name.clone())
                 .collect()
         };
-        if names(robot) != names(offsets) {
+        if names(robot) != names(recorded) {
             return Diagnostic::error(Code::Also, "it finds other joints in the asset").fail();
         }
-        Score::of(&with_offsets(robot, offsets), inputs.judged(), cutoff)
+        Score::of(&robot.as_recorded(recorded), inputs.judged(), cutoff)
     };
     match score().map_err(|error: Error| error.diagnostic().message.clone()) {
         Err(cause) => record.failure = Some(cause),
@@ -90,13 +90,4 @@ pub fn poor_transfer(replay: &EngineReplay, comparison: &Comparison) -> Option<D
     };
     let remedy = format!("fit with --engine {engine} for values that suit its step");
     Some(Diagnostic::warning(Code::PoorTransfer, message).remedy(remedy))
-}
-
-/// Encoder offsets belong to the recordings, so both robots are replayed with them.
-pub fn with_offsets(robot: &Articulation, fitted: &Articulation) -> Articulation {
-    let mut robot = robot.clone();
-    for (joint, found) in robot.joints.iter_mut().zip(&fitted.joints) {
-        joint.encoder_offset = found.encoder_offset;
-    }
-    robot
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::spec::RunSpec;
-use super::spec::recipe::{DEFAULT_RECIPE, Recipe};
+use super::spec::recipe::Recipe;
 use super::store::accepted::AcceptedRun;
 use super::store::folder::Folder;
 use crate::diagnostic::{Error, Progress, Result};
@@ -62,7 +62,7 @@ pub fn excite(
         folder.spare(&names, inputs)?;
     }
 
-    let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
+    let recipe = Recipe::load(spec.recipe_name())?;
     let demanded = !spec.select.is_empty();
     let design = excite::excite(&Brief {
         robot,
@@ -70,11 +70,7 @@ pub fn excite(
         rated_efforts: &asset.rated_efforts(),
         wishes,
         conditions: &spec.conditions,
-        selections: if demanded {
-            &spec.select
-        } else {
-            &recipe.select
-        },
+        selections: &spec.selections(&recipe),
         demanded,
         weights: spec.residuals.unwrap_or(recipe.residuals),
         earlier: accepted.as_ref().map_or(&[], |own| &own.inputs.training),

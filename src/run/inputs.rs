@@ -2,19 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use super::spec::recipe::{ContactUse, DEFAULT_RECIPE, Recipe};
+use super::spec::recipe::{ContactUse, Recipe};
 use super::spec::{RunSpec, Source};
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list, rounded};
 use crate::hashes;
-use crate::identify::{Conditions, Experiment, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights};
-use crate::model::{Articulation, ParameterType, Recording};
+use crate::identify::{
+    Conditions, Estimate, Experiment, Fit, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights,
+    has_sharp_motion,
+};
+use crate::model::{Articulation, Domain, ParameterType, Recording};
 use crate::report::SourceRecord;
-use crate::telemetry::{self, Chunking, LoadOptions, Role, Segment, Telemetry, hold_out_end};
+use crate::telemetry::{
+    self, Chunking, Clock, LoadOptions, Role, Segment, Telemetry, hold_out_end,
+};
 use crate::usd::{Asset, BASE_HELD};
 use crate::writeback;
 
 /// s. Less than this, held out or left for training, proves nothing.
 const SHORTEST_SPLIT: f64 = 1.0;
+
+const BEYOND_SHARP_MOTION: &str = "the motion has sharp accelerations already: record the motors' efforts too, or a motion that `usdtune excite` designs";
 
 pub struct Inputs {
     pub asset: Asset,
@@ -24,6 +31,7 @@ pub struct Inputs {
     /// Empty if there is too little data to hold any out.
     pub holdout: Vec<Experiment>,
     pub selections: Vec<Selection>,
+    pub chooses_terms: bool,
     pub weights: Weights,
     contact: ContactUse,
     pub sources: Vec<SourceRecord>,
@@ -47,9 +55,11 @@ impl Inputs {
     /// The spec's recordings, matched to an asset that is loaded already.
     pub fn for_asset(asset: Asset, spec: &RunSpec) -> Result<Self> {
         let mut inputs = Self::without_telemetry(asset, spec)?;
-        let (mut segments, mut conditions) = (Vec::new(), Vec::new());
+        let (mut segments, mut circumstances) = (Vec::new(), Vec::new());
         for (index, source) in spec.telemetry.iter().chain(&spec.holdout).enumerate() {
-            let cut = inputs.read(source, spec)?.cut(&Chunking {
+            let mut telemetry = inputs.read(source, spec)?;
+            let clock = telemetry.provenance.clock;
+            let cut = telemetry.cut(&Chunking {
                 chunks: &source.chunks,
                 manifest: source.chunk_manifest.as_deref(),
                 window: source.time_window,
@@ -61,7 +71,7 @@ impl Inputs {
                     piece.chunk.role = Role::Validation;
                 }
                 segments.push(piece);
-                conditions.push(source.conditions.over(&spec.conditions));
+                circumstances.push((source.conditions.over(&spec.conditions), clock));
             }
         }
         let is_held_out = |piece: &Segment| piece.chunk.role == Role::Validation;
@@ -78,20 +88,19 @@ impl Inputs {
         if let Some(half) = segments
             .iter()
             .position(is_held_out)
-            .filter(|_| segments.len() > conditions.len())
+            .filter(|_| segments.len() > circumstances.len())
         {
-            conditions.insert(half, conditions[half - 1].clone());
+            circumstances.insert(half, circumstances[half - 1].clone());
         }
 
         // Training first: it is the training data's gains that a joint without any is given.
-        let mut segments: Vec<(Segment, Conditions)> =
-            segments.into_iter().zip(conditions).collect();
+        let mut segments: Vec<_> = segments.into_iter().zip(circumstances).collect();
         segments.sort_by_key(|(piece, _)| is_held_out(piece));
         let finds_gains = inputs
             .selections
             .iter()
             .any(|s| s.param_type == ParameterType::JointStiffness);
-        for (piece, conditions) in segments {
+        for (piece, (conditions, clock)) in segments {
             let held_out = is_held_out(&piece);
             let mut experiment = inputs.experiment(
                 piece.recording,
@@ -99,6 +108,7 @@ impl Inputs {
                 Purpose::Compare { finds_gains },
             )?;
             experiment.weight = piece.chunk.weight;
+            experiment.has_synthetic_time = clock == Clock::Synthetic;
             if held_out {
                 &mut inputs.holdout
             } else {
@@ -127,12 +137,8 @@ impl Inputs {
     }
 
     fn without_telemetry(asset: Asset, spec: &RunSpec) -> Result<Self> {
-        let recipe = Recipe::load(spec.recipe.as_deref().unwrap_or(DEFAULT_RECIPE))?;
-        let selections = if spec.select.is_empty() {
-            recipe.select
-        } else {
-            spec.select.clone()
-        };
+        let recipe = Recipe::load(spec.recipe_name())?;
+        let selections = spec.selections(&recipe);
         // Neither a material nor a prop shows anything without contact.
         let needs_contact = asset.robot.joints.is_empty()
             || (recipe.contact == ContactUse::Never || !spec.select.is_empty())
@@ -151,6 +157,7 @@ impl Inputs {
             training: Vec::new(),
             holdout: Vec::new(),
             selections,
+            chooses_terms: recipe.chooses_terms && spec.select.is_empty(),
             weights: spec.residuals.unwrap_or(recipe.residuals),
             sources: Vec::new(),
             telemetry_files: Vec::new(),
@@ -274,12 +281,42 @@ impl Inputs {
         }
     }
 
+    /// Takes out of a fit's words what is of no use to someone with these recordings.
+    pub fn tailor(&self, spec: &RunSpec, fit: &mut Fit) {
+        // Nobody asked for the gains of `auto`, which a comparison of efforts cannot show.
+        if self.chooses_terms && self.training.iter().all(|own| own.domain != Domain::Motion) {
+            fit.findings.retain(|finding| {
+                let mut tied = spec
+                    .tie_in_recipe
+                    .iter()
+                    .map(|own| own.param_type.row().name);
+                (finding.code, finding.severity) != (Code::NoEffect, Severity::Note)
+                    || tied.any(|name| finding.message.starts_with(name))
+            });
+        }
+        let asks_for_sharp_motion = |estimate: &&mut Estimate| {
+            estimate.advice.is_some()
+                && estimate.advice.as_deref() == ParameterType::JointArmature.advice()
+        };
+        if self
+            .training
+            .iter()
+            .any(|own| has_sharp_motion(&own.recording))
+        {
+            let estimates = fit.estimates.iter_mut().map(|(_, estimate)| estimate);
+            for estimate in estimates.filter(asks_for_sharp_motion) {
+                estimate.advice = Some(BEYOND_SHARP_MOTION.to_owned());
+            }
+        }
+    }
+
     pub fn task<'a>(&'a self, spec: &'a RunSpec, progress: &'a Progress) -> Task<'a> {
         Task {
             asset: &self.robot,
             experiments: &self.training,
             selections: &self.selections,
             demanded: !spec.select.is_empty(),
+            chooses_terms: self.chooses_terms,
             weights: self.weights,
             repaired: (self.asset.findings.iter())
                 .filter(|finding| {

@@ -6,9 +6,8 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::engines;
-use super::engines::with_offsets;
-use super::fit::is_held;
 use super::inputs::Inputs;
+use super::judgement::is_held;
 use super::spec::RunSpec;
 use super::store::accepted::AcceptedRun;
 use super::store::folder::Folder;
@@ -66,9 +65,16 @@ struct Basis {
 impl Basis {
     fn of_run(run: &Path, spec: &RunSpec, widening: f64, progress: &Progress) -> Result<Self> {
         let accepted = AcceptedRun::load(run, spec)?;
+        let disturbances = accepted.run.report.disturbances.iter();
+        let left_out: Vec<_> = disturbances
+            .filter(|own| !own.holdout)
+            .map(|own| own.stretch.clone())
+            .collect();
         let fitted = Fitted {
             robot: &accepted.tuned,
+            authored: &accepted.inputs.robot,
             experiments: &accepted.inputs.training,
+            disturbances: &left_out,
             selections: &accepted.inputs.selections,
             estimates: &accepted.run.report.parameters,
             weights: accepted.inputs.weights,
@@ -290,10 +296,10 @@ impl Layers<'_> {
         let drawn = drawn.map(|own| (own.owner(member).1.to_owned(), own.kind));
         let asked_for: Vec<_> = drawn.chain(self.fitted.iter().cloned()).collect();
         let unclamped = usd::check_limits(self.asset, &reopened, options, &asked_for)?;
-        let reopened = with_offsets(reopened.simulable()?, member);
+        let reopened = reopened.simulable()?;
         let written = self.ensemble.parameters.keys();
-        let written = written.filter(|own| own.kind != ParameterType::EncoderOffset);
-        let lost = written.filter(|&&own| !is_held(own, member, &reopened));
+        let written = written.filter(|own| own.kind.is_written());
+        let lost = written.filter(|&&own| !is_held(own, member, reopened));
         match name_list(lost.map(|own| own.label(member))) {
             names if names.is_empty() => Ok(unclamped),
             names => Diagnostic::error(

@@ -27,7 +27,7 @@ pub use self::chunking::Chunking;
 pub use self::normalize::bodies::check_orientations;
 pub use mapping::Mapping;
 pub use noise::Noise;
-pub use provenance::Provenance;
+pub use provenance::{Clock, Provenance};
 pub use quality::Quality;
 pub use write::{write_csv, write_joined_csv};
 

@@ -103,6 +103,7 @@ pub const ENDINGS: &[(Component, &[&str])] = &[
     (JointViscousFriction.first(), &["mjc:damping"]),
     (JointSpring.first(), &["mjc:stiffness"]),
     (JointSpring.component(1), &[":springref", ":springlength"]),
+    (JointFrictionCreep.first(), &[":solreffriction", ":solimpfriction"]),
     (LinkMass.first(), &["physics:mass"]),
     (LinkCom.first(), &[":centerOfMass"]),
     (LinkInertia.first(), &["newton:inertia", ":diagonalInertia", ":principalAxes"]),

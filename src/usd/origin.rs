@@ -15,7 +15,6 @@ fn endings(name: &str) -> &'static [&'static str] {
         "pivot" => &[":localPos1"],
         "limit_margin" => &["mjc:margin"],
         "limit_softness" => &[":solreflimit", ":solimplimit"],
-        "friction_softness" => &[":solreffriction", ":solimpfriction"],
         "command_gain" => &["newton:kp", ":gainPrm"],
         "integral_limit" => &[":integralMax"],
         "constant_effort" => &[":constEffort", "newton:bias", ":biasPrm"],

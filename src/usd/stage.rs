@@ -253,6 +253,17 @@ impl Prim {
 }
 
 impl Stage {
+    /// The physics scene that simulates a body.
+    pub fn scene_of(&self, body: &Prim) -> Option<&Prim> {
+        let owners = body.targets("physics:simulationOwner");
+        let first = || {
+            self.prims
+                .iter()
+                .find(|prim| prim.type_name == "PhysicsScene")
+        };
+        (owners.iter().find_map(|path| self.prim(path))).or_else(first)
+    }
+
     pub fn index_of(&self, path: &str) -> Option<usize> {
         self.paths.get(path).copied().flatten()
     }

@@ -118,7 +118,13 @@ fn warns(report: &Value, code: &str) -> bool {
 #[track_caller]
 fn assert_holds(report: &Value, truth: f64, verdict: &str) {
     let found = &report["parameters"][0];
-    let [low, high] = [0, 1].map(|end| found["interval_95"][end].as_f64().unwrap());
+    // The interval is that of the fitted model, and so holds only where nothing is suspect.
+    let range = if verdict == "suspect" {
+        "plausible_range"
+    } else {
+        "interval_95"
+    };
+    let [low, high] = [0, 1].map(|end| found[range][end].as_f64().unwrap());
     assert!(low < truth && truth < high, "{found}");
     assert_eq!(found["verdict"], verdict);
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods)]
 
 mod apply;
+mod auto;
 mod batch;
 mod contact;
 mod convert;
@@ -17,6 +18,8 @@ mod load_friction;
 mod randomize;
 mod releases;
 mod serve;
+mod springs;
 mod support;
 mod usage;
+mod verdict;
 mod verify;

@@ -61,15 +61,15 @@ fn a_run_gives_the_same_ensemble_before_and_after_it_is_applied() {
             .as_f64()
             .unwrap()
     };
-    let (narrow, wide) = (coverage(""), coverage("--widen 30 --stage arm.usda"));
+    let (narrow, wide) = (coverage("--widen 0.01"), coverage("--stage arm.usda"));
     assert!(narrow < 0.7 && wide > 0.9, "{narrow} {wide}");
-    assert!(coverage("--widen 30 --holdout train.csv") != wide);
+    assert!(coverage("--holdout train.csv") != wide);
     let is_too_wide = |options| {
         draw(options).exits(0).json()["findings"]
             .to_string()
             .contains("too-wide")
     };
-    assert!(is_too_wide("--widen 1000") && !is_too_wide("--widen 30"));
+    assert!(is_too_wide("--widen 1000") && !is_too_wide(""));
     sandbox.write(
         "other.usda",
         sandbox.read("arm.usda").replace("mass = 2.2", "mass = 2.3"),
@@ -82,7 +82,7 @@ fn a_run_gives_the_same_ensemble_before_and_after_it_is_applied() {
     );
 
     sandbox.run("apply run").exits(0);
-    assert!((coverage("") - narrow).abs() < 0.01);
+    assert!((coverage("") - wide).abs() < 0.01);
     sandbox.edit("holdout.csv", "Simulated", "Made");
     assert!(draw("").exits(2).stderr.contains("holdout.csv"));
 }

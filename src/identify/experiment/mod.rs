@@ -8,9 +8,11 @@ mod divergence;
 mod initial_state;
 mod replay;
 mod setup;
+mod velocity;
 
-pub use conditions::Conditions;
+pub use conditions::{Conditions, Payload};
 pub use contact_events::{ContactEvents, ContactSetup, MISPLACED, spoken_length};
-pub use control::Purpose;
+pub use control::{Purpose, joint_index};
 pub use divergence::{divergence, explicit_limit};
 pub use setup::Experiment;
+pub use velocity::VelocityFault;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use nalgebra::Vector3;
+use rayon::prelude::*;
 
 use super::conditions::{Conditions, declared_gravity};
 use super::contact_events::ContactSetup;
@@ -11,11 +12,12 @@ use super::control::{
     Purpose, actuator_of, adopt_gains, check_motor_commands, choose_domain, joint_index,
 };
 use super::initial_state::initial_base_state;
+use super::velocity::VelocityFault;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Firmware, held_positions};
 use crate::model::{
     Actuator, Articulation, BaseState, BodyChannels, Domain, Feedforward, Inertia, Recording,
-    TorqueSemantics,
+    Setup, TorqueSemantics,
 };
 
 #[derive(Clone, Debug)]
@@ -37,6 +39,10 @@ pub struct Experiment {
     pub payloads: Vec<(usize, Inertia)>,
     /// The joints whose measured positions stand in for their commands.
     pub stand_ins: Vec<usize>,
+    /// What is wrong with the recorded velocities, which a fit then does not compare.
+    pub velocity_fault: Option<VelocityFault>,
+    /// Its times were made up from a declared rate.
+    pub has_synthetic_time: bool,
     /// The untuned robot, which is what firmware knows.
     nominal: Articulation,
 }
@@ -96,7 +102,13 @@ impl Experiment {
             findings.extend(recording.let_positions_stand_in(follows));
         }
         findings.extend(held_joints(robot, &recording));
+        let velocity_fault = (purpose != Purpose::Simulate)
+            .then(|| VelocityFault::of(&recording, robot.stepping.timestep))
+            .flatten();
+        findings.extend(velocity_fault.map(|fault| fault.finding().file(&source)));
         Ok(Self {
+            velocity_fault,
+            has_synthetic_time: false,
             recording,
             weight: 1.0,
             contact: None,
@@ -120,19 +132,21 @@ impl Experiment {
                 actuator.set_gains(gains);
             }
         }
-        for (link, payload) in &self.payloads {
-            robot.links[*link].inertia = robot.links[*link].inertia.combined(payload);
+        let setup = std::mem::take(&mut robot.setup);
+        for (link, payload) in self.payloads.iter().copied().chain(setup.payloads.clone()) {
+            robot.links[link].inertia = robot.links[link].inertia.combined(&payload);
         }
-        robot.gravity = self.gravity.unwrap_or(robot.gravity);
+        robot.gravity = setup.tilted(self.gravity.unwrap_or(robot.gravity));
         robot.floating_base &= self.contact.as_ref().is_none_or(|c| c.base.is_some());
         robot
     }
 
     /// The same for many, without copying those that it would not change.
     pub fn situate_all<'r>(&self, robots: &'r [Articulation]) -> Cow<'r, [Articulation]> {
-        if self.has_conditions() || self.contact.is_some() {
+        let has_setup = robots.iter().any(|robot| robot.setup != Setup::default());
+        if has_setup || self.has_conditions() || self.contact.is_some() {
             let situate = |robot: &Articulation| self.situate(robot.clone());
-            robots.iter().map(situate).collect()
+            Cow::Owned(robots.par_iter().map(situate).collect())
         } else {
             Cow::Borrowed(robots)
         }

@@ -3,12 +3,14 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::noise::NoiseModel;
+use super::noise::{ASSUMED_CORRELATION, NoiseModel};
 use super::problem::{Errors, Problem};
 use crate::diagnostic::Result;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
 
+/// The noise has settled when estimating it again leaves this share of its variance.
+const SETTLED: f64 = 0.9;
 /// Candidates per task when only costs are wanted.
 const BATCH: usize = 8;
 
@@ -38,6 +40,20 @@ impl Evaluation {
 
     pub fn one(problem: &Problem, noise: Option<&NoiseModel>, point: Vec<f64>) -> Result<Self> {
         Ok(Self::all(problem, noise, vec![point])?.swap_remove(0))
+    }
+
+    /// With outliers counted by the noise of these very errors, which is sought from a `near` one.
+    pub fn settled(problem: &Problem, near: Option<&NoiseModel>, point: Vec<f64>) -> Result<Self> {
+        let mut found = Self::one(problem, near, point)?;
+        while found.is_finite() && near.is_none() && problem.weights.robust {
+            let noise = NoiseModel::estimated(problem, &found.errors, ASSUMED_CORRELATION);
+            let before = problem.residual_variance(&found.errors);
+            found = Self::one(problem, Some(&noise), found.point)?;
+            if problem.residual_variance(&found.errors) >= SETTLED * before {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     pub fn is_finite(&self) -> bool {

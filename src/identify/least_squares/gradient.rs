@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::noise::NoiseModel;
+use super::prior::PriorEquations;
 use super::problem::{Problem, WeightedChannel};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::dynamics::Coefficients;
@@ -50,11 +51,11 @@ pub fn gradients(
     points: &[Vec<f64>],
 ) -> Result<Vec<Vec<f64>>> {
     check_differentiable(problem)?;
-    let prior = |point: &Vec<f64>| -> Vec<f64> {
-        let pulls = problem.variables.iter().zip(point);
-        pulls
-            .map(|(v, at)| (at - v.prior_mean) / v.prior_deviation.powi(2))
-            .collect()
+    let prior = |point: &Vec<f64>| {
+        PriorEquations::at(&problem.variables, point)
+            .gradient
+            .as_slice()
+            .to_vec()
     };
     let mut gradients: Vec<Vec<f64>> = points.iter().map(prior).collect();
     for (index, block) in problem.blocks.iter().enumerate() {

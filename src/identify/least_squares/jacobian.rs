@@ -1,5 +1,7 @@
 //! The Jacobian by finite differences, one variable to a lane, summed into normal equations.
 
+use std::collections::BTreeMap;
+
 use nalgebra::{DMatrix, DMatrixView, DVector};
 use rayon::prelude::*;
 
@@ -8,43 +10,191 @@ use super::normal_equations::{Fold, Linearization};
 use super::problem::Problem;
 use crate::diagnostic::Result;
 use crate::dynamics::Block;
+use crate::identify::parameters::Variable;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
 
 /// The recordings are cut into about this many folds, whose disagreement gives the intervals.
 const FOLDS: f64 = 24.0;
 
+/// For each set of variables that some blocks show, the product of their two Jacobians.
+type CrossProducts = BTreeMap<Vec<usize>, DMatrix<f64>>;
+
+/// How a variable is stepped, and how the changes that follow make two derivatives.
+#[derive(Clone, Copy)]
+struct Stencil {
+    count: usize,
+    offsets: [f64; 2],
+    /// For each derivative, what each change is multiplied by.
+    weights: [[f64; 2]; 2],
+}
+
+impl Stencil {
+    fn forward(step: f64) -> Self {
+        Self {
+            count: 1,
+            offsets: [step, 0.0],
+            weights: [[1.0 / step, 0.0]; 2],
+        }
+    }
+
+    /// One step to either side, or two to the side that has more `room`.
+    fn adjacent(step: f64, (down, up): (f64, f64)) -> Self {
+        if step <= up.min(-down) {
+            return Self {
+                count: 2,
+                offsets: [step, -step],
+                weights: [[1.0 / step, 0.0], [0.0, -1.0 / step]],
+            };
+        }
+        let step = step.copysign(up + down);
+        Self {
+            count: 2,
+            offsets: [step, 2.0 * step],
+            weights: [[1.0 / step, 0.0], [-1.0 / step, 1.0 / step]],
+        }
+    }
+
+    fn offsets(&self) -> &[f64] {
+        &self.offsets[..self.count]
+    }
+}
+
+/// Adds one result of [`Problem::window_products`] to a fold, and to the product of the two Jacobians.
+fn add_products(
+    fold: &mut Fold,
+    cross: &mut DMatrix<f64>,
+    product: &DMatrix<f64>,
+    shown: &[usize],
+    stencils: &[Stencil],
+) {
+    let count = stencils.first().map_or(1, |own| own.count);
+    fold.squares += product[(0, 0)];
+    for (b, &column) in shown.iter().enumerate() {
+        // Each of this variable's two derivatives, times the residuals and times every change.
+        let times = stencils[column].weights.map(|weights| {
+            product.columns(1 + b * count, count) * DVector::from_column_slice(&weights[..count])
+        });
+        fold.gradient[column] += 0.5 * (times[0][0] + times[1][0]);
+        for (a, &row) in shown.iter().enumerate() {
+            let of = |own: usize, other: usize| -> f64 {
+                let changes = &times[other].as_slice()[1 + a * count..][..count];
+                stencils[row].weights[own]
+                    .iter()
+                    .zip(changes)
+                    .map(|(weight, change)| weight * change)
+                    .sum()
+            };
+            let crossed = of(0, 1) + of(1, 0);
+            fold.hessian[(row, column)] += 0.25 * (of(0, 0) + of(1, 1) + crossed);
+            cross[(a, b)] += 0.5 * crossed;
+        }
+    }
+}
+
 impl Problem<'_> {
     /// The normal equations at `point`, from forward differences of the given `step`.
     pub fn linearize(&self, noise: &NoiseModel, point: &[f64], step: f64) -> Result<Linearization> {
-        let step = (self
-            .blocks
+        let stencil = Stencil::forward(step.max(self.least_difference()));
+        Ok(self
+            .differentiate(noise, point, &vec![stencil; point.len()])?
+            .0)
+    }
+
+    /// The normal equations from central differences, and the part of the data's Hessian that two
+    /// adjacent differences agree on.
+    ///
+    /// A difference errs by the curvature, and by any jump of the replay, such as a bounce. JᵀJ takes
+    /// both for information. In the product of two differences' Jacobians they cancel instead.
+    pub fn linearize_twice(
+        &self,
+        noise: &NoiseModel,
+        point: &[f64],
+        step: f64,
+    ) -> Result<(Linearization, DMatrix<f64>)> {
+        let step = step.max(self.least_difference());
+        let stencil = |(variable, &at): (&Variable, &f64)| {
+            Stencil::adjacent(step, variable.room(at, step * 2.0, false))
+        };
+        let stencils: Vec<Stencil> = self.variables.iter().zip(point).map(stencil).collect();
+        let (linearization, limbs) = self.differentiate(noise, point, &stencils)?;
+        let information = linearization.information();
+        let clipped = |(shown, product): (Vec<usize>, DMatrix<f64>)| {
+            // A variable whose effect is of second order has no information, and a large product.
+            let size = |place: usize, _| {
+                information[shown[place]]
+                    .max(product[(place, place)].abs())
+                    .max(1e-12)
+                    .sqrt()
+            };
+            let sizes = DVector::from_fn(shown.len(), size);
+            let scale = &sizes * sizes.transpose();
+            let mut parts = product.component_div(&scale).symmetric_eigen();
+            parts.eigenvalues.apply(|value| *value = value.max(0.0));
+            let product = parts.recompose().component_mul(&scale);
+            (shown, product)
+        };
+        let mut agreed = DMatrix::zeros(point.len(), point.len());
+        for (shown, product) in limbs
+            .into_par_iter()
+            .filter(|(shown, _)| !shown.is_empty())
+            .map(clipped)
+            .collect::<Vec<_>>()
+        {
+            for (b, &column) in shown.iter().enumerate() {
+                for (a, &row) in shown.iter().enumerate() {
+                    agreed[(row, column)] += product[(a, b)];
+                }
+            }
+        }
+        Ok((linearization, agreed))
+    }
+
+    fn least_difference(&self) -> f64 {
+        self.blocks
             .iter()
-            .map(|block| block.conditioning.least_difference))
-        .fold(step, f64::max);
+            .map(|block| block.conditioning.least_difference)
+            .fold(0.0, f64::max)
+    }
+
+    fn differentiate(
+        &self,
+        noise: &NoiseModel,
+        point: &[f64],
+        stencils: &[Stencil],
+    ) -> Result<(Linearization, CrossProducts)> {
         // Each block is differentiated only by the variables that it shows.
-        let stepped: Vec<(Vec<usize>, Vec<Articulation>)> = (self.blocks.par_iter())
+        let shown: Vec<Vec<usize>> = (self.blocks.iter())
             .map(|block| {
-                let shown: Vec<usize> = (0..point.len())
+                (0..point.len())
                     .filter(|&v| {
                         self.variables[v]
                             .members
                             .iter()
                             .any(|&member| block.shows(member))
                     })
-                    .collect();
-                let mut points = vec![point.to_vec(); shown.len() + 1];
-                for (moved, &variable) in points[1..].iter_mut().zip(&shown) {
-                    moved[variable] += step;
-                }
-                (
-                    shown,
-                    points.iter().map(|point| self.robot(point)).collect(),
-                )
+                    .collect()
             })
             .collect();
-        let prepared: Vec<Prepared> = (self.blocks.par_iter().zip(&stepped))
-            .map(|(block, (_, robots))| block.prepare(robots))
+        let stepped = |variable: usize, offset: f64| {
+            let mut moved = point.to_vec();
+            moved[variable] += offset;
+            self.robot(&moved)
+        };
+        let mut robots: BTreeMap<&[usize], Vec<Articulation>> = BTreeMap::new();
+        for own in &shown {
+            robots.entry(own).or_insert_with(|| {
+                let moved = own.par_iter().flat_map_iter(|&v| {
+                    stencils[v]
+                        .offsets()
+                        .iter()
+                        .map(move |&offset| stepped(v, offset))
+                });
+                rayon::iter::once(self.robot(point)).chain(moved).collect()
+            });
+        }
+        let prepared: Vec<Prepared> = (self.blocks.par_iter().zip(&shown))
+            .map(|(block, own)| block.prepare(&robots[&own[..]]))
             .collect();
         let products: Vec<_> = (self.windows.par_iter())
             .map(|(block, window)| {
@@ -54,39 +204,33 @@ impl Problem<'_> {
             .collect::<Result<_>>()?;
 
         let size = point.len();
-        let mut folds: Vec<Fold> = Vec::new();
+        let mut folds: BTreeMap<(usize, usize), Fold> = BTreeMap::new();
+        let mut crossed = CrossProducts::new();
         for ((block, _), products) in self.windows.iter().zip(products) {
-            let (shown, experiment) = (&stepped[*block].0, self.blocks[*block].experiment);
+            let (shown, experiment) = (&shown[*block], self.blocks[*block].experiment);
             let recording = self
                 .blocks
                 .iter()
-                .position(|p| std::ptr::eq(p.experiment, experiment));
+                .position(|own| std::ptr::eq(own.experiment, experiment))
+                .unwrap_or(0);
+            let cross = crossed
+                .entry(shown.clone())
+                .or_insert_with(|| DMatrix::zeros(shown.len(), shown.len()));
             for (index, product) in products {
-                let key = (recording.unwrap_or(0), index);
-                let known = folds
-                    .iter()
-                    .rposition(|fold| (fold.recording, fold.index) == key);
-                let place = known.unwrap_or_else(|| {
-                    folds.push(Fold {
-                        recording: key.0,
-                        index,
-                        hessian: DMatrix::zeros(size, size),
-                        gradient: DVector::zeros(size),
-                        squares: 0.0,
-                    });
-                    folds.len() - 1
+                let fold = folds.entry((recording, index)).or_insert_with(|| Fold {
+                    recording,
+                    index,
+                    hessian: DMatrix::zeros(size, size),
+                    gradient: DVector::zeros(size),
+                    squares: 0.0,
                 });
-                let fold = &mut folds[place];
-                fold.squares += product[(0, 0)];
-                for (a, &row) in shown.iter().enumerate() {
-                    fold.gradient[row] += product[(a + 1, 0)] / step;
-                    for (b, &column) in shown.iter().enumerate() {
-                        fold.hessian[(row, column)] += product[(a + 1, b + 1)] / (step * step);
-                    }
-                }
+                add_products(fold, cross, &product, shown, stencils);
             }
         }
-        Ok(Linearization::new(&self.variables, point, folds))
+        Ok((
+            Linearization::new(&self.variables, point, folds.into_values().collect()),
+            crossed,
+        ))
     }
 
     /// For each fold that the window touches, AᵀA, where A's first column is the first

@@ -1,9 +1,19 @@
 //! The noise that residuals are weighed by, and the cost of a point under it.
 
+use super::prior::prior_cost;
 use super::problem::{Errors, Problem, WeightedChannel};
+use crate::identify::residual::Signal;
 
-/// Residuals beyond this many deviations count linearly (Huber's loss).
+/// Residuals beyond this many deviations of the sensor's noise count linearly (Huber's loss).
 const OUTLIER: f64 = 3.0;
+/// Where the error is far above that noise, they do so from this many of their own deviations on.
+/// A model errs most in a few moments, such as the end of a chirp, and those must not set the values.
+const SYSTEMATIC_OUTLIER: f64 = 0.6;
+/// An error of the model does not average out as noise does. However long a recording is, its
+/// systematic error counts as this many independent samples of each channel.
+const SYSTEMATIC_SAMPLES: f64 = 48.0;
+/// The encoders' noise is known to within this factor.
+const NOISE_MARGIN: f64 = 1.2;
 /// s over which residuals are taken to be correlated until that has been measured.
 pub const ASSUMED_CORRELATION: f64 = 0.25;
 
@@ -13,35 +23,51 @@ pub struct NoiseModel {
     pub variances: Vec<f64>,
     /// s over which residuals are correlated. It sets how far data outweighs the prior.
     pub correlation_time: f64,
-    /// Outliers count linearly rather than squared.
-    pub robust: bool,
+    /// For each channel, the size beyond which residuals count linearly. Empty if none do.
+    pub thresholds: Vec<f64>,
 }
 
 impl NoiseModel {
     /// The noise that these errors, which must be finite, are a sample of.
     pub fn estimated(problem: &Problem, errors: &Errors, correlation_time: f64) -> Self {
+        let variances = problem.variances(errors);
+        let threshold = |(channel, variance): (&WeightedChannel, &f64)| {
+            // Filtered efforts err evenly, and have no noise left to measure an outlier by.
+            let least = if channel.signal == Signal::Torque {
+                OUTLIER
+            } else {
+                SYSTEMATIC_OUTLIER
+            };
+            (OUTLIER * channel.sensor_variance.sqrt())
+                .clamp(least * variance.sqrt(), OUTLIER * variance.sqrt())
+        };
         Self {
-            variances: problem.variances(errors),
+            thresholds: problem
+                .channels
+                .iter()
+                .zip(&variances)
+                .filter(|_| problem.weights.robust)
+                .map(threshold)
+                .collect(),
+            variances,
             correlation_time,
-            robust: problem.weights.robust,
         }
     }
 
     /// The same, for plain least squares.
     pub fn without_outliers(self) -> Self {
         Self {
-            robust: false,
+            thresholds: Vec::new(),
             ..self
         }
     }
 
     /// The size beyond which a channel's residuals are outliers.
     pub fn threshold(&self, channel: usize) -> f64 {
-        if self.robust {
-            OUTLIER * self.variances[channel].sqrt()
-        } else {
-            f64::INFINITY
-        }
+        self.thresholds
+            .get(channel)
+            .copied()
+            .unwrap_or(f64::INFINITY)
     }
 }
 
@@ -67,13 +93,24 @@ impl Problem<'_> {
 
     /// The data's cost and the prior's.
     pub fn cost(&self, noise: &NoiseModel, point: &[f64], errors: &Errors) -> f64 {
-        self.data_cost(noise, errors) + self.prior_cost(point)
+        self.data_cost(noise, errors) + prior_cost(&self.variables, point)
     }
 
     /// The cost with the noise taken from the errors themselves, so that far-apart points compare.
     pub fn profile_cost(&self, point: &[f64], errors: &Errors) -> f64 {
         let samples = self.effective_samples(ASSUMED_CORRELATION);
-        0.5 * samples * self.residual_variance(errors).ln() + self.prior_cost(point)
+        0.5 * samples * self.residual_variance(errors).ln() + prior_cost(&self.variables, point)
+    }
+
+    /// The correlation time, s, at which the part of these errors that is no noise has no more
+    /// independent samples than it can have.
+    pub fn systematic_time(&self, errors: &Errors) -> f64 {
+        let share = match self.excess_over_noise(errors) {
+            Some(excess) => (1.0 - (NOISE_MARGIN / excess).powi(2)).max(0.0),
+            // Filtered efforts have little noise left. A prop's poses have little else.
+            None => f64::from(u8::from(self.primary_signal() == Signal::Torque)),
+        };
+        share * self.duration() / SYSTEMATIC_SAMPLES
     }
 
     /// How many independent samples the windows hold, if residuals are correlated for so many s.

@@ -2,6 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::linear_solve::{definite_inverse, definite_solve};
+use super::prior::{PriorEquations, submatrix};
 use crate::identify::parameters::Variable;
 
 /// What one window of time in one recording adds to the normal equations.
@@ -18,42 +20,39 @@ pub struct Fold {
     pub squares: f64,
 }
 
+impl Fold {
+    /// Only the given variables, with the others held.
+    pub fn of(&self, kept: &[usize]) -> Self {
+        Self {
+            hessian: submatrix(&self.hessian, kept),
+            gradient: self.gradient.select_rows(kept),
+            ..*self
+        }
+    }
+
+    /// What the linear model leaves of `squares` after a step.
+    pub fn squares_after(&self, step: &DVector<f64>) -> f64 {
+        self.squares + step.dot(&(2.0 * &self.gradient + &self.hessian * step))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Linearization {
     pub folds: Vec<Fold>,
-    /// The prior's inverse variances.
-    pub precision: DVector<f64>,
-    /// The prior's gradient.
-    pub pull: DVector<f64>,
-}
-
-/// The inverse of a matrix that is positive definite but for rounding.
-pub fn definite_inverse(mut matrix: DMatrix<f64>) -> DMatrix<f64> {
-    let diagonal = matrix.diagonal();
-    for jitter in [1e-14, 1e-11, 1e-8, 1e-5] {
-        matrix.set_diagonal(&(&diagonal * (1.0 + jitter)));
-        if let Some(factor) = matrix.clone().cholesky() {
-            return factor.inverse();
-        }
-    }
-    DMatrix::from_diagonal(&diagonal.map(|entry| 1.0 / entry))
+    pub prior: PriorEquations,
 }
 
 impl Linearization {
     pub fn new(variables: &[Variable], point: &[f64], folds: Vec<Fold>) -> Self {
-        let precision = DVector::from_fn(point.len(), |v, _| variables[v].prior_deviation.powi(-2));
         Self {
-            pull: DVector::from_fn(point.len(), |v, _| {
-                (point[v] - variables[v].prior_mean) * precision[v]
-            }),
-            precision,
+            prior: PriorEquations::at(variables, point),
             folds,
         }
     }
 
     /// The data's part, for the folds that `chosen` picks.
     pub fn sum(&self, chosen: impl Fn(&Fold) -> bool) -> Fold {
-        let size = self.precision.len();
+        let size = self.prior.gradient.len();
         let mut sum = Fold {
             recording: 0,
             index: 0,
@@ -73,8 +72,8 @@ impl Linearization {
     pub fn equations(&self) -> (DMatrix<f64>, DVector<f64>) {
         let data = self.sum(|_| true);
         (
-            data.hessian + DMatrix::from_diagonal(&self.precision),
-            data.gradient + &self.pull,
+            data.hessian + &self.prior.precision,
+            data.gradient + &self.prior.gradient,
         )
     }
 
@@ -87,24 +86,12 @@ impl Linearization {
         }
     }
 
-    /// Multiplies the residuals' slope along each variable by its factor.
-    pub fn scale_variables(&mut self, factors: &[f64]) {
-        let factors = DVector::from_column_slice(factors);
-        for fold in &mut self.folds {
-            fold.hessian
-                .component_mul_assign(&(&factors * factors.transpose()));
-            fold.gradient.component_mul_assign(&factors);
-        }
-    }
-
-    /// Leaves only the given variables.
-    pub fn keep(&mut self, kept: &[usize]) {
-        for fold in &mut self.folds {
-            fold.hessian = fold.hessian.select_rows(kept).select_columns(kept);
-            fold.gradient = fold.gradient.select_rows(kept);
-        }
-        self.precision = self.precision.select_rows(kept);
-        self.pull = self.pull.select_rows(kept);
+    /// The diagonal of the data's Hessian: what it tells of each variable if all others are known.
+    pub fn information(&self) -> DVector<f64> {
+        let none = DVector::zeros(self.prior.gradient.len());
+        self.folds
+            .iter()
+            .fold(none, |sum, fold| sum + fold.hessian.diagonal())
     }
 
     /// Each fold's gradient about the optimum of all, where they add up to nothing.
@@ -129,7 +116,7 @@ impl Linearization {
             .iter()
             .map(|s| s.dot(&(&inverse * s)))
             .sum();
-        let seen = self.precision.len() as f64 - inverse.diagonal().dot(&self.precision);
+        let seen = gradient.len() as f64 - inverse.dot(&self.prior.precision);
         if seen > 0.1 && self.folds.len() > 2 {
             scatter / seen
         } else {
@@ -145,94 +132,12 @@ impl Linearization {
         if self.folds.len() < 3 {
             return whole;
         }
-        let mut covariance = &whole * DMatrix::from_diagonal(&self.precision) * &whole;
+        let mut covariance = &whole * &self.prior.precision * &whole;
         let share = 1.0 - 1.0 / self.folds.len() as f64;
         for (fold, score) in self.folds.iter().zip(self.scores(&whole, &gradient)) {
-            let shift = definite_inverse(&hessian - &fold.hessian) * score;
+            let shift = definite_solve(&hessian - &fold.hessian, score);
             covariance.ger(share, &shift, &shift, 1.0);
         }
         covariance
-    }
-}
-
-/// The step within `[low, high]` that lowers `½·sᵀHs + gᵀs` most, by an active set.
-pub fn bounded_step(
-    hessian: &DMatrix<f64>,
-    gradient: &DVector<f64>,
-    boxes: &[(f64, f64)],
-) -> DVector<f64> {
-    let mut step = DVector::zeros(boxes.len());
-    let mut pinned: Vec<bool> = (boxes.iter().zip(gradient))
-        .map(|(&(low, high), &slope)| (low >= 0.0 && slope > 0.0) || (high <= 0.0 && slope < 0.0))
-        .collect();
-    for _ in 0..3 * boxes.len() + 3 {
-        let free: Vec<usize> = (0..boxes.len()).filter(|&v| !pinned[v]).collect();
-        let slope = gradient + hessian * &step;
-        let Some(factor) = hessian.select_rows(&free).select_columns(&free).cholesky() else {
-            break;
-        };
-        // Go as far towards the free variables' optimum as the first bound lets.
-        let direction = -factor.solve(&slope.select_rows(&free));
-        let room = |(&v, &d): (&usize, &f64)| {
-            let edge = if d < 0.0 { boxes[v].0 } else { boxes[v].1 };
-            (if d == 0.0 { 1.0 } else { (edge - step[v]) / d }, v)
-        };
-        let first = free
-            .iter()
-            .zip(&direction)
-            .map(room)
-            .min_by(|a, b| a.0.total_cmp(&b.0));
-        let blocked = first.filter(|(share, _)| *share < 1.0);
-        for (&v, d) in free.iter().zip(&direction) {
-            step[v] += d * blocked.map_or(1.0, |(share, _)| share.max(0.0));
-        }
-        if let Some((_, variable)) = blocked {
-            pinned[variable] = true;
-            continue;
-        }
-        // Release the bound that holds the most back, if any does.
-        let slope = gradient + hessian * &step;
-        let gain = |v: usize| {
-            let inward = if step[v] - boxes[v].0 < boxes[v].1 - step[v] {
-                -slope[v]
-            } else {
-                slope[v]
-            };
-            inward / hessian[(v, v)].sqrt()
-        };
-        let holding = (0..boxes.len()).filter(|&v| pinned[v] && gain(v) > 1e-6);
-        match holding.max_by(|&a, &b| gain(a).total_cmp(&gain(b))) {
-            Some(variable) => pinned[variable] = false,
-            None => break,
-        }
-    }
-    step
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_bounded_step_meets_the_conditions_of_an_optimum() {
-        let root = DMatrix::from_fn(9, 6, |row, column| {
-            ((row * 7 + column * column * 3) as f64).sin()
-        });
-        let hessian = root.transpose() * &root + DMatrix::identity(6, 6) * 0.01;
-        let gradient = DVector::from_fn(6, |v, _| 3.0 * (v as f64 * 2.0).cos());
-        let boxes = [
-            (0.0, 9.0),
-            (-0.1, 0.1),
-            (-9.0, 9.0),
-            (-9.0, 0.0),
-            (0.0, 0.3),
-            (-9.0, 9.0),
-        ];
-        let step = bounded_step(&hessian, &gradient, &boxes);
-        let slope = gradient + hessian * &step;
-        for (v, (low, high)) in boxes.into_iter().enumerate() {
-            let projected = (step[v] - slope[v]).clamp(low, high);
-            assert!((projected - step[v]).abs() < 1e-9, "variable {v}");
-        }
     }
 }

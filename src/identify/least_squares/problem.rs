@@ -7,11 +7,14 @@ use std::ops::Range;
 
 use super::checkpoint::CheckpointCursor;
 use super::weights::Weights;
-use crate::diagnostic::Progress;
+use crate::diagnostic::{Diagnostic, Progress};
+use crate::identify::experiment::divergence;
 use crate::identify::parameters::{Variable, robot_at, robot_with};
-use crate::identify::residual::{Coverage, ResidualBlock, ShootingWindow, Signal};
+use crate::identify::residual::{
+    Coverage, Disturbance, ResidualBlock, ShootingWindow, Signal, window_without,
+};
 use crate::model::{Articulation, Domain, ParameterType};
-use crate::signal::{deviation, mean, rms, white_noise_variance};
+use crate::signal::{deviation, mean, median, rms, white_noise_variance};
 
 /// As a share of a signal's variation: an error below this is no sign of anything.
 const NEGLIGIBLE: f64 = 2e-4;
@@ -28,6 +31,8 @@ pub struct WeightedChannel {
     pub count: f64,
     /// The variance of the sensor's own noise, which is all that a perfect fit would leave.
     pub sensor_variance: f64,
+    /// The standard deviation of what was measured.
+    pub variation: f64,
     /// A variance that is as good as zero.
     pub floor: f64,
 }
@@ -46,6 +51,8 @@ pub struct Problem<'a> {
     pub coverage: Coverage,
     /// Each with the index of its block.
     pub windows: Vec<(usize, ShootingWindow)>,
+    /// What no window compares.
+    pub disturbances: Vec<Disturbance>,
     pub progress: &'a Progress,
     pub cursor: CheckpointCursor<'a>,
 }
@@ -71,19 +78,23 @@ impl<'a> Problem<'a> {
                 } else {
                     weights.of(channel.signal)
                 };
+                let is_faulty =
+                    channel.signal == Signal::Velocity && block.experiment.velocity_fault.is_some();
                 let series = block.series(column);
-                let negligible = (NEGLIGIBLE * deviation(&series)).powi(2);
+                let variation = deviation(&series);
+                let negligible = (NEGLIGIBLE * variation).powi(2);
                 WeightedChannel {
                     block: index,
                     signal: channel.signal,
                     subject: channel.subject,
-                    emphasis: if channel.measured {
+                    emphasis: if channel.measured && !is_faulty {
                         weight * block.experiment.weight
                     } else {
                         0.0
                     },
                     count: 0.0,
                     sensor_variance: white_noise_variance(&series).max(negligible),
+                    variation,
                     floor,
                 }
             }));
@@ -96,6 +107,7 @@ impl<'a> Problem<'a> {
             weights,
             coverage,
             windows: Vec::new(),
+            disturbances: Vec::new(),
             progress,
             cursor: CheckpointCursor::default(),
         };
@@ -112,13 +124,84 @@ impl<'a> Problem<'a> {
                 joints.filter_map(|joint| self.base.joints[joint].actuator.as_ref());
             let remembers =
                 self.variables.iter().any(integrates) || actuators.any(|a| a.law.has_state());
-            let own = coverage.windows(block, remembers, self.share(block));
+            let mut own = coverage.windows(block, remembers, self.share(block));
+            let gaps = self
+                .disturbances
+                .iter()
+                .map(|own| own.samples_in(block, &self.base));
+            let gaps: Vec<Range<usize>> = gaps.filter(|gap| !gap.is_empty()).collect();
+            if !gaps.is_empty() {
+                own = own
+                    .iter()
+                    .flat_map(|window| window_without(window, &gaps, remembers))
+                    .collect();
+            }
             windows.extend(own.into_iter().map(|window| (index, window)));
         }
         Self {
             coverage,
             ..self.within(windows)
         }
+    }
+
+    /// The same problem on all of its coverage but these stretches.
+    pub fn without(&self, disturbances: Vec<Disturbance>) -> Self {
+        Self {
+            disturbances,
+            ..self.clone()
+        }
+        .over(self.coverage)
+    }
+
+    /// The same problem on evenly spread windows, which hold about so many s of each limb at most.
+    pub fn thinned(&self, seconds: f64) -> Self {
+        let share = seconds / self.duration();
+        if share >= 1.0 {
+            return self.clone();
+        }
+        let of_block = |own: &[(usize, ShootingWindow)]| -> Vec<_> {
+            let count = (share * own.len() as f64).ceil() as usize;
+            (0..count)
+                .map(|k| own[(2 * k + 1) * own.len() / (2 * count)].clone())
+                .collect()
+        };
+        self.within(
+            self.windows
+                .chunk_by(|a, b| a.0 == b.0)
+                .flat_map(of_block)
+                .collect(),
+        )
+    }
+
+    /// The same data, with only the variables at these indices. The others stay as in `base`.
+    pub fn with_variables(&self, kept: &[usize]) -> Self {
+        Self {
+            base: self.base.clone(),
+            variables: kept
+                .iter()
+                .map(|&index| self.variables[index].clone())
+                .collect(),
+            blocks: self.blocks.clone(),
+            channels: self.channels.clone(),
+            windows: self.windows.clone(),
+            disturbances: self.disturbances.clone(),
+            cursor: self.cursor.clone(),
+            ..*self
+        }
+    }
+
+    /// s that the windows compare, of the limb that has most.
+    pub fn duration(&self) -> f64 {
+        let seconds = |block: usize| {
+            self.channels[self.channels_of(block).start].count * self.blocks[block].interval
+        };
+        let of_limb = |block: &&ResidualBlock| {
+            (0..self.blocks.len())
+                .filter(|&other| block.overlaps(self.blocks[other]))
+                .map(seconds)
+                .sum()
+        };
+        self.blocks.iter().map(of_limb).fold(0.0, f64::max)
     }
 
     /// The same problem, compared in exactly these windows.
@@ -153,6 +236,25 @@ impl<'a> Problem<'a> {
             .iter()
             .flat_map(|block| block.mechanism().joints());
         joints.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The root mean square, over the measured channels of a signal, of their standard deviations.
+    pub fn variation(&self, signal: Signal) -> f64 {
+        let own = self
+            .channels
+            .iter()
+            .filter(|own| own.signal == signal && own.emphasis > 0.0);
+        rms(own.map(|channel| channel.variation))
+    }
+
+    /// The error for a `robot` whose replay diverges; `what` completes "… diverges".
+    pub fn divergence(&self, what: &str, robot: &Articulation) -> Diagnostic {
+        let experiment = self.blocks[0].experiment;
+        divergence(
+            what,
+            &experiment.situate(robot.clone()),
+            &experiment.recording,
+        )
     }
 
     /// The signal whose error says most of a fit.
@@ -195,7 +297,7 @@ impl<'a> Problem<'a> {
             ..self.channels.partition_point(|c| c.block <= block)
     }
 
-    /// Each channel's variance for these errors. Half is the mean over the block's joints, or one
+    /// Each channel's variance for these errors. Half is the median over the block's joints, or one
     /// that hardly errs would decide the values that it shares with them.
     pub fn variances(&self, errors: &Errors) -> Vec<f64> {
         let own = |index: usize| errors[index] / self.channels[index].count;
@@ -205,7 +307,16 @@ impl<'a> Problem<'a> {
         let variance = |(index, channel): (usize, &WeightedChannel)| {
             let alike = (self.channels_of(channel.block).filter(compared))
                 .filter(|&other| self.channels[other].signal == channel.signal);
-            let seen = 0.5 * (own(index) + mean(alike.map(own)));
+            let alike: Vec<f64> = alike.map(own).collect();
+            // Of an even number, the median from either end and the mean of those two.
+            let middles = [1.0, -1.0].map(|sign| sign * median(alike.iter().map(|own| sign * own)));
+            // The axes of a pose or a force are one measurement, and a still axis is no more precise.
+            let usual = if channel.signal.is_of_a_joint() {
+                mean(middles)
+            } else {
+                mean(alike.iter().copied())
+            };
+            let seen = 0.5 * (own(index) + usual);
             channel.floor + if self.weights.by_noise { seen } else { common }
         };
         self.channels.iter().enumerate().map(variance).collect()
@@ -225,28 +336,35 @@ impl<'a> Problem<'a> {
 
     /// The pooled root mean square of one signal's errors.
     pub fn rmse(&self, errors: &Errors, signal: Signal) -> f64 {
+        self.rmse_of(errors, |channel| channel.signal == signal)
+    }
+
+    /// The same over the compared channels that `picks` chooses.
+    pub fn rmse_of(&self, errors: &Errors, picks: impl Fn(&WeightedChannel) -> bool) -> f64 {
         let (mut sum, mut count) = (0.0, 0.0);
         for (channel, error) in self.channels.iter().zip(errors) {
-            if channel.signal == signal && channel.emphasis > 0.0 {
+            if picks(channel) && channel.emphasis > 0.0 {
                 (sum, count) = (sum + error, count + channel.count);
             }
         }
         (sum / f64::max(count, 1.0)).sqrt()
     }
 
-    pub fn prior_cost(&self, point: &[f64]) -> f64 {
-        let pulls = self.variables.iter().zip(point);
-        pulls
-            .map(|(v, at)| 0.5 * ((at - v.prior_mean) / v.prior_deviation).powi(2))
-            .sum()
-    }
-
     /// How many times larger the position errors are than the encoders' noise. `None` in a
     /// comparison of efforts.
     pub fn excess_over_noise(&self, errors: &Errors) -> Option<f64> {
+        self.excess_of(errors, |_| true)
+    }
+
+    /// The same over the channels that `picks` chooses.
+    pub fn excess_of(
+        &self,
+        errors: &Errors,
+        picks: impl Fn(&WeightedChannel) -> bool,
+    ) -> Option<f64> {
         let (mut left, mut noise) = (0.0, 0.0);
         for (channel, error) in self.channels.iter().zip(errors) {
-            if channel.signal == Signal::Position && channel.emphasis > 0.0 {
+            if channel.signal == Signal::Position && channel.emphasis > 0.0 && picks(channel) {
                 noise += channel.count * channel.sensor_variance;
                 left += error;
             }

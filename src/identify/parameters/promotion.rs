@@ -13,7 +13,7 @@ pub fn promote_for_search(
 ) -> Result<()> {
     let asset = robot.clone();
     for parameter in parameters.filter(|p| p.support(&asset) == Support::AfterPromotion) {
-        let stable = check_stable(&asset, parameter.target, experiments);
+        let stable = check_promotable(&asset, parameter.target, experiments);
         if parameter.kind == ParameterType::ActuatorCommandDelaySeconds && stable.is_err() {
             continue;
         }
@@ -53,7 +53,7 @@ pub fn settle_owners(
         };
         let mut wanted = (authored.owner, authored.explicit);
         if authored.owner != Owner::NewtonActuator && needs_promotion(found) {
-            check_stable(fitted, joint, experiments)?;
+            check_promotable(fitted, joint, experiments)?;
             wanted = (Owner::NewtonActuator, true);
         }
         changed |= actuator.explicit != wanted.1;
@@ -62,7 +62,11 @@ pub fn settle_owners(
     Ok(changed)
 }
 
-fn check_stable(robot: &Articulation, joint: usize, experiments: &[Experiment]) -> Result<()> {
+pub fn check_promotable(
+    robot: &Articulation,
+    joint: usize,
+    experiments: &[Experiment],
+) -> Result<()> {
     let limits = experiments
         .iter()
         .filter_map(|experiment| explicit_limit(robot, &experiment.recording, joint));
@@ -81,4 +85,15 @@ fn check_stable(robot: &Articulation, joint: usize, experiments: &[Experiment]) 
             rounded(longest, 2)
         ))
         .fail()
+}
+
+/// `robot` with the actuators' owners that `settled` has.
+pub fn with_owners(robot: &Articulation, settled: &Articulation) -> Articulation {
+    let mut robot = robot.clone();
+    for (joint, other) in robot.joints.iter_mut().zip(&settled.joints) {
+        if let (Some(own), Some(other)) = (&mut joint.actuator, &other.actuator) {
+            (own.owner, own.explicit) = (other.owner, other.explicit);
+        }
+    }
+    robot
 }

@@ -9,10 +9,16 @@ use crate::signal::{deviation, extremes, rms};
 const LOOKED_AT: usize = 400;
 
 /// For each of the robot's joints, from the recording in which it moves most.
-pub fn motion_scales(robot: &Articulation, blocks: &[ResidualBlock]) -> Vec<MotionScales> {
+pub fn motion_scales<'a>(
+    robot: &Articulation,
+    blocks: impl IntoIterator<Item = &'a ResidualBlock<'a>>,
+) -> Vec<MotionScales> {
     let mut all = vec![MotionScales::default(); robot.joints.len()];
     let mut reaches = vec![Vec::new(); robot.joints.len()];
-    for block in blocks.iter().filter(|block| block.mechanism().size() > 0) {
+    for block in blocks
+        .into_iter()
+        .filter(|block| block.mechanism().size() > 0)
+    {
         for (joint, found) in block.mechanism().joints().zip(of_block(robot, block)) {
             reaches[joint].extend(found.reach);
             if found.travel >= all[joint].travel {

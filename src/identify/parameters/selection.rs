@@ -131,7 +131,9 @@ impl Selection {
             |&t: &usize| glob_matches(pattern, owner(t).0) || glob_matches(pattern, owner(t).1);
         let matching: Vec<usize> = match kind.subject() {
             Subject::Collider => colliders_named(robot, pattern),
-            Subject::Joint | Subject::Link => (0..count).filter(is_named).collect(),
+            Subject::Joint | Subject::Link | Subject::Payload | Subject::Robot => {
+                (0..count).filter(is_named).collect()
+            }
         };
         let parameters: Vec<Parameter> = matching
             .into_iter()
@@ -159,7 +161,10 @@ impl Selection {
             .flatten()
             .collect();
         let (low, high) = (self.min.unwrap_or(f64::MIN), self.max.unwrap_or(f64::MAX));
-        let signed = self.param_type.has(Property::Signed);
+        let mut named = self.param_type.on(0).zip(self.param_type.components());
+        let signed = named.all(|(own, name)| {
+            own.is_signed() || self.component.as_ref().is_some_and(|chosen| chosen != name)
+        });
         let (problem, remedy) = if self.param_type == ParameterType::LinkInertia
             && (!values.is_empty() || self.prior.is_some())
         {
@@ -276,13 +281,13 @@ fn miss(frictions: &[Parameter], robot: &Articulation, blocks: &[ResidualBlock])
 
 /// Colliders share their material's friction. Outside PhysX, a joint with several free axes has
 /// one attribute for all of them.
-fn shares_attribute(robot: &Articulation, a: Parameter, b: Parameter) -> bool {
+pub fn shares_attribute(robot: &Articulation, a: Parameter, b: Parameter) -> bool {
     use ParameterType::MaterialFriction;
     if (a.kind, b.kind) == (MaterialFriction, MaterialFriction) {
         let colliders = &robot.contact.colliders;
         return colliders[a.target].shares_material(&colliders[b.target]);
     }
-    a.kind == b.kind
+    (a.kind, a.component) == (b.kind, b.component)
         && a.kind.has(Property::SharedByAxes)
         && robot.stepping.engine != Engine::Physx
         && a.owner(robot).1 == b.owner(robot).1
@@ -335,7 +340,15 @@ pub fn resolve_selections(
         }
         let mut left_out: BTreeMap<_, Vec<Parameter>> = BTreeMap::new();
         let mut any = false;
-        for parameter in selection.parameters(robot)? {
+        let mut parameters = selection.parameters(robot)?;
+        if selection.param_type == ParameterType::Payload && selection.prims.is_none() {
+            parameters.retain(|own| {
+                blocks
+                    .iter()
+                    .any(|block| block.tip(robot) == Some(own.target))
+            });
+        }
+        for parameter in parameters {
             match obstacle(parameter, robot, blocks, promote) {
                 Some(why) => left_out.entry(why).or_default().push(parameter),
                 None => {
@@ -393,16 +406,17 @@ pub fn resolve_selections(
             }
         }
     }
-    if groups.is_empty() {
-        return Diagnostic::error(
-            Code::NoEffect,
-            "none of the selected parameters can be fitted from these recordings",
-        )
-        .remedy(match robot.joints.len() {
-            0 => "for a prop, record it sliding and pass --recipe contact_rich",
-            _ => "choose others with --select or --recipe",
-        })
-        .fail();
-    }
     Ok(groups.into_iter().map(|(_, group)| group).collect())
+}
+
+/// The refusal of a selection of which nothing is left.
+pub fn nothing_to_fit(robot: &Articulation) -> Diagnostic {
+    Diagnostic::error(
+        Code::NoEffect,
+        "none of the selected parameters can be fitted from these recordings",
+    )
+    .remedy(match robot.joints.len() {
+        0 => "for a prop, record it sliding and pass --recipe contact_rich",
+        _ => "choose others with --select or --recipe",
+    })
 }

@@ -14,6 +14,19 @@ use crate::signal::mean;
 /// How far above its start a search may take a value without an upper bound: a factor of e¹⁵.
 const UNBOUNDED_REACH: f64 = 15.0;
 
+/// Variables of one type on like actuators or mirrored links.
+#[derive(Clone, Copy, Debug)]
+pub struct Family {
+    /// Its first parameter, which names it.
+    pub founder: Parameter,
+    /// −1 where this member's axis is mirrored.
+    pub sign: f64,
+    /// The physical value below which members are compared by difference, and no longer by ratio.
+    pub unit: f64,
+    /// How far its members usually are from their mean.
+    pub deviation: f64,
+}
+
 /// Parameters that move as one, with their prior. Numbers are in the variable's terms.
 #[derive(Clone, Debug)]
 pub struct Variable {
@@ -31,6 +44,7 @@ pub struct Variable {
     pub prior_range: [f64; 2],
     /// Where a search might look instead of at `start`: a centre, and how far to either side.
     pub typical: Option<(f64, f64)>,
+    pub family: Option<Family>,
 }
 
 impl Variable {
@@ -60,6 +74,7 @@ impl Variable {
             prior_deviation: prior.deviation,
             prior_range: [0.0; 2],
             typical: None,
+            family: None,
         };
         let at = |value: f64| variable.coordinate(value);
         let typical = prior.typical.map(|(value, reach)| (at(value), reach));
@@ -77,6 +92,7 @@ impl Variable {
         let (low, high) = match prior.range {
             SearchRange::From(low) => (low, start + UNBOUNDED_REACH),
             SearchRange::UpTo(value) => (0.0, at(value).max(own)),
+            SearchRange::Between(low, high) => (at(low).min(own), at(high).max(own)),
             SearchRange::Within(reach) => (start - reach, start + reach),
         };
         let (user_low, user_high) = (selection.min.map(at), selection.max.map(at));
@@ -185,7 +201,7 @@ impl Variable {
     }
 
     /// The physical change per unit of the variable.
-    fn slope(&self, at: f64) -> f64 {
+    pub fn slope(&self, at: f64) -> f64 {
         self.value(at + 0.5) - self.value(at - 0.5)
     }
 
@@ -194,6 +210,55 @@ impl Variable {
         let own = self.coordinate(self.origin);
         self.kind().is_threshold() && !self.is_bounded_by_user
             || (self.low - 1e-12..=self.high + 1e-12).contains(&own)
+    }
+
+    /// Whether data with this much information about it alone tells more than nothing: a change of
+    /// its prior's deviation, or a large one, then has an effect of a third of the error.
+    pub fn is_seen_with(&self, information: f64) -> bool {
+        information * self.prior_deviation.min(1.0).powi(2) >= 0.1
+    }
+
+    /// Whether the two are fitted together or not at all: it and itself, a tensor's six, a spring's
+    /// two, a payload's four, and the two ends of a motor's curve.
+    pub fn stands_with(&self, other: &Self) -> bool {
+        use ParameterType::{ActuatorDcMotor, JointSpring, LinkInertia, Payload};
+        let (a, b) = (self.members[0], other.members[0]);
+        let is_one_thing = matches!(a.kind, LinkInertia | JointSpring | Payload)
+            || (a.kind == ActuatorDcMotor && a.component.max(b.component) < 2);
+        a == b || (is_one_thing && (a.kind, a.target) == (b.kind, b.target))
+    }
+
+    /// Where `at` lies on the scale that all of the family share, and the derivative of that.
+    pub fn in_family(&self, family: &Family, at: f64) -> (f64, f64) {
+        if let Transform::Logarithmic { unit } = self.transform {
+            let size = self.value(at) + family.unit;
+            (size.ln(), unit * at.exp() / size)
+        } else {
+            (family.sign * at, family.sign)
+        }
+    }
+
+    /// The step from one value to another that is linear in the physical value.
+    pub fn straight_step(&self, from: f64, to: f64) -> f64 {
+        if self.is_logarithmic() {
+            (to - from).exp_m1()
+        } else {
+            to - from
+        }
+    }
+
+    /// How far down and up it can step from `at`, by no more than `longest`. A `straight` step is
+    /// linear in the physical value.
+    pub fn room(&self, at: f64, longest: f64, straight: bool) -> (f64, f64) {
+        let [down, up] = [self.low.max(at - longest), self.high.min(at + longest)];
+        let step = |to: f64| {
+            if straight {
+                self.straight_step(at, to)
+            } else {
+                to - at
+            }
+        };
+        (step(down).min(0.0), step(up).max(0.0))
     }
 
     pub fn is_logarithmic(&self) -> bool {

@@ -1,14 +1,16 @@
 //! Takes a selection through the search and the assessment, to estimates.
 
+mod deployment;
+mod findings;
 mod fit;
-mod forecast;
+mod refine;
+mod search;
 mod settings;
-mod solver;
 mod study;
 mod throughput;
 
 pub use fit::Fit;
+pub use search::Search;
 pub use settings::Settings;
-pub use solver::Search;
 pub use study::{Study, Task};
 pub use throughput::throughput;

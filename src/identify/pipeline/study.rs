@@ -1,16 +1,20 @@
 //! A robot, its training data and a selection, split into problems that can be solved apart.
 
+use std::collections::BTreeSet;
+
 use super::settings::Settings;
 use crate::diagnostic::{Diagnostic, Progress, Result};
 use crate::dynamics::connected;
 use crate::identify::experiment::Experiment;
 use crate::identify::least_squares::{Problem, Weights};
+use crate::identify::model_selection::{ModelSpace, Obstacle, Role, unselected_variables};
 use crate::identify::parameters::{
-    Selection, Variable, is_sound, motion_scales, promote_for_search, resolve_selections, robot_at,
+    Group, Selection, Variable, assign_families, is_sound, motion_scales, nothing_to_fit,
+    promote_for_search, resolve_selections, robot_with,
 };
 use crate::identify::residual::{Coverage, ResidualBlock, residual_blocks};
 use crate::identify::uncertainty::{Estimate, Verdict};
-use crate::model::{Articulation, Joint, MotionScales, Parameter, ParameterType};
+use crate::model::{Actuator, Articulation, Joint, Parameter, ParameterType, Support};
 
 /// A joint whose position varies by less than this, in rad or tenths of it in m, does not move.
 const STILL: f64 = 1e-3;
@@ -27,6 +31,8 @@ pub struct Task<'a> {
     pub selections: &'a [Selection],
     /// The user named these parameters; they do not come from a recipe.
     pub demanded: bool,
+    /// Terms that were not selected are fitted too, where they predict the data better.
+    pub chooses_terms: bool,
     pub weights: Weights,
     /// The links whose missing or impossible inertia was read as its engine repairs it.
     pub repaired: Vec<&'a str>,
@@ -37,22 +43,58 @@ pub struct Task<'a> {
 pub struct Study<'a> {
     pub asset: &'a Articulation,
     pub experiments: &'a [Experiment],
-    pub demanded: bool,
     pub settings: &'a Settings,
     /// Hz.
     pub cutoff: f64,
-    pub scales: Vec<MotionScales>,
     pub findings: Vec<Diagnostic>,
-    weights: Weights,
+    pub(super) weights: Weights,
     pub(super) progress: &'a Progress,
     /// The asset with the actuators that the search needs.
     base: Articulation,
     blocks: Vec<ResidualBlock<'a>>,
+    /// Those that were selected, and then every other that a model could have.
     pub(super) variables: Vec<Variable>,
+    pub(super) roles: Vec<Role>,
+    /// How many were selected.
+    pub(super) selected: usize,
     /// The selected parameters that the data plainly cannot tell.
     pub(super) unseen: Vec<(Parameter, Estimate)>,
     /// Links whose inertia is selected and was authored as one that no body has.
     pub(super) unsound: Vec<usize>,
+}
+
+impl Task<'_> {
+    /// A recipe's gains are optional, as long as the asset has some and the recipe says nothing of them.
+    fn role_of_selected(&self, group: &Group) -> Role {
+        let (first, selection) = (group.members[0], &group.selection);
+        let plain = Selection {
+            prims: selection.prims.clone(),
+            tied: selection.tied,
+            ..first.kind.into()
+        };
+        let has_gains = || {
+            self.asset.joints[first.target]
+                .actuator
+                .as_ref()
+                .is_some_and(Actuator::follows_position)
+        };
+        if !self.demanded && first.kind.is_gain() && *selection == plain && has_gains() {
+            Role::Optional
+        } else {
+            Role::Required
+        }
+    }
+
+    fn role_of_unselected(&self, parameter: Parameter) -> Role {
+        Role::Unavailable(match parameter.support(self.asset) {
+            Support::Never(..) => Obstacle::Engine,
+            Support::AfterPromotion if !self.settings.promote => Obstacle::NeedsPromotion,
+            Support::Ready | Support::AfterPromotion if self.chooses_terms => {
+                return Role::Optional;
+            }
+            Support::Ready | Support::AfterPromotion => Obstacle::NotSelected,
+        })
+    }
 }
 
 impl<'a> Study<'a> {
@@ -69,6 +111,9 @@ impl<'a> Study<'a> {
             &blocks,
             &mut findings,
         )?;
+        if groups.is_empty() && (!task.chooses_terms || asset.joints.is_empty()) {
+            return nothing_to_fit(asset).fail();
+        }
         let mut unsound = Vec::new();
         for selection in task
             .selections
@@ -101,7 +146,7 @@ impl<'a> Study<'a> {
         // Noise on a joint that stands still would be fitted as if it were motion.
         let is_still = |member: &Parameter| {
             let is_own = member.kind.is_of_joint()
-                && member.kind != ParameterType::EncoderOffset
+                && member.kind.is_written()
                 && !blocks.iter().any(|block| block.presses(*member));
             is_own
                 && scales[member.target].travel
@@ -118,6 +163,10 @@ impl<'a> Study<'a> {
             .iter()
             .map(|experiment| experiment.recording.time.len())
             .sum();
+        let taken: BTreeSet<Parameter> = groups
+            .iter()
+            .flat_map(|group| group.members.clone())
+            .collect();
         let (mut unseen, mut seen) = (Vec::new(), Vec::new());
         for group in groups {
             let advice = if asset.joints.is_empty() && samples < FEWEST_POSES {
@@ -138,14 +187,36 @@ impl<'a> Study<'a> {
                 (member, estimate)
             }));
         }
-        let variables: Vec<Variable> = seen
+        let mut variables: Vec<Variable> = seen
             .iter()
             .map(|group| Variable::new(group, asset, &scales))
             .collect();
+        let mut roles: Vec<Role> = seen
+            .iter()
+            .map(|group| task.role_of_selected(group))
+            .collect();
+        let selected = variables.len();
+        let is_open = |own: Parameter| {
+            let stands_in = own.kind.is_gain()
+                && experiments
+                    .iter()
+                    .any(|one| one.stand_ins.contains(&own.target));
+            samples >= FEWEST_SAMPLES && !taken.contains(&own) && !is_still(&own) && !stands_in
+        };
+        let promote = task.chooses_terms && settings.promote;
+        variables.extend(unselected_variables(
+            asset, &blocks, &scales, promote, is_open,
+        ));
+        roles.extend(
+            variables[selected..]
+                .iter()
+                .map(|own| task.role_of_unselected(own.members[0])),
+        );
+        assign_families(&mut variables, asset, &scales);
 
-        // A clamp that a candidate adds must be block of the mechanism.
-        let start: Vec<f64> = variables.iter().map(|variable| variable.start).collect();
-        let shaped = robot_at(&variables, &start, base.clone());
+        // A clamp that a candidate adds must be part of the mechanism.
+        let bounds = variables.iter().filter(|own| own.kind().is_threshold());
+        let shaped = robot_with(bounds.map(|own| (own, own.start)), base.clone());
         let shape = |robot: &Articulation| -> Vec<_> {
             let of = |j: &Joint| {
                 (
@@ -161,32 +232,57 @@ impl<'a> Study<'a> {
         Ok(Self {
             asset,
             experiments,
-            demanded: task.demanded,
             settings,
             cutoff,
-            scales,
             findings,
             weights: task.weights,
             progress: task.progress,
             base,
             blocks,
             variables,
+            roles,
+            selected,
             unseen,
             unsound,
         })
     }
 
-    /// One problem for each set of variables and blocks that have nothing to do with the others.
+    /// Every variable, on all of the data that the selected ones have to do with.
+    pub(super) fn model_space(&self) -> ModelSpace<'_> {
+        let is_used = |block: &&ResidualBlock| {
+            let mut own = self
+                .variables
+                .iter()
+                .zip(&self.roles)
+                .filter(|(_, role)| !matches!(role, Role::Unavailable(_)));
+            own.any(|(variable, _)| variable.members.iter().any(|&member| block.shows(member)))
+        };
+        let blocks = self.blocks.iter().filter(is_used).collect();
+        let problem = Problem::new(
+            self.base.clone(),
+            self.variables.clone(),
+            blocks,
+            self.weights,
+            Coverage::Long,
+            self.progress,
+        );
+        ModelSpace {
+            problem,
+            roles: self.roles.clone(),
+        }
+    }
+
+    /// One problem for each set of selected variables and blocks that have nothing to do with the others.
     pub fn problems(&self, coverage: Coverage) -> Vec<Problem<'_>> {
         let shows = |block: &ResidualBlock, variable: &Variable| {
             variable.members.iter().any(|&m| block.shows(m))
         };
         let shown = |block| {
-            (0..self.variables.len())
+            (0..self.selected)
                 .filter(|&v| shows(block, &self.variables[v]))
                 .collect()
         };
-        let all: Vec<usize> = (0..self.variables.len()).collect();
+        let all: Vec<usize> = (0..self.selected).collect();
         let groups = connected(&all, self.blocks.iter().map(shown)).into_iter();
         groups
             .map(|group| {

@@ -9,11 +9,15 @@ use nalgebra::Isometry3;
 use rayon::prelude::*;
 
 use super::channel::{Channel, Signal};
+use super::sensors::Sensors;
 use crate::diagnostic::Result;
 use crate::dynamics::{Block, Coefficients, Efforts, Mechanism, Schedule, Slope};
 use crate::identify::experiment::Experiment;
 use crate::model::{Articulation, BodyChannels, Domain, Engine, Parameter, ParameterType, Subject};
 use crate::signal::column;
+
+/// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
+pub const REVERSAL_SPEED: f64 = 0.01;
 
 /// Samples that are predicted together, from the measured state at the first.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +70,12 @@ pub trait Predictor: Send + Sync {
         block.domain.shows(kind)
     }
 
+    /// The share of Coulomb friction that acts, from −1 to 1, in one cell of a table that has a
+    /// row per sample and a column per joint.
+    fn direction(&self, block: &ResidualBlock, cell: usize) -> f64 {
+        (block.schedule.velocity[cell] / REVERSAL_SPEED).tanh()
+    }
+
     /// The same block as a comparison of efforts, filtered at `cutoff` Hz, if it can be one.
     fn inverted<'a>(&self, block: &ResidualBlock<'a>, cutoff: f64) -> Option<ResidualBlock<'a>>;
 
@@ -90,6 +100,8 @@ pub struct Conditioning {
     pub smoothing: f64,
     /// The shortest finite-difference step, in a variable, that gives a derivative and not chatter.
     pub least_difference: f64,
+    /// Surfaces act on the robot, and candidates are replayed one by one.
+    pub has_contact: bool,
 }
 
 #[derive(Clone)]
@@ -208,9 +220,65 @@ impl<'a> ResidualBlock<'a> {
         let is_it = |index: usize| index == parameter.target;
         match parameter.kind.subject() {
             Subject::Joint => self.mechanism().joints().any(is_it),
-            Subject::Link => self.mechanism().links().any(is_it),
+            Subject::Link | Subject::Payload => self.mechanism().links().any(is_it),
+            Subject::Robot => self.mechanism().size() > 0,
             Subject::Collider => false,
         }
+    }
+
+    /// The link at the end of its longest chain of joints, which is where a load is carried.
+    pub fn tip(&self, robot: &Articulation) -> Option<usize> {
+        let depth = |link: usize| {
+            let lineage = std::iter::successors(Some(link), |&own| robot.links[own].parent);
+            lineage
+                .map(|own| robot.links[own].joints.len())
+                .sum::<usize>()
+        };
+        let is_moved = |&link: &usize| {
+            self.mechanism()
+                .joints()
+                .any(|joint| robot.links[link].joints.contains(&joint))
+        };
+        self.mechanism()
+            .links()
+            .filter(is_moved)
+            .max_by_key(|&link| depth(link))
+    }
+
+    /// s on the recording's clock, of a sample or of the end.
+    pub fn time_of(&self, sample: usize) -> f64 {
+        let time = &self.experiment.recording.time;
+        match self.domain {
+            Domain::Motion => time[sample.min(time.len() - 1)],
+            Domain::ActuatorTorque | Domain::LinkTorque => {
+                self.start + sample.min(self.samples()) as f64 * self.interval
+            }
+        }
+    }
+
+    /// The first sample at or after a time on the recording's clock.
+    pub fn sample_at(&self, time: f64) -> usize {
+        match self.domain {
+            Domain::Motion => self
+                .experiment
+                .recording
+                .time
+                .partition_point(|&own| own < time),
+            Domain::ActuatorTorque | Domain::LinkTorque => {
+                (((time - self.start) / self.interval).round() as usize).min(self.samples())
+            }
+        }
+    }
+
+    fn sensors<'s>(
+        &'s self,
+        window: &ShootingWindow,
+        candidates: Candidates<'s>,
+    ) -> Sensors<'s, impl Fn(usize) -> f64> {
+        let first = &self.measured[window.first_compared * self.channels.len()..];
+        Sensors::new(&self.channels, candidates.robots, first, |cell| {
+            self.predictor.direction(self, cell)
+        })
     }
 
     /// Whether both predict the motion of some joint, or of the free base.
@@ -235,7 +303,17 @@ impl<'a> ResidualBlock<'a> {
     /// Whether the parameter can change a prediction here.
     pub fn shows(&self, parameter: Parameter) -> bool {
         let is_declared = self.experiment.gains.contains_key(&parameter.target);
+        let is_sensor = matches!(
+            parameter.kind,
+            ParameterType::TorqueSensorOffset | ParameterType::TorqueSensorFriction
+        );
+        let is_sensed = |own: &Channel| {
+            own.measured && own.signal == Signal::Torque && own.subject == parameter.target
+        };
         self.moves(parameter)
+            && (!is_sensor
+                || (self.experiment.efforts != Efforts::None
+                    && self.channels.iter().any(is_sensed)))
             && self.predictor.uses(self, parameter.kind)
             && !(parameter.kind.is_gain() && is_declared)
     }
@@ -264,7 +342,11 @@ impl<'a> ResidualBlock<'a> {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        self.predictor.predict(self, window, candidates, receive)
+        let mut sensors = self.sensors(window, candidates);
+        self.predictor
+            .predict(self, window, candidates, &mut |output| {
+                receive(sensors.read(output))
+            })
     }
 
     /// See [`Predictor::predict_for_fit`].
@@ -274,8 +356,11 @@ impl<'a> ResidualBlock<'a> {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
+        let mut sensors = self.sensors(window, candidates);
         self.predictor
-            .predict_for_fit(self, window, candidates, receive)
+            .predict_for_fit(self, window, candidates, &mut |output| {
+                receive(sensors.read(output))
+            })
     }
 
     /// One robot's prediction of each channel from the first sample to the last, and whether it

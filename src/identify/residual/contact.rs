@@ -103,6 +103,7 @@ pub fn compared_with_contact<'a>(
     let mut block =
         ResidualBlock::observing(robot, experiment, schedule, (&links, true), predictor);
     block.conditioning = Conditioning {
+        has_contact: true,
         remembers_start: setup.base.is_some(),
         smoothing: SMOOTHING.max(2.0 * block.interval),
         least_difference: if setup.slipping.is_empty() {
@@ -158,7 +159,9 @@ impl Predictor for ContactReplay {
         match parameter.kind.subject() {
             Subject::Collider => self.slipping.contains(&parameter.target),
             Subject::Link if block.experiment.base_track().is_some() => true,
-            Subject::Link | Subject::Joint => block.mechanism_has(parameter),
+            Subject::Link | Subject::Joint | Subject::Payload | Subject::Robot => {
+                block.mechanism_has(parameter)
+            }
         }
     }
 

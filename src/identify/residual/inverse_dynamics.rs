@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::block::{Candidates, Conditioning, Predictor, ResidualBlock, ShootingWindow};
+use super::block::{
+    Candidates, Conditioning, Predictor, REVERSAL_SPEED, ResidualBlock, ShootingWindow,
+};
 use super::channel::{Channel, Signal};
 use crate::diagnostic::Result;
 use crate::dynamics::{Block, Coefficients, Efforts, Motion, Slope, differentiate, map_columns};
 use crate::model::{Domain, ParameterType, Recording};
 use crate::signal::{HIGHEST_CUTOFF, choose_cutoff, low_pass, resample};
 
-/// rad/s or m/s over which Coulomb friction reverses in a comparison of efforts.
-const REVERSAL_SPEED: f64 = 0.01;
 /// Filtered signals are kept at no more than this many samples per period of the cut-off.
 const SAMPLES_PER_PERIOD: f64 = 8.0;
 
@@ -50,6 +50,10 @@ impl Predictor for InverseDynamics {
     ) -> Result<Vec<Coefficients>, &'static str> {
         let samples = window.samples.clone();
         Ok((self.motion).gradient(block.mechanism(), samples, self.efforts, candidates, slope))
+    }
+
+    fn direction(&self, _: &ResidualBlock, cell: usize) -> f64 {
+        self.motion.direction[cell]
     }
 
     fn uses(&self, block: &ResidualBlock, kind: ParameterType) -> bool {

@@ -16,8 +16,6 @@ const FEWEST_SAMPLES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coverage {
-    /// Half as many windows as a sample, for a quick look at slopes.
-    Glimpse,
     /// A few short windows, for searching.
     Sample,
     /// Everything, in short windows: for motion that amplifies small differences.
@@ -40,7 +38,7 @@ impl Coverage {
         let samples = block.samples();
         let count = |seconds: f64| (seconds / block.interval).round() as usize;
         let replays = block.domain == Domain::Motion;
-        let is_partial = matches!(self, Self::Glimpse | Self::Sample);
+        let is_partial = self == Self::Sample;
         if self == Self::Whole || (remembers && replays) {
             let mut whole = block.whole();
             if is_partial {
@@ -71,15 +69,33 @@ impl Coverage {
         let windows: Vec<ShootingWindow> = windows.collect();
         if is_partial && replays {
             let wanted = (pieces as f64 / share / 8.0).clamp(8.0, 24.0) * share;
-            let wanted = if self == Self::Glimpse {
-                wanted / 2.0
-            } else {
-                wanted
-            };
             return liveliest(block, windows, wanted.ceil() as usize);
         }
         windows
     }
+}
+
+/// What is left of a window without some samples. After each gap a replay starts anew from the
+/// measured state, unless its controller `remembers`.
+pub fn window_without(
+    window: &ShootingWindow,
+    gaps: &[std::ops::Range<usize>],
+    remembers: bool,
+) -> Vec<ShootingWindow> {
+    let compared: Vec<usize> = (window.first_compared..window.samples.end)
+        .filter(|sample| !gaps.iter().any(|gap| gap.contains(sample)))
+        .collect();
+    let pieces = compared.chunk_by(|a, b| a + 1 == *b).map(|piece| {
+        let gap_ends = gaps
+            .iter()
+            .map(|gap| gap.end)
+            .filter(|&end| end <= piece[0] && !remembers);
+        ShootingWindow {
+            samples: gap_ends.fold(window.samples.start, usize::max)..piece[0] + piece.len(),
+            first_compared: piece[0],
+        }
+    });
+    pieces.collect()
 }
 
 /// From each of `wanted` equal shares of the windows, the one that adds most to the motion of

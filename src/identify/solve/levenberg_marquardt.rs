@@ -4,6 +4,7 @@
 //! normal equations that were summed window by window.
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::progress::report_step;
 use crate::diagnostic::Result;
@@ -13,10 +14,23 @@ use crate::identify::least_squares::{
 use crate::identify::parameters::Variable;
 use crate::signal::{extremes, lowest};
 
-/// Each iteration tries the last good damping times each of these.
-const DAMPINGS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
+/// The steps that each iteration tries: a factor on the last good damping, whether the step is
+/// linear in the physical values, and its length. With the point itself they fill eight lanes.
+/// Outliers make the normal equations overrate the curvature, so that longer steps often win.
+const STEPS: [(f64, bool, f64); 7] = [
+    (0.01, true, 1.0),
+    (0.01, false, 1.0),
+    (0.1, true, 2.5),
+    (0.1, false, 2.5),
+    (1.0, true, 1.0),
+    (1.0, false, 1.0),
+    (10.0, true, 1.0),
+];
 /// The most that a variable moves in one step.
 const LONGEST_STEP: f64 = 2.0;
+/// A step that takes less than this off the cost has moved all values together by under a standard
+/// deviation, and the next would move them by less.
+const NEGLIGIBLE_FALL: f64 = 0.5;
 /// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
 const LONGEST_CORRELATION: f64 = 1.0;
 
@@ -47,12 +61,13 @@ impl DescentOptions {
         }
     }
 
-    /// For a second opinion, which starts far off and is not followed once it gains under `tolerance`.
-    pub const fn second_opinion(tolerance: f64) -> Self {
+    /// Far enough to tell which of two explanations predicts better.
+    pub const fn compare(correlation_time: f64) -> Self {
         Self {
-            tolerance,
-            largest_last_gain: 0.0,
-            ..Self::search(6)
+            tolerance: 1e-2,
+            largest_last_gain: 0.1,
+            difference: 1e-2,
+            ..Self::finish(12, correlation_time)
         }
     }
 
@@ -68,10 +83,12 @@ impl DescentOptions {
     }
 }
 
+#[derive(Clone)]
 pub struct Descent {
     pub best: Evaluation,
     /// From the start of the last iteration.
     pub linearization: Linearization,
+    pub linearized_at: Vec<f64>,
     /// What that was weighed by.
     pub noise: NoiseModel,
     /// The errors after each step that was taken.
@@ -89,6 +106,9 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         f64,
     ) = slot
         .read()
+        .filter(|(stored, ..): &(Evaluation, _, _, _)| {
+            stored.point.len() == start.point.len() && stored.errors.len() == start.errors.len()
+        })
         .unwrap_or((start, Vec::new(), 1e-2, options.correlation_time));
     loop {
         slot.write(&(&best, &history, damping, correlation_time));
@@ -96,39 +116,35 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         let mut noise = NoiseModel::estimated(problem, &best.errors, correlation_time);
         let mut linearization = problem.linearize(&noise, &best.point, options.difference)?;
         if options.measures_correlation {
-            correlation_time = measure_correlation(problem, correlation_time, &mut linearization);
+            correlation_time =
+                measure_correlation(problem, &best.errors, correlation_time, &mut linearization);
             noise.correlation_time = correlation_time;
         }
         let (hessian, gradient) = linearization.equations();
+        let linearized_at = best.point.clone();
 
         // The outlier threshold has moved with the noise, so the point itself is scored again.
-        let (mut gain, mut is_exact) = (0.0, false);
+        let (mut gain, mut fall, mut is_exact) = (0.0, 0.0, false);
         let room = boxes(&problem.variables, &best.point, false);
         let full = bounded_step(&hessian, &gradient, &room);
         let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
         for _ in 0..3 {
-            let mut trials = vec![(damping, best.point.clone())];
-            for (rank, factor) in DAMPINGS.into_iter().enumerate() {
+            let step = |(factor, straight, length): (f64, bool, f64)| {
                 let mut damped = hessian.clone();
                 damped.set_diagonal(&(hessian.diagonal() * (1.0 + damping * factor)));
-                let paths = if rank < 3 {
-                    &[true, false][..]
-                } else {
-                    &[true]
-                };
-                trials.extend(paths.iter().map(|&straight| {
-                    (
-                        damping * factor,
-                        stepped(
-                            &problem.variables,
-                            &best.point,
-                            &damped,
-                            &gradient,
-                            straight,
-                        ),
-                    )
-                }));
-            }
+                (
+                    damping * factor,
+                    stepped(
+                        &problem.variables,
+                        &best.point,
+                        &damped,
+                        &(length * &gradient),
+                        straight,
+                    ),
+                )
+            };
+            let mut trials = vec![(damping, best.point.clone())];
+            trials.par_extend(STEPS.into_par_iter().map(step));
             let (dampings, points): (Vec<f64>, _) = trials.into_iter().unzip();
             let mut scored = Evaluation::all(problem, Some(&noise), points)?;
             let costs: Vec<f64> = scored
@@ -137,7 +153,8 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
                 .collect();
             let winner = lowest(costs.iter().copied());
             if winner > 0 {
-                gain = (costs[0] - costs[winner]) / costs[0];
+                fall = costs[0] - costs[winner];
+                gain = fall / costs[0];
                 // A step that gains all that the quadratic model had to give leaves nothing for the next.
                 let surprise = (costs[0] - costs[winner] - promised).abs() / costs[winner];
                 is_exact = surprise < options.tolerance
@@ -153,11 +170,14 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             }
         }
         history.push(best.errors.clone());
-        let converged = is_exact || gain < options.tolerance;
+        let converged = is_exact
+            || gain < options.tolerance
+            || (options.measures_correlation && fall < NEGLIGIBLE_FALL);
         if converged || history.len() >= options.iterations {
             return Ok(Descent {
                 best,
                 linearization,
+                linearized_at,
                 noise,
                 history,
                 converged,
@@ -168,7 +188,12 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
 
 /// The correlation time, s, that explains how much the folds disagree. The equations, which were
 /// weighed by an `assumed` one, are weighed by it instead.
-fn measure_correlation(problem: &Problem, assumed: f64, linearization: &mut Linearization) -> f64 {
+fn measure_correlation(
+    problem: &Problem,
+    errors: &Errors,
+    assumed: f64,
+    linearization: &mut Linearization,
+) -> f64 {
     let apart = problem
         .blocks
         .iter()
@@ -177,24 +202,15 @@ fn measure_correlation(problem: &Problem, assumed: f64, linearization: &mut Line
     let before = assumed.max(shortest);
     let measured = (before * linearization.design_effect())
         .min(LONGEST_CORRELATION)
-        .max(shortest);
+        .max(shortest)
+        .max(problem.systematic_time(errors));
     linearization.scale_data(before / measured);
     measured
 }
 
 /// How far each variable may step. A `straight` step is linear in the physical value.
 fn boxes(variables: &[Variable], point: &[f64], straight: bool) -> Vec<(f64, f64)> {
-    let room = |(variable, at): (&Variable, &f64)| {
-        let (down, up) = (
-            (variable.low - at).max(-LONGEST_STEP),
-            (variable.high - at).min(LONGEST_STEP),
-        );
-        if straight && variable.is_logarithmic() {
-            (down.exp_m1(), up.exp_m1())
-        } else {
-            (down, up)
-        }
-    };
+    let room = |(variable, &at): (&Variable, &f64)| variable.room(at, LONGEST_STEP, straight);
     variables.iter().zip(point).map(room).collect()
 }
 

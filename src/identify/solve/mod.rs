@@ -12,5 +12,5 @@ mod strategy;
 
 pub use levenberg_marquardt::{Descent, DescentOptions, descend};
 pub use linear_start::{Presolve, presolve};
-pub use multistart::{is_near_noise, scan_rough, starting_points};
+pub use multistart::{scan_rough, scan_types, starting_points};
 pub use optimizer::{Optimizer, search_from};

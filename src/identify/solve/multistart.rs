@@ -1,6 +1,6 @@
 //! Places to start a local search from, so that a badly authored asset is no trap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -8,13 +8,17 @@ use rand::{RngExt, SeedableRng};
 use super::levenberg_marquardt::{DescentOptions, descend};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, NoiseModel, Problem};
+use crate::identify::parameters::Variable;
+use crate::identify::residual::Signal;
 use crate::model::{Domain, Parameter, ParameterType};
 use crate::signal::lowest;
 
 /// With the authored point and the presolve's, these fill four groups of lanes.
 const DRAWS: usize = 30;
-/// A start whose residual_variance is this many times the best one's is not worth a descent.
+/// A start whose residual variance is this many times the best one's is not worth a descent.
 const HOPELESS: f64 = 30.0;
+/// A point in another valley is followed up if it leaves this share of the residual variance.
+const CLEARLY_BETTER: f64 = 0.95;
 const FIRST_GROUP: usize = 8;
 /// A start whose error is below this many times the noise leaves a scan or a multistart nothing to find.
 const NEAR_NOISE: f64 = 2.0;
@@ -181,4 +185,83 @@ pub fn scan_rough(
         }
     }
     Ok((best.point != from.point).then_some(best))
+}
+
+/// Where the model lacks something, a whole type of value can sit in a valley in which it imitates
+/// that. Tries each type at a few multiples of its values, and like joints at the values of the
+/// one that errs least. Returns a clearly better point.
+pub fn scan_types(
+    problem: &Problem,
+    noise: &NoiseModel,
+    from: &Evaluation,
+) -> Result<Option<Evaluation>> {
+    const FACTORS: [f64; 3] = [0.25, 0.5, 2.0];
+    let is_scanned = |own: &Variable| {
+        own.typical.is_some() && own.is_logarithmic() && !own.kind().is_threshold()
+    };
+    let kinds: BTreeSet<ParameterType> = problem
+        .variables
+        .iter()
+        .filter(|own| is_scanned(own))
+        .map(Variable::kind)
+        .collect();
+    let scaled = |kind: ParameterType, factor: f64| -> Vec<f64> {
+        let moved = |(own, &at): (&Variable, &f64)| {
+            if own.kind() == kind && is_scanned(own) {
+                own.within_bounds(own.coordinate(factor * own.value(at)))
+            } else {
+                at
+            }
+        };
+        problem
+            .variables
+            .iter()
+            .zip(&from.point)
+            .map(moved)
+            .collect()
+    };
+    let others = kinds
+        .into_iter()
+        .flat_map(|kind| FACTORS.map(|factor| scaled(kind, factor)));
+    let mut tried = Evaluation::all(
+        problem,
+        Some(noise),
+        [from.point.clone()]
+            .into_iter()
+            .chain(others)
+            .chain([like_the_best(problem, from)])
+            .collect(),
+    )?;
+    let variances: Vec<f64> = tried
+        .iter()
+        .map(|own| problem.residual_variance(&own.errors))
+        .collect();
+    let best = lowest(variances.iter().copied());
+    Ok((variances[best] < CLEARLY_BETTER * variances[0]).then(|| tried.swap_remove(best)))
+}
+
+/// The point with each joint's values taken from the one of its family that errs least.
+fn like_the_best(problem: &Problem, from: &Evaluation) -> Vec<f64> {
+    let variables = &problem.variables;
+    let error = |index: usize| {
+        let joint = variables[index].members[0].target;
+        problem.rmse_of(&from.errors, |own| {
+            own.signal == Signal::Position && own.subject == joint
+        })
+    };
+    let borrowed = |(index, variable): (usize, &Variable)| {
+        let Some(family) = variable.family.filter(|_| variable.is_absolute()) else {
+            return from.point[index];
+        };
+        let alike = (0..variables.len()).filter(|&other| {
+            variables[other]
+                .family
+                .is_some_and(|own| own.founder == family.founder)
+        });
+        let best = alike
+            .min_by(|&a, &b| error(a).total_cmp(&error(b)))
+            .unwrap_or(index);
+        variable.within_bounds(variable.coordinate(variables[best].value(from.point[best])))
+    };
+    variables.iter().enumerate().map(borrowed).collect()
 }

@@ -1,7 +1,6 @@
 //! What recordings say of values that were fitted to them earlier.
 
 use crate::diagnostic::Result;
-use crate::identify::experiment::divergence;
 use crate::identify::least_squares::{ASSUMED_CORRELATION, Evaluation, Problem};
 use crate::identify::residual::Coverage;
 use crate::identify::solve::{Descent, DescentOptions, descend};
@@ -15,9 +14,9 @@ pub fn information_at<'a>(problem: &Problem<'a>, point: &[f64]) -> Result<(Probl
     let short = problem.over(Coverage::Short);
     let in_short = Evaluation::one(&short, None, point.to_vec())?;
     if !in_short.is_finite() {
-        let experiment = problem.blocks[0].experiment;
-        let robot = experiment.situate(problem.robot(point));
-        return divergence("the tuned asset", &robot, &experiment.recording).fail();
+        return problem
+            .divergence("the tuned asset", &problem.robot(point))
+            .fail();
     }
     let long = problem.over(Coverage::Long);
     let in_long = Evaluation::one(&long, None, point.to_vec())?;

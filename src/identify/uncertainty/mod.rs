@@ -1,18 +1,25 @@
 //! What can be trusted of fitted values.
 
-mod common_factor;
-mod confidence;
-mod doubts;
+mod advice;
+mod assessment;
+mod backlash;
+mod case;
+mod caveat;
+mod contact_caveats;
+mod covariance;
+mod estimate;
 mod information;
-mod restraint;
-pub(super) mod roughness;
+mod intervals;
+mod recording_caveats;
+mod verdict;
 
-pub use common_factor::mark_common_factors;
-pub use confidence::{Assessment, Correlation, Estimate, Verdict, advice};
-pub use doubts::{
-    Doubt, chatter, cone_warning, damping_splits, friction_cone, held_gains, held_joint_doubt,
-    omitted_term, stand_in_doubt, sunk_colliders,
-};
+pub use advice::advice;
+pub use assessment::{Assessed, Assessment};
+pub use case::FAR_ABOVE_NOISE;
+pub use caveat::Rival;
+pub use contact_caveats::round_cone_rival;
+pub use covariance::{JointEquations, is_nuisance};
+pub use estimate::{Correlation, Estimate};
 pub use information::{CHAOTIC, information_at};
-pub use restraint::{Reason, cautious_shares, is_tempered, needless, rival};
-pub use roughness::examine_roughness;
+pub use intervals::Intervals;
+pub use verdict::{Evidence, Verdict};

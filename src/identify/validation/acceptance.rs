@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::metrics::{BAND_EDGES, Score};
+use super::motion::{likely_cause, variation};
 use crate::diagnostic::rounded;
 use crate::identify::experiment::Experiment;
 use crate::identify::least_squares::Weights;
@@ -25,6 +26,17 @@ pub struct Margins {
     pub tolerated_regression: f64,
     /// A joint may get worse while its error is below this share of the pooled untuned one.
     pub negligible_share: f64,
+    /// The most that the tuned error may be, as a share of the recorded signal's own variation.
+    #[serde(skip_serializing_if = "is_usual_unexplained_share")]
+    pub unexplained_share: f64,
+}
+
+/// With more left than this, a model explains less than half of the variance.
+const UNEXPLAINED_SHARE: f64 = 0.7;
+
+/// The default is not stored, so that specs without it keep their hashes.
+fn is_usual_unexplained_share(share: &f64) -> bool {
+    *share == UNEXPLAINED_SHARE
 }
 
 impl Default for Margins {
@@ -34,6 +46,7 @@ impl Default for Margins {
             absolute_noise: 1e-12,
             tolerated_regression: 0.1,
             negligible_share: 0.25,
+            unexplained_share: UNEXPLAINED_SHARE,
         }
     }
 }
@@ -183,6 +196,48 @@ impl Margins {
                 })
                 .collect(),
         }
+    }
+
+    /// The objection to a `tuned` robot that may beat the asset, but explains little of the data.
+    pub fn explains_little(
+        &self,
+        comparison: &Comparison,
+        tuned: &Articulation,
+        experiments: &[Experiment],
+    ) -> Option<String> {
+        let primary = comparison.primary;
+        let error = comparison.overall.get(&primary)?.tuned?;
+        let variation = variation(tuned, experiments, primary)?;
+        let most = self.unexplained_share * variation;
+        (error > most).then(|| {
+            let is_far_off = |joint: &&NamedChanges| {
+                joint
+                    .signals
+                    .get(&primary)
+                    .is_some_and(|own| own.tuned > Some(most))
+            };
+            let joints = comparison.joints.iter().filter(is_far_off);
+            let joints: Vec<&str> = joints.map(|joint| joint.name.as_str()).collect();
+            format!(
+                "the {primary} error of {} is still {:.0}% of the recording's own variation; {}",
+                rounded(error, 3),
+                100.0 * error / variation,
+                likely_cause(tuned, experiments, primary, &joints),
+            )
+        })
+    }
+
+    /// The objection to a tuned robot that fails on its own training data, given the untuned and
+    /// the tuned score there.
+    pub fn fails_training(&self, scores: [&Score; 2], primary: Signal) -> Option<String> {
+        if scores[1].diverged().is_some() {
+            return Some("the tuned asset's replay of the training data diverges".to_owned());
+        }
+        let [untuned, tuned] = [scores[0].rmse(primary)?, scores[1].rmse(primary)?];
+        (self.change(untuned, tuned).status == Status::Regressed).then(|| {
+            let [untuned, tuned] = [untuned, tuned].map(|rmse| rounded(rmse, 3));
+            format!("on its own training data the {primary} error rises from {untuned} to {tuned}")
+        })
     }
 
     /// Why the tuned robot is not accepted; empty if it is.

@@ -7,7 +7,9 @@ use rayon::prelude::*;
 use crate::diagnostic::Result;
 use crate::dynamics::differentiate;
 use crate::identify::experiment::Experiment;
-use crate::identify::residual::{ResidualBlock, Signal, blocks_of};
+use crate::identify::residual::{
+    Disturbance, ResidualBlock, Signal, blocks_of, find_disturbances, residual_blocks,
+};
 use crate::model::{Articulation, Engine};
 use crate::signal::{HIGHEST_CUTOFF, low_pass};
 
@@ -59,11 +61,21 @@ impl Score {
     /// Replays each experiment from its first sample to its last. `cutoff`, Hz, filters a comparison
     /// of efforts.
     pub fn of(robot: &Articulation, experiments: &[Experiment], cutoff: f64) -> Result<Self> {
+        Self::outside(&[], robot, experiments, cutoff)
+    }
+
+    /// The same replays, without the samples that `disturbances` cover.
+    pub fn outside(
+        disturbances: &[Disturbance],
+        robot: &Articulation,
+        experiments: &[Experiment],
+        cutoff: f64,
+    ) -> Result<Self> {
         let of_experiment = |(index, experiment): (usize, &Experiment)| -> Result<Vec<_>> {
             let blocks = blocks_of(robot, experiment, cutoff)?;
             let squares = blocks
                 .par_iter()
-                .flat_map_iter(|block| squares_of(block, robot));
+                .flat_map_iter(|block| squares_of(block, robot, disturbances));
             Ok(squares
                 .map(|(name, signal, squares)| ((index, name, signal), squares))
                 .collect())
@@ -121,14 +133,38 @@ impl Score {
     }
 }
 
-fn squares_of(block: &ResidualBlock, robot: &Articulation) -> Vec<(String, Signal, Squares)> {
+/// Where something outside the model acted on the robot, judged by `robot`'s replays.
+pub fn disturbances_in(
+    robot: &Articulation,
+    experiments: &[Experiment],
+    cutoff: f64,
+) -> Result<Vec<Disturbance>> {
+    let blocks = residual_blocks(robot, experiments, cutoff)?;
+    Ok(blocks
+        .par_iter()
+        .flat_map_iter(|block| find_disturbances(block, robot))
+        .collect())
+}
+
+fn squares_of(
+    block: &ResidualBlock,
+    robot: &Articulation,
+    disturbances: &[Disturbance],
+) -> Vec<(String, Signal, Squares)> {
     let (mut errors, finite) = block.predict_whole(robot);
     for (channel, errors) in errors.iter_mut().enumerate() {
         for (error, measured) in errors.iter_mut().zip(block.series(channel)) {
             *error -= measured;
         }
     }
+    let disturbed: Vec<_> = disturbances
+        .iter()
+        .map(|own| own.samples_in(block, robot))
+        .collect();
     let squares = |errors: &[f64], is_primary: bool| {
+        let kept =
+            (0..errors.len()).filter(|sample| !disturbed.iter().any(|own| own.contains(sample)));
+        let errors: &[f64] = &kept.map(|sample| errors[sample]).collect::<Vec<_>>();
         let sum: f64 = errors.iter().map(|error| error * error).sum();
         Squares(
             if finite && !sum.is_nan() {

@@ -5,6 +5,7 @@ use crate::model::actuator::{Actuator, Clamp};
 use crate::model::articulation::Articulation;
 use crate::model::bounds::Bounds;
 use crate::model::control_law::{Integral, Pd};
+use crate::model::inertia::Inertia;
 use crate::model::joint::LimitSpring;
 
 /// Row and column of each component of `link_inertia`.
@@ -145,4 +146,38 @@ pub fn set_tensor_entry(robot: &mut Articulation, at: Place, value: f64) {
     let tensor = &mut robot.links[at.target].inertia.tensor;
     let (row, column) = TENSOR_ENTRIES[at.component];
     (tensor[(row, column)], tensor[(column, row)]) = (value, value);
+}
+
+/// Until a fit finds one, a link's payload is nothing, at its centre of mass.
+fn payload_of(robot: &Articulation, link: usize) -> Inertia {
+    let nothing = || Inertia {
+        com: robot.links[link].inertia.com,
+        ..Inertia::default()
+    };
+    robot
+        .setup
+        .payloads
+        .get(&link)
+        .copied()
+        .unwrap_or_else(nothing)
+}
+
+pub fn payload(robot: &Articulation, at: Place) -> Option<f64> {
+    let Inertia { mass, com, .. } = payload_of(robot, at.target);
+    Some([mass, com.x, com.y, com.z][at.component])
+}
+
+pub fn set_payload(robot: &mut Articulation, at: Place, value: f64) {
+    let mut load = payload_of(robot, at.target);
+    match at.component {
+        0 => load.mass = value,
+        axis => load.com[axis - 1] = value,
+    }
+    robot.setup.payloads.insert(at.target, load);
+}
+
+/// kg that the robot's joints move.
+pub fn moving_mass(robot: &Articulation) -> f64 {
+    let moving = (0..robot.links.len()).filter(|&link| robot.link_can_move(link));
+    moving.map(|link| robot.links[link].inertia.mass).sum()
 }

@@ -53,11 +53,17 @@ impl ParameterType {
         self.has(Property::Threshold)
     }
 
+    /// Whether an asset holds it, as opposed to the recordings.
+    pub fn is_written(self) -> bool {
+        !self.has(Property::OfRecording)
+    }
+
     /// How many joints, links or colliders of the robot could have it.
     pub fn targets(self, robot: &Articulation) -> usize {
         match self.subject() {
             Subject::Joint => robot.joints.len(),
-            Subject::Link => robot.links.len(),
+            Subject::Link | Subject::Payload => robot.links.len(),
+            Subject::Robot => 1,
             Subject::Collider => robot.contact.colliders.len(),
         }
     }
@@ -147,7 +153,11 @@ impl Parameter {
                 let joint = &robot.joints[self.target];
                 (&joint.name, &joint.path)
             }
-            Subject::Link => {
+            Subject::Robot => (
+                robot.path.rsplit('/').next().unwrap_or_default(),
+                &robot.path,
+            ),
+            Subject::Link | Subject::Payload => {
                 let link = &robot.links[self.target];
                 (&link.name, &link.path)
             }
@@ -165,6 +175,12 @@ impl Parameter {
             "" => format!("{kind}:{name}"),
             component => format!("{kind}.{component}:{name}"),
         }
+    }
+
+    /// Whether it may be below zero.
+    pub fn is_signed(self) -> bool {
+        self.kind.has(Property::Signed)
+            || (self.kind.has(Property::SignedAfterFirst) && self.component > 0)
     }
 
     pub fn unit(self, robot: &Articulation) -> &'static str {
@@ -207,6 +223,21 @@ impl Parameter {
             self.place(),
             &own,
         ))
+    }
+}
+
+impl Articulation {
+    /// The same robot with the values of `fitted` that belong to the recordings and to no asset.
+    pub fn as_recorded(&self, fitted: &Self) -> Self {
+        let mut robot = self.clone();
+        let kinds = ParameterType::ALL
+            .iter()
+            .filter(|kind| !kind.is_written() && kind.is_of_joint());
+        for parameter in kinds.flat_map(|kind| kind.parameters(self)) {
+            parameter.set(&mut robot, parameter.get(fitted).unwrap_or(0.0));
+        }
+        robot.setup.clone_from(&fitted.setup);
+        robot
     }
 }
 

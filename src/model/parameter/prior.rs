@@ -56,6 +56,8 @@ pub enum SearchRange {
     From(f64),
     /// From zero to this physical value.
     UpTo(f64),
+    /// Between these physical values.
+    Between(f64, f64),
     /// This far to either side of the start, in the variable.
     Within(f64),
 }
@@ -81,6 +83,9 @@ pub struct Prior {
     pub typical: Option<(f64, f64)>,
     pub range: SearchRange,
     pub tolerance: Tolerance,
+    /// The standard deviation, in the variable, between like actuators or mirrored links. `None`
+    /// where one says nothing of another.
+    pub likeness: Option<f64>,
 }
 
 impl Prior {
@@ -92,6 +97,7 @@ impl Prior {
             typical: Some((typical, reach)),
             range: SearchRange::From(0.0),
             tolerance: Tolerance::FactorUnlessZero(2.0),
+            likeness: None,
         }
     }
 
@@ -99,6 +105,7 @@ impl Prior {
     pub(super) fn gain(unit: f64, typical: f64) -> Self {
         Self {
             tolerance: Tolerance::Factor(1.3),
+            likeness: Some(0.05),
             ..Self::passive(unit, typical, 2.0)
         }
     }
@@ -108,7 +115,7 @@ impl Prior {
         Self {
             deviation: 5.0,
             range: SearchRange::From(0.5),
-            tolerance: Tolerance::Factor(1.1),
+            tolerance: Tolerance::Factor(1.3),
             ..Self::passive(unit, typical, reach)
         }
     }
@@ -121,6 +128,14 @@ impl Prior {
             typical: None,
             range: SearchRange::Within(within),
             tolerance: Tolerance::Deviation,
+            likeness: None,
+        }
+    }
+
+    pub(super) fn alike_within(self, deviation: f64) -> Self {
+        Self {
+            likeness: Some(deviation),
+            ..self
         }
     }
 }

@@ -10,6 +10,9 @@ pub enum Subject {
     Joint,
     Link,
     Collider,
+    /// The load that a link carried during the recordings.
+    Payload,
+    Robot,
 }
 
 /// What sets some types of value apart, where it matters to a fit.
@@ -21,6 +24,10 @@ pub enum Property {
     Threshold,
     /// It may be below zero.
     Signed,
+    /// All of its values but the first may be below zero.
+    SignedAfterFirst,
+    /// Its unit has seconds in it, so a wrong clock makes it wrong.
+    DependsOnClock,
     /// Inverse dynamics is linear in it, so that a first estimate needs no start.
     LinearInEfforts,
     /// Outside PhysX, a joint with several free axes has one attribute for all of them.

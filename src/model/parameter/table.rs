@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::accessors::{self, TENSOR_ENTRIES, change_pid, servo};
 use super::capability::{Domain, Requirement};
 use super::prior::{Prior, SearchRange, Tolerance, Transform};
-use super::row::Property::{Gain, LinearInEfforts, OfRecording, SharedByAxes, Signed, Threshold};
+use super::row::Property::{
+    DependsOnClock, Gain, LinearInEfforts, OfRecording, SharedByAxes, Signed, SignedAfterFirst,
+    Threshold,
+};
 use super::row::{Fitting, Row, Subject};
 use crate::model::engine::Engine;
 
@@ -22,6 +25,8 @@ const REPLAYS: &[Domain] = &[Domain::Motion];
 /// For what acts between a motor and its link.
 const MOTOR_SIDE: &[Domain] = &[Domain::Motion, Domain::ActuatorTorque];
 const EVERY_COMPARISON: &[Domain] = &[Domain::Motion, Domain::ActuatorTorque, Domain::LinkTorque];
+
+const SOFT_CONSTRAINTS: &[Engine] = &[Engine::Newton, Engine::Mujoco];
 
 const SLOW_MOTION: &str = "record slow motion of this joint in both directions";
 const FAST_MOTION: &str = "record faster motion of this joint";
@@ -67,7 +72,9 @@ table! {
         fitting: Some(Fitting {
             shown_by: MOTOR_SIDE,
             requires: Requirement::None,
-            prior: |_, _, usual| Prior::passive(0.05 * usual.effort, 0.15 * usual.effort, 1.4),
+            prior: |_, _, usual| {
+                Prior::passive(0.05 * usual.effort, 0.15 * usual.effort, 1.4).alike_within(0.3)
+            },
             advice: SLOW_MOTION,
         }),
     },
@@ -112,12 +119,13 @@ table! {
         components: &[("", DAMPING)],
         get: |robot, at| Some(robot.joints[at.target].viscous_friction),
         set: |robot, at, value| robot.joints[at.target].viscous_friction = value,
-        properties: &[LinearInEfforts, SharedByAxes],
+        properties: &[DependsOnClock, LinearInEfforts, SharedByAxes],
         fitting: Some(Fitting {
             shown_by: MOTOR_SIDE,
             requires: Requirement::None,
             prior: |_, _, usual| {
                 Prior::passive(0.05 * usual.damping(), 0.15 * usual.damping(), 1.4)
+                    .alike_within(0.3)
             },
             advice: FAST_MOTION,
         }),
@@ -128,11 +136,13 @@ table! {
         components: &[("", ["kg·m²", "kg"])],
         get: |robot, at| Some(robot.joints[at.target].armature),
         set: |robot, at, value| robot.joints[at.target].armature = value,
-        properties: &[LinearInEfforts, SharedByAxes],
+        properties: &[DependsOnClock, LinearInEfforts, SharedByAxes],
         fitting: Some(Fitting {
             shown_by: MOTOR_SIDE,
             requires: Requirement::None,
-            prior: |_, _, usual| Prior::passive(0.1 * usual.inertia, usual.inertia, 2.5),
+            prior: |_, _, usual| {
+                Prior::passive(0.1 * usual.inertia, usual.inertia, 2.5).alike_within(0.15)
+            },
             advice: SHARP_MOTION,
         }),
     },
@@ -157,7 +167,7 @@ table! {
         components: &[("", DAMPING)],
         get: |robot, at| Some(servo(robot, at)?.damping()),
         set: |robot, at, value| change_pid(robot, at, |pd, _| pd.damping = value),
-        properties: &[Gain, LinearInEfforts],
+        properties: &[DependsOnClock, Gain, LinearInEfforts],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
             requires: Requirement::None,
@@ -175,7 +185,7 @@ table! {
         components: &[("", ["N·m/(rad·s)", "N/(m·s)"])],
         get: |robot, at| Some(servo(robot, at)?.integral_gain()),
         set: |robot, at, value| change_pid(robot, at, |_, term| term.gain = value),
-        properties: &[],
+        properties: &[DependsOnClock],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
             requires: Requirement::NewtonActuator,
@@ -189,7 +199,7 @@ table! {
         components: &[("", ["s"; 2])],
         get: accessors::delay,
         set: accessors::set_delay,
-        properties: &[],
+        properties: &[DependsOnClock],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
             requires: Requirement::NewtonActuator,
@@ -199,6 +209,7 @@ table! {
                 typical: Some((0.02, 2.0)),
                 range: SearchRange::UpTo(0.25),
                 tolerance: Tolerance::FactorUnlessZero(2.0),
+                likeness: Some(0.2),
             },
             advice: SHARP_MOTION,
         }),
@@ -256,6 +267,7 @@ table! {
                 typical: Some((usual.reach[at.component], 0.1)),
                 range: SearchRange::Within(100.0),
                 tolerance: Tolerance::Factor(1.0),
+                likeness: None,
             },
             advice: "record motion that presses this joint against its limit",
         }),
@@ -280,15 +292,56 @@ table! {
         properties: &[Threshold],
         fitting: None,
     },
-    #[serde(skip)]
+    /// A passive spring, such as a counterbalance.
     JointSpring => Row {
         name: "joint_spring",
         subject: Subject::Joint,
         components: &[("stiffness", STIFFNESS), ("rest", POSITION)],
         get: accessors::spring,
         set: accessors::set_spring,
+        properties: &[SharedByAxes, SignedAfterFirst],
+        fitting: Some(Fitting {
+            shown_by: MOTOR_SIDE,
+            requires: Requirement::Engines(
+                SOFT_CONSTRAINTS,
+                "this engine has no passive joint spring",
+                "tune for --engine newton or mujoco",
+            ),
+            prior: |robot, at, usual| {
+                let unit = robot.joints[at.target].kind.pick(0.5, 0.05);
+                let stiffness = usual.effort / usual.travel.max(0.1 * unit);
+                [
+                    Prior::passive(0.05 * stiffness, 0.3 * stiffness, 1.0),
+                    Prior::near_authored(Transform::Linear { unit }, 2.0, 8.0),
+                ][at.component]
+            },
+            advice: "record slow motion through the whole range of this joint",
+        }),
+    },
+    /// How fast a loaded joint creeps where friction should hold it. Lower sticks more firmly.
+    JointFrictionCreep => Row {
+        name: "joint_friction_creep",
+        subject: Subject::Joint,
+        components: &[("", ["s"; 2])],
+        get: |robot, at| Some(robot.joints[at.target].friction_softness.creep()),
+        set: |robot, at, value| {
+            let step = robot.stepping.timestep / f64::from(robot.stepping.substeps);
+            robot.joints[at.target].friction_softness.set_creep(value, step);
+        },
         properties: &[SharedByAxes],
-        fitting: None,
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::Engines(
+                SOFT_CONSTRAINTS,
+                "this engine's friction never creeps",
+                "select joint_static_friction instead",
+            ),
+            prior: |_, _, _| Prior {
+                range: SearchRange::Between(1e-5, 5e-3),
+                ..Prior::near_authored(Transform::Ratio, 3.0, 0.0).alike_within(0.5)
+            },
+            advice: "record this joint holding still under a load",
+        }),
     },
     LinkMass => Row {
         name: "link_mass",
@@ -300,7 +353,7 @@ table! {
         fitting: Some(Fitting {
             shown_by: EVERY_COMPARISON,
             requires: Requirement::Mass,
-            prior: |_, _, _| Prior::near_authored(Transform::Ratio, 0.3, 3.0),
+            prior: |_, _, _| Prior::near_authored(Transform::Ratio, 0.3, 3.0).alike_within(0.05),
             advice: VARIED_POSES,
         }),
     },
@@ -316,7 +369,7 @@ table! {
             requires: Requirement::Mass,
             prior: |robot, at, _| {
                 let unit = robot.links[at.target].inertia.extent();
-                Prior::near_authored(Transform::Shift { unit }, 0.3, 4.0)
+                Prior::near_authored(Transform::Shift { unit }, 0.3, 4.0).alike_within(0.1)
             },
             advice: VARIED_POSES,
         }),
@@ -330,7 +383,7 @@ table! {
         ],
         get: |robot, at| Some(robot.links[at.target].inertia.tensor[TENSOR_ENTRIES[at.component]]),
         set: accessors::set_tensor_entry,
-        properties: &[Signed],
+        properties: &[DependsOnClock, Signed],
         fitting: Some(Fitting {
             shown_by: EVERY_COMPARISON,
             requires: Requirement::Mass,
@@ -374,6 +427,95 @@ table! {
                 Prior::near_authored(Transform::Linear { unit }, 1.0, 10.0)
             },
             advice: VARIED_POSES,
+        }),
+    },
+    /// The play between a joint's motor and its encoder. No engine holds it.
+    JointBacklash => Row {
+        name: "joint_backlash",
+        subject: Subject::Joint,
+        components: &[("", POSITION)],
+        get: |robot, at| Some(robot.joints[at.target].backlash),
+        set: |robot, at, value| robot.joints[at.target].backlash = value,
+        properties: &[OfRecording],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::None,
+            prior: |robot, at, _| {
+                let unit = robot.joints[at.target].kind.pick(0.01, 0.001);
+                Prior::passive(unit, unit, 1.0)
+            },
+            advice: SLOW_MOTION,
+        }),
+    },
+    /// How far the robot's mounting was from level. A property of the recording.
+    MountingTilt => Row {
+        name: "mounting_tilt",
+        subject: Subject::Robot,
+        components: &[("x", ["rad"; 2]), ("y", ["rad"; 2])],
+        get: |robot, at| Some(robot.setup.tilt[at.component]),
+        set: |robot, at, value| robot.setup.tilt[at.component] = value,
+        properties: &[Signed, OfRecording],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::None,
+            prior: |_, _, _| Prior::near_authored(Transform::Linear { unit: 0.05 }, 1.0, 10.0),
+            advice: VARIED_POSES,
+        }),
+    },
+    /// A point mass that a link carried. A property of the recording.
+    Payload => Row {
+        name: "payload",
+        subject: Subject::Payload,
+        components: &[("mass", ["kg"; 2]), ("x", LENGTH), ("y", LENGTH), ("z", LENGTH)],
+        get: accessors::payload,
+        set: accessors::set_payload,
+        properties: &[SignedAfterFirst, OfRecording],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::None,
+            prior: |robot, at, _| {
+                let mass = accessors::moving_mass(robot).max(1e-3);
+                // Denser robots carry their tools no further out: this goes with size.
+                let unit = 0.05 * mass.cbrt();
+                match at.component {
+                    0 => Prior::passive(0.01 * mass, 0.01 * mass, 1.0),
+                    _ => Prior::near_authored(Transform::Shift { unit }, 1.0, 5.0),
+                }
+            },
+            advice: VARIED_POSES,
+        }),
+    },
+    /// What an effort sensor reads at zero effort. A property of the recording.
+    TorqueSensorOffset => Row {
+        name: "torque_sensor_offset",
+        subject: Subject::Joint,
+        components: &[("", EFFORT)],
+        get: |robot, at| Some(robot.joints[at.target].sensor_offset),
+        set: |robot, at, value| robot.joints[at.target].sensor_offset = value,
+        properties: &[Signed, OfRecording],
+        fitting: Some(Fitting {
+            shown_by: EVERY_COMPARISON,
+            requires: Requirement::None,
+            prior: |_, _, usual| {
+                Prior::near_authored(Transform::Linear { unit: 0.2 * usual.effort }, 1.0, 20.0)
+            },
+            advice: VARIED_POSES,
+        }),
+    },
+    /// Friction between an effort sensor and its link. A property of the recording.
+    TorqueSensorFriction => Row {
+        name: "torque_sensor_friction",
+        subject: Subject::Joint,
+        components: &[("", EFFORT)],
+        get: |robot, at| Some(robot.joints[at.target].sensor_friction),
+        set: |robot, at, value| robot.joints[at.target].sensor_friction = value,
+        properties: &[OfRecording],
+        fitting: Some(Fitting {
+            // In a motor's effort it is the joint's own friction.
+            shown_by: &[Domain::Motion, Domain::LinkTorque],
+            requires: Requirement::None,
+            prior: |_, _, usual| Prior::passive(0.05 * usual.effort, 0.05 * usual.effort, 1.0),
+            advice: SLOW_MOTION,
         }),
     },
 }

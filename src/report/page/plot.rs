@@ -16,6 +16,8 @@ pub struct Plot {
     pub(super) y_label: String,
     pub(super) x: Vec<f64>,
     pub(super) lines: Vec<Line>,
+    /// Stretches of x that stand out from the rest.
+    shades: Vec<[f64; 2]>,
     log_x: bool,
     log_y: bool,
     thinning: Thinning,
@@ -48,6 +50,7 @@ impl Plot {
             y_label: y_label.into(),
             x: thinning.times(x),
             lines: Vec::new(),
+            shades: Vec::new(),
             log_x: false,
             log_y: false,
             thinning,
@@ -62,6 +65,12 @@ impl Plot {
             log_y,
             ..self
         }
+    }
+
+    /// Marks a stretch of x. Only on a page.
+    pub fn shaded(mut self, stretch: [f64; 2]) -> Self {
+        self.shades.push(stretch);
+        self
     }
 
     fn with(mut self, name: String, role: Role, is_error: bool, series: &[&[f64]]) -> Self {
@@ -120,6 +129,7 @@ impl Plot {
             "x_label": self.x_label,
             "y_label": self.y_label,
             "axis": axis,
+            "shades": self.shades,
             "log_x": self.log_x,
             "log_y": self.log_y,
         });

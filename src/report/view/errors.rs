@@ -95,13 +95,10 @@ impl View<'_> {
             let table = self.table("Recording", rows.map(|own| (&own.name[..], &own.signals)));
             parts.push(Part::Table(table.scrolled()));
         }
-        if let Some(plain) = &self.report.without_conditions {
-            let rows = [
-                ("with them", &comparison.overall),
-                ("without: the layer alone", plain),
-            ];
-            let heading = "The recordings' own conditions and offsets";
-            parts.push(Part::Table(self.table(heading, rows.into_iter())));
+        if self.report.other_comparisons().next().is_some() {
+            let rows = [("For the verdict", &comparison.overall)].into_iter();
+            let rows = rows.chain(self.report.other_comparisons());
+            parts.push(Part::Table(self.table("Comparison", rows)));
         }
         parts.extend(self.other_engines());
         parts

@@ -8,8 +8,9 @@ mod parameters;
 use rayon::prelude::*;
 
 use super::Report;
-use super::page::{Page, Part, Table, Tone, bars_svg, storyboard, svg};
-use crate::diagnostic::{Severity, rounded};
+use super::page::{Cell, Page, Part, Table, Tone, bars_svg, storyboard, svg};
+use super::summary::{gain_text, standing};
+use crate::diagnostic::{Severity, rounded, said_once};
 use crate::identify::{Comparison, Signal, Traces};
 use crate::model::{Articulation, JointKind};
 
@@ -152,10 +153,13 @@ impl View<'_> {
         let (tone, headline, details) = self.verdict();
         Page::new(format!("Fit of {}", stage.display()))
             .verdict(tone, headline, details)
+            .overview(self.next_steps())
             .overview([Part::Figures(self.figures())])
             .section("Replay", self.replays())
             .section("Traces", self.trace_grids())
             .section("Errors", self.errors())
+            .section("Disturbances", self.disturbances())
+            .section("Model", self.model())
             .section("Parameters", self.parameters())
             .section("Search", self.searches())
             .section("Findings", self.findings())
@@ -193,7 +197,11 @@ impl View<'_> {
         let mut details: Vec<String> = reasons.chain([consequence]).collect();
         let is_warning =
             |finding: &&crate::diagnostic::Diagnostic| finding.severity > Severity::Note;
-        let warnings = match report.findings.iter().filter(is_warning).count() {
+        let warnings = match said_once(&report.findings)
+            .iter()
+            .filter(is_warning)
+            .count()
+        {
             0 => String::new(),
             count => format!(" See {} under Findings.", counted(count, "warning")),
         };
@@ -201,8 +209,43 @@ impl View<'_> {
         (tone, headline, details)
     }
 
+    fn next_steps(&self) -> Option<Part> {
+        let steps = self.report.next_steps.iter();
+        let commented: Vec<String> = steps
+            .map(|step| format!("# {}\n{}", step.why, step.command))
+            .collect();
+        (!commented.is_empty()).then(|| {
+            let lead = Part::Text("Next, from the folder of this report:".into());
+            Part::Columns(vec![vec![lead, Part::Code(commented.join("\n\n"))]])
+        })
+    }
+
+    fn disturbances(&self) -> Vec<Part> {
+        let mut table = Table::new(["Recording", "Time", "Joints", ""]);
+        for row in self.report.disturbance_rows() {
+            table.row(row.into_iter().map(Into::into));
+        }
+        if table.is_empty() {
+            return Vec::new();
+        }
+        let key = "Here something outside the model acted on the robot, such as a table or a hand. The traces are shaded where they show such a stretch.";
+        vec![Part::Text(key.into()), Part::Table(table.scrolled())]
+    }
+
+    fn model(&self) -> Option<Part> {
+        let mut table = Table::new(["Term", "Share of the error that it removes", ""]);
+        for own in &self.report.model {
+            table.row([
+                own.term.words().into(),
+                Cell::Number(gain_text(own.gain)),
+                standing(own).into(),
+            ]);
+        }
+        (!table.is_empty()).then_some(Part::Table(table))
+    }
+
     fn findings(&self) -> Option<Part> {
-        let mut findings = self.report.findings.clone();
+        let mut findings = said_once(&self.report.findings);
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         (!findings.is_empty()).then_some(Part::Findings(findings))
     }

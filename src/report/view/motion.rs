@@ -89,6 +89,12 @@ impl View<'_> {
             };
             let time = traces.time_of(signal);
             let mut plot = Plot::new(name, "time (s)", unit, time);
+            for own in &self.report.disturbances {
+                let stretch = &own.stretch;
+                if own.holdout == self.comparison().holdout && stretch.recording == traces.name {
+                    plot = plot.shaded([stretch.start, stretch.end]);
+                }
+            }
             let series = [&trace.measured].into_iter().chain(&trace.predicted);
             for ((name, role), values) in [MEASURED].into_iter().chain(MODELS).zip(series) {
                 if !values.is_empty() {

@@ -6,10 +6,13 @@ use super::{View, title_of};
 use crate::diagnostic::{name_list, rounded};
 use crate::identify::{Estimate, Search, Verdict};
 use crate::model::ParameterType;
+use crate::report::grouping::Owners;
 use crate::report::page::{Cell, Gauge, Part, Plot, Role, Table, Tone};
 
 /// With more parameters, each type has a tab of its own.
 const MOST_ROWS: usize = 20;
+/// Times the value.
+const FAR_BOUND: f64 = 100.0;
 
 fn badge(verdict: Verdict) -> Cell {
     let tone = match verdict {
@@ -49,6 +52,30 @@ fn range(ends: Option<[f64; 2]>, fewest: usize) -> Cell {
     }))
 }
 
+/// A bound that is far beyond the value only keeps the search finite, and is not shown.
+fn bounds(own: &Estimate) -> Cell {
+    let values = [own.initial, own.fitted].into_iter().flatten();
+    let size = values
+        .chain(own.plausible_range.into_iter().flatten())
+        .map(f64::abs)
+        .fold(0.0, f64::max);
+    match own.bounds {
+        Some([low, high]) if high > FAR_BOUND * size => {
+            Cell::Number(format!("from {}", rounded(low, 3)))
+        }
+        near => range(near, 3),
+    }
+}
+
+fn caveats(estimates: &[Estimate]) -> Option<Part> {
+    let mut table = Table::new(["Parameter", "Reasons for doubt"]);
+    for own in estimates.iter().filter(|own| !own.caveats.is_empty()) {
+        table.row([label(&own.name).into(), own.caveats.join("; ").into()]);
+    }
+    let summary = "Every reason for doubt".to_owned();
+    (!table.is_empty()).then(|| Part::Folded(summary, vec![Part::Table(table.scrolled())]))
+}
+
 fn table(estimates: &[&Estimate]) -> Part {
     let has_spreads = estimates.iter().any(|own| own.spread.is_some());
     let headings = [
@@ -58,6 +85,7 @@ fn table(estimates: &[&Estimate]) -> Part {
         "Start",
         "Result",
         "",
+        "Plausible range",
         "95% interval",
         "Bounds",
     ];
@@ -74,11 +102,12 @@ fn table(estimates: &[&Estimate]) -> Part {
             Cell::Gauge(Gauge {
                 start: own.initial,
                 result: own.fitted,
-                interval: own.interval_95,
+                interval: own.plausible_range.or(own.interval_95),
                 bounds: own.bounds,
             }),
+            range(own.plausible_range, 3),
             range(own.interval_95, 4),
-            range(own.bounds, 3),
+            bounds(own),
         ];
         let bound = match own.at_bound {
             true => Cell::Badge(Tone::Warn, "at a bound".to_owned()),
@@ -90,7 +119,7 @@ fn table(estimates: &[&Estimate]) -> Part {
     Part::Table(table)
 }
 
-fn doubts(estimates: &[Estimate]) -> Option<Part> {
+fn doubts(estimates: &[Estimate], all: &Owners) -> Option<Part> {
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for own in estimates
         .iter()
@@ -104,16 +133,18 @@ fn doubts(estimates: &[Estimate]) -> Option<Part> {
                 false => ", confounded along the chain".to_owned(),
             };
         }
-        let owners = groups.entry((own.verdict, &own.advice, kind)).or_default();
+        let owners = groups
+            .entry((own.verdict, &own.advice, kind, own.param_type.subject()))
+            .or_default();
         owners.extend((owners.last() != Some(&owner)).then_some(owner));
     }
     let mut table = Table::new(["In doubt", "Parameter", "Of", "What would settle it"]);
-    for ((verdict, advice, kind), owners) in groups {
+    for ((verdict, advice, kind, subject), owners) in groups {
         let advice = advice.as_deref().unwrap_or_default();
         table.row([
             badge(verdict),
             kind.into(),
-            name_list(owners).into(),
+            all.spoken(subject, &owners).into(),
             advice.into(),
         ]);
     }
@@ -132,9 +163,13 @@ impl View<'_> {
             let name = kind.map_or(String::new(), |kind| spoken(&kind.to_string()));
             (name, vec![table(estimates)])
         });
-        let key = "The ring is the start, the dot the result, the band its interval and a tick a bound. Intervals allow for noise, not for what the model lacks.";
+        let key = "The ring is the start, the dot the result, the band its plausible range and a tick a bound. That range allows for what was not fitted and for rival explanations; the 95% interval only for noise.";
         let parts = [Part::choice("Type", tabs), Part::Text(key.into())];
-        parts.into_iter().chain(doubts(all)).collect()
+        parts
+            .into_iter()
+            .chain(doubts(all, &self.report.owners()))
+            .chain(caveats(all))
+            .collect()
     }
 
     pub(super) fn searches(&self) -> Option<Part> {

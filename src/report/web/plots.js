@@ -14,6 +14,7 @@ import { colour, element, exact, onTheme, onWidth, rounded, toggle, unpack } fro
  * @property {string} x_label
  * @property {string} y_label
  * @property {number} axis Index into the grid's axes.
+ * @property {[number, number][]} shades Stretches of x that stand out from the rest.
  * @property {boolean} log_x
  * @property {boolean} log_y The series hold natural logarithms.
  * @property {Line[]} lines
@@ -121,6 +122,23 @@ function showValues(chart, owners, readout) {
 }
 
 /**
+ * @param {uPlot} chart
+ * @param {[number, number][]} stretches
+ */
+function shade(chart, stretches) {
+  const { left, top, width, height } = chart.bbox;
+  chart.ctx.save();
+  chart.ctx.fillStyle = `${colour("warn")}30`;
+  for (const stretch of stretches) {
+    const [from, to] = stretch.map((x) =>
+      Math.min(Math.max(chart.valToPos(x, "x", true), left), left + width),
+    );
+    chart.ctx.fillRect(from, top, to - from, height);
+  }
+  chart.ctx.restore();
+}
+
+/**
  * @param {HTMLElement} figure
  * @param {Plot} plot
  * @param {Float64Array} x
@@ -163,6 +181,7 @@ function drawPlot(figure, plot, x, { width, height, cursor }) {
       series: [{}, ...options],
       bands,
       hooks: {
+        drawClear: [(chart) => shade(chart, plot.shades)],
         setCursor: [
           (chart) => {
             if (index === 0 || chart.over.matches(":hover")) showValues(chart, owners, readout);

@@ -17,7 +17,7 @@ use crate::model::Engine;
 use crate::telemetry::Chunk;
 use crate::usd::StageOptions;
 use crate::{paths, roots};
-use recipe::{Recipe, check_weights};
+use recipe::{DEFAULT_RECIPE, IMPLIED_RECIPE, Recipe, check_weights};
 
 pub const SPEC_VERSION: u32 = 1;
 
@@ -45,12 +45,15 @@ pub struct RunSpec {
     /// Of every recording.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
-    /// A built-in recipe's name, or a file. By default `drive_calibration_inair`.
+    /// A built-in recipe's name, such as `auto`, or a file. Without any, `drive_calibration_inair`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<String>,
     /// In place of the recipe's selection.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub select: Vec<Selection>,
+    /// Added to the selection, each with one value for all that it matches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tie_in_recipe: Vec<Selection>,
     /// In place of the recipe's weights.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub residuals: Option<Weights>,
@@ -124,8 +127,9 @@ impl RunSpec {
             holdout_fraction: a_fifth(),
             mapping: None,
             conditions: Conditions::default(),
-            recipe: None,
+            recipe: Some(DEFAULT_RECIPE.to_owned()),
             select: Vec::new(),
+            tie_in_recipe: Vec::new(),
             residuals: None,
             solver: Settings::default(),
             acceptance: Margins::default(),
@@ -134,6 +138,24 @@ impl RunSpec {
             checkpoint: None,
             findings: Vec::new(),
         }
+    }
+
+    pub fn recipe_name(&self) -> &str {
+        self.recipe.as_deref().unwrap_or(IMPLIED_RECIPE)
+    }
+
+    /// What is to be fitted, given the spec's own recipe.
+    pub fn selections(&self, recipe: &Recipe) -> Vec<Selection> {
+        let named = if self.select.is_empty() {
+            &recipe.select
+        } else {
+            &self.select
+        };
+        let tied = self.tie_in_recipe.iter().map(|selection| Selection {
+            tied: true,
+            ..selection.clone()
+        });
+        named.iter().cloned().chain(tied).collect()
     }
 
     /// The text of a file for `folder`.
@@ -197,6 +219,7 @@ impl RunSpec {
             margins.absolute_noise,
             margins.tolerated_regression,
             margins.negligible_share,
+            margins.unexplained_share,
         ];
         let (problem, remedy) = if self.telemetry.is_empty() {
             (

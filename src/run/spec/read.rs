@@ -43,7 +43,7 @@ impl RunSpec {
 
 /// Lets sources and selections be written as they are on the command line.
 fn expand_shorthand(spec: &mut Value) {
-    for key in ["telemetry", "holdout", "select"] {
+    for key in ["telemetry", "holdout", "select", "tie_in_recipe"] {
         let items = match spec.get_mut(key) {
             Some(Value::Array(items)) => items,
             Some(item) => std::slice::from_mut(item),
@@ -52,8 +52,8 @@ fn expand_shorthand(spec: &mut Value) {
         for item in items {
             let Some(text) = item.as_str() else { continue };
             *item = match (key, text.parse::<Selection>()) {
-                ("select", Ok(selection)) => json!(selection),
-                ("select", Err(_)) => json!({"param_type": text}),
+                ("select" | "tie_in_recipe", Ok(selection)) => json!(selection),
+                ("select" | "tie_in_recipe", Err(_)) => json!({"param_type": text}),
                 _ => json!({"path": text}),
             };
         }

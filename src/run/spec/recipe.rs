@@ -11,7 +11,10 @@ use crate::identify::{Selection, Signal, Weights};
 use crate::roots;
 
 const RECIPE_VERSION: u32 = 1;
-pub const DEFAULT_RECIPE: &str = "drive_calibration_inair";
+/// The recipe of a new run.
+pub const DEFAULT_RECIPE: &str = "auto";
+/// What a stored spec of version 1 means if it names none.
+pub const IMPLIED_RECIPE: &str = "drive_calibration_inair";
 /// Name and text.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
@@ -26,6 +29,9 @@ pub struct Recipe {
     pub description: String,
     #[serde(default)]
     pub contact: ContactUse,
+    /// Terms that `select` lacks are fitted too, where they predict the training data better.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chooses_terms: bool,
     pub select: Vec<Selection>,
     #[serde(default)]
     pub residuals: Weights,

@@ -5,7 +5,6 @@ use std::path::Path;
 use super::stored::StoredRun;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::Articulation;
-use crate::run::engines::with_offsets;
 use crate::run::inputs::Inputs;
 use crate::run::spec::RunSpec;
 use crate::run::verify::audit::{estimates, with_reported_values};
@@ -21,7 +20,7 @@ pub struct AcceptedRun {
     pub run: StoredRun,
     /// Its recordings, as the fit saw them.
     pub inputs: Inputs,
-    /// With the encoder offsets that it found.
+    /// With the terms that it found of the recordings.
     pub tuned: Articulation,
     /// The stage that is asked for now: the run's, before or after tuning.
     pub asset: Asset,
@@ -77,7 +76,7 @@ impl AcceptedRun {
         let cutoff =
             (run.report.cutoff).unwrap_or_else(|| run.spec.solver.cutoff_for(&inputs.training));
         Ok(Self {
-            tuned: with_offsets(&tuned, &reported),
+            tuned: tuned.as_recorded(&reported),
             run,
             inputs,
             asset,

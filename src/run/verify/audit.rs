@@ -8,9 +8,9 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::identify::{Change, Comparison, Estimate, Score};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::run::engines;
-use crate::run::engines::with_offsets;
 use crate::run::fit::REPORT;
 use crate::run::inputs::Inputs;
+use crate::run::judgement::is_held;
 use crate::run::store::stored::StoredRun;
 use crate::usd::{self, Asset};
 use crate::writeback::{Standing, State};
@@ -137,12 +137,16 @@ impl StoredRun {
         let (spec, report) = (&self.spec, &self.report);
         let inputs = self.inputs(asset, is_applied)?;
         let estimates = estimates(self, &asset.robot);
-        let fitted = with_reported_values(&asset.robot, &estimates);
+        // A report that does not set the recordings' terms apart has them in all its figures.
+        let recorded = match report.with_recording_terms {
+            Some(_) => asset.robot.clone(),
+            None => with_reported_values(&asset.robot, &estimates),
+        };
         let cutoff = report
             .cutoff
             .unwrap_or_else(|| spec.solver.cutoff_for(&inputs.training));
         let replay = |side, pick, robot: &Articulation| -> Result<Vec<Figure>> {
-            let score = Score::of(&with_offsets(robot, &fitted), inputs.judged(), cutoff)?;
+            let score = Score::of(&robot.as_recorded(&recorded), inputs.judged(), cutoff)?;
             let now = spec
                 .acceptance
                 .compare(robot, inputs.judged(), [&score; 2], None);
@@ -167,13 +171,13 @@ impl StoredRun {
             };
             figures.extend(replay("tuned", |change| change.tuned, &tuned)?);
             for then in &report.also {
-                let now = engines::replay(then.engine, stage, spec, &inputs, &fitted, cutoff);
+                let now = engines::replay(then.engine, stage, spec, &inputs, &recorded, cutoff);
                 figures.extend(then.rmse.iter().map(|(signal, &rmse)| {
                     let name = format!("tuned {signal} under {}", then.engine);
                     Figure::new(name, [Some(rmse), now.rmse.get(signal).copied()], tolerance)
                 }));
             }
-            lost = lost_values(&estimates, &with_offsets(&tuned, &fitted));
+            lost = lost_values(&estimates, &tuned);
         }
 
         let drifted = figures.iter().filter(|figure| !figure.agrees);
@@ -237,7 +241,9 @@ pub fn with_reported_values(
 fn lost_values<'a>(estimates: &[(Parameter, &'a Estimate)], tuned: &Articulation) -> Vec<&'a str> {
     let reported = with_reported_values(tuned, estimates);
     let lost = estimates.iter().filter(|(parameter, estimate)| {
-        estimate.fitted.is_some() && !crate::run::fit::is_held(*parameter, &reported, tuned)
+        parameter.kind.is_written()
+            && estimate.fitted.is_some()
+            && !is_held(*parameter, &reported, tuned)
     });
     lost.map(|(_, estimate)| estimate.name.as_str()).collect()
 }

@@ -22,9 +22,10 @@ import { answerTo, choices, edit, helpFor, namesOf, robot, setter, state } from 
 
 /** @typedef {import("./state.js").Selection} Selection */
 
-const DEFAULT_RECIPE = "drive_calibration_inair";
+/** What a run spec means that names none. */
+const IMPLIED_RECIPE = "drive_calibration_inair";
 
-const recipeName = () => state.spec.recipe ?? DEFAULT_RECIPE;
+const recipeName = () => state.spec.recipe ?? IMPLIED_RECIPE;
 
 /** @returns {import("./state.js").Answer<{select: Selection[]}>} */
 const recipe = () => answerTo({ ask: "recipe", name: recipeName() });

@@ -19,7 +19,7 @@ import { Action, answerTo, edit, filesChanged, remembered, state, watched } from
 /**
  * @typedef {import("./api.js").Job} Job
  * @typedef {{untuned: number | null, tuned: number | null}} Change
- * @typedef {{accepted: boolean, objections: string[], validation_comparison: {holdout: boolean, primary: string, overall: Record<string, Change>}}} Report
+ * @typedef {{accepted: boolean, objections: string[], next_steps?: {why: string, command: string}[], validation_comparison: {holdout: boolean, primary: string, overall: Record<string, Change>}}} Report
  * @typedef {{state: "pending" | "applied" | "drifted", stage: string, findings: import("./api.js").Finding[]}} Standing
  */
 
@@ -34,6 +34,7 @@ const STANDINGS = {
 export function outcome({
   accepted,
   objections,
+  next_steps = [],
   validation_comparison: { holdout, primary, overall },
 }) {
   const change = overall[primary];
@@ -45,6 +46,8 @@ export function outcome({
     accepted ? "Accepted" : "Not accepted",
     figures,
     ...objections,
+    next_steps.length > 0 ? "Next, from the run's folder:" : "",
+    ...next_steps.map(({ why, command }) => h("span", {}, `${why}: `, h("code", {}, command))),
   );
 }
 

@@ -52,6 +52,7 @@ const KEPT = "usdtune state";
 export const emptySpec = () => ({
   schema_version: 1,
   stage: "",
+  recipe: "auto",
   stage_options: {},
   telemetry: [],
   holdout: [],

@@ -49,6 +49,7 @@ fn robot() -> Articulation {
         gravity_scale: 1.0,
     };
     Articulation {
+        setup: Default::default(),
         path: "/Robot".to_owned(),
         links: vec![link(0), link(1)],
         joints: joints.into(),

@@ -6,9 +6,23 @@ use crate::model::ParameterType::{
     JointArmature, JointFriction, JointLimits, JointLoadFriction, JointStaticFriction,
     JointVelocityLimit,
 };
-use crate::model::{Articulation, Component, Engine, Joint};
+use crate::model::{Articulation, Component, Engine, Joint, Softness};
 use crate::usd::attributes::{self, Home, homes, passive_terms, source};
+use crate::usd::read::mjc;
 use crate::usd::stage::Prim;
+
+/// The attributes of `MjcJointAPI` that change a joint's motion and have no twin.
+const UNPAIRED: [&str; 9] = [
+    "mjc:ref",
+    "mjc:margin",
+    "mjc:solreflimit",
+    "mjc:solimplimit",
+    "mjc:actuatorfrcrange:min",
+    "mjc:actuatorfrcrange:max",
+    mjc::SPRING_REST,
+    mjc::FRICTION_REFERENCE,
+    mjc::FRICTION_IMPEDANCE,
+];
 
 /// The passive terms and the limits, in the order of the parameter table.
 fn written_values() -> Vec<Component> {
@@ -56,6 +70,8 @@ impl Writer<'_> {
                     }
                 }
             }
+            self.spring_rest_and_sticking(tuned, &untuned.joints[index], joint)?;
+            self.finish_mujoco(prim, tuned, index)?;
             self.finish_physx(prim, joint)?;
             self.note_losses(joint);
         }
@@ -128,6 +144,97 @@ impl Writer<'_> {
         };
         let value = value / self.units.si(home.unit, joint.kind);
         self.set(&joint.path, &home.attribute(joint), declaration, &[value])
+    }
+
+    /// A spring's rest position and friction's softness, which only `MjcJointAPI` has.
+    fn spring_rest_and_sticking(
+        &mut self,
+        robot: &Articulation,
+        before: &Joint,
+        joint: &Joint,
+    ) -> Result<()> {
+        let (path, softness) = (&joint.path, joint.friction_softness);
+        let changes_rest = joint.spring_rest != before.spring_rest;
+        if changes_rest {
+            let scene = self.stage.scene_of(self.prim(&robot.links[0].path)?);
+            let rest = joint.spring_rest / self.units.si(mjc::angle_unit(scene), joint.kind);
+            self.set(path, mjc::SPRING_REST, "uniform double", &[rest])?;
+        }
+        if softness != before.friction_softness {
+            let law = softness.impedance;
+            let impedance = [
+                law.initial,
+                law.full,
+                law.width,
+                law.midpoint,
+                law.power.into(),
+            ];
+            self.set(
+                path,
+                mjc::FRICTION_REFERENCE,
+                "uniform double[]",
+                &softness.reference,
+            )?;
+            self.set(
+                path,
+                mjc::FRICTION_IMPEDANCE,
+                "uniform double[]",
+                &impedance,
+            )?;
+        }
+        let is_for_mujoco = self.also.contains(&Engine::Mujoco) && softness != Softness::default();
+        if changes_rest || softness != before.friction_softness || is_for_mujoco {
+            self.apply(path, mjc::JOINT_API);
+        }
+        Ok(())
+    }
+
+    /// `MjcJointAPI` brings to life whatever the joint had of MuJoCo's attributes without it.
+    fn finish_mujoco(&mut self, prim: &Prim, tuned: &Articulation, index: usize) -> Result<()> {
+        if prim.has(mjc::JOINT_API) || !self.will_have(&prim.path, mjc::JOINT_API) {
+            return Ok(());
+        }
+        let joint = &tuned.joints[index];
+        for term in passive_terms() {
+            let value = value_of(term, tuned, index);
+            for home in homes(term, joint).filter(|home| home.readers.contains(&Engine::Mujoco)) {
+                if home
+                    .authored(prim, joint, self.units)
+                    .is_some_and(|held| !same(held, value))
+                {
+                    self.put(joint, home, value)?;
+                }
+            }
+        }
+        // A fit for Newton has simulated these already.
+        let edits = self
+            .edits
+            .0
+            .get(&prim.path)
+            .into_iter()
+            .flat_map(|edit| &edit.attributes);
+        let is_idle = |name: &&str| {
+            (prim.number(name).is_some_and(|value| value != 0.0) || prim.numbers(name).is_some())
+                && !edits.clone().any(|edit| edit.name == *name)
+        };
+        match UNPAIRED
+            .into_iter()
+            .find(is_idle)
+            .filter(|_| self.engine == Engine::Mujoco)
+        {
+            None => Ok(()),
+            Some(name) => {
+                let message = format!(
+                    "a fitted value needs {}, with which the idle `{name}` would take effect",
+                    mjc::JOINT_API
+                );
+                unwritable(
+                    &prim.path,
+                    message,
+                    "apply that schema in the asset, or remove the attribute",
+                )
+            }
+        }
     }
 
     /// Keeps what PhysX's per-axis schema would hide, and retires the friction that it replaces.

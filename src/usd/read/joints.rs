@@ -2,6 +2,7 @@
 
 use nalgebra::{Unit as Direction, Vector3};
 
+use super::mjc;
 use super::reader::Reader;
 use crate::diagnostic::Code;
 use crate::model::ParameterType::{
@@ -139,14 +140,7 @@ impl Reader<'_> {
         else {
             return 0.0;
         };
-        let unit = match self
-            .scene()
-            .and_then(|scene| scene.text("mjc:compiler:angle"))
-        {
-            Some("radian") => Unit::Radians,
-            _ => Unit::Degrees,
-        };
-        value * self.units.si(unit, joint.kind)
+        value * self.units.si(mjc::angle_unit(self.scene()), joint.kind)
     }
 
     fn limits(&self, prim: &Prim, joint: &Joint) -> Bounds {
@@ -204,9 +198,10 @@ impl Reader<'_> {
     }
 
     fn read_mujoco_terms(&mut self, prim: &Prim, joint: &mut Joint) {
-        joint.spring_rest = self.mujoco_position(joint, "mjc:springref");
+        joint.spring_rest = self.mujoco_position(joint, mjc::SPRING_REST);
         if self.reads_mjc(prim) {
-            joint.friction_softness = softness(prim, "mjc:solreffriction", "mjc:solimpfriction");
+            joint.friction_softness =
+                softness(prim, mjc::FRICTION_REFERENCE, mjc::FRICTION_IMPEDANCE);
             if prim.flag("mjc:actuatorgravcomp") == Some(true) {
                 let message = "`mjc:actuatorgravcomp` is not simulated";
                 let remedy = "record motion that stays within the effort limit";

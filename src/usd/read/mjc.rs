@@ -17,6 +17,19 @@ pub const CONTROL_LIMITED: &str = "mjc:ctrlLimited";
 pub const JOINT_RANGE: &str = "mjc:actuatorfrcrange";
 pub const JOINT_LIMITED: &str = "mjc:actuatorfrclimited";
 
+pub const JOINT_API: &str = "MjcJointAPI";
+pub const SPRING_REST: &str = "mjc:springref";
+pub const FRICTION_REFERENCE: &str = "mjc:solreffriction";
+pub const FRICTION_IMPEDANCE: &str = "mjc:solimpfriction";
+
+/// The unit of a joint's `mjc:` positions, which the scene chooses.
+pub fn angle_unit(scene: Option<&Prim>) -> Unit {
+    match scene.and_then(|scene| scene.text("mjc:compiler:angle")) {
+        Some("radian") => Unit::Radians,
+        _ => Unit::Degrees,
+    }
+}
+
 /// A pair `name:min`, `name:max`, each zero by default, and its switch.
 pub fn range(prim: &Prim, name: &str, switch: &str) -> Bounds {
     let [low, high] =

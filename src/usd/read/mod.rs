@@ -159,6 +159,7 @@ fn read<'a>(
         findings: Vec::new(),
     };
     let mut robot = Articulation {
+        setup: Default::default(),
         path: prims.path.clone(),
         links: Vec::new(),
         joints: Vec::new(),

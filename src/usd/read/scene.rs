@@ -55,9 +55,7 @@ pub fn default_engine(stage: &Stage) -> Engine {
 impl<'a> Reader<'a> {
     /// The scene that the robot's bodies name as their owner, or else the first.
     pub(super) fn scene(&self) -> Option<&'a Prim> {
-        let stage = self.stage;
-        let owners = stage.prims[self.prims.bodies[0]].targets("physics:simulationOwner");
-        (owners.iter().find_map(|path| stage.prim(path))).or(self.of_type("PhysicsScene").next())
+        self.stage.scene_of(&self.stage.prims[self.prims.bodies[0]])
     }
 
     pub(super) fn up_axis(&self) -> Vector3<f64> {

@@ -159,7 +159,7 @@ fn differences(old: &Articulation, new: &Articulation, within: Tolerance) -> Vec
         };
         let pairs = element.quantities.iter().filter_map(|a| {
             let b = other.quantities.iter().find(|b| b.name == a.name)?;
-            Some((a, b))
+            (!b.is_idle).then_some((a, b))
         });
         let only_reframed = pairs.clone().all(|(a, b)| match (&a.in_base, &b.in_base) {
             (Some(here), Some(there)) => within.agree(a.unit, here, there),

@@ -47,6 +47,8 @@ pub struct Quantity {
     /// Where the value depends on the choice of a link's frame: the same in the base's frame,
     /// with every joint at zero. If all of these agree for a thing, only its frame differs.
     pub in_base: Option<Value>,
+    /// It has no effect, so a change to it is no difference.
+    pub is_idle: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +84,7 @@ impl Element {
             unit,
             value,
             in_base: None,
+            is_idle: false,
         });
         self
     }
@@ -118,6 +121,14 @@ impl Element {
     fn in_base(mut self, value: Value) -> Self {
         if let Some(last) = self.quantities.last_mut() {
             last.in_base = Some(value);
+        }
+        self
+    }
+
+    /// Says whether the last quantity has no effect.
+    fn idle_if(mut self, is_idle: bool) -> Self {
+        if let Some(last) = self.quantities.last_mut() {
+            last.is_idle = is_idle;
         }
         self
     }
@@ -321,13 +332,13 @@ fn joint(robot: &Articulation, child: usize, index: usize, poses: &[Isometry3<f6
         let value = term.on(index).get(robot).unwrap_or(0.0);
         element = element.component(term, joint.kind, value);
     }
+    element = element
+        .with("friction_softness", "", softness(&joint.friction_softness))
+        .standing_for(vec![JointFrictionCreep.first()])
+        .idle_if(joint.friction == 0.0)
+        .component(JointSpring.component(1), joint.kind, joint.spring_rest)
+        .idle_if(joint.spring_stiffness == 0.0);
     // What has no effect is left out, and so never compared.
-    if joint.friction > 0.0 {
-        element = element.with("friction_softness", "", softness(&joint.friction_softness));
-    }
-    if joint.spring_stiffness != 0.0 {
-        element = element.component(JointSpring.component(1), joint.kind, joint.spring_rest);
-    }
     if joint.limits.is_limited() {
         let spring = joint.limit_spring.map(|s| vec![s.stiffness, s.damping]);
         element = element

@@ -14,7 +14,7 @@ EDGE_PERIODS = 2
 
 
 def inverse_dynamics(robot: Robot, position: Array, velocity: Array, acceleration: Array) -> Array:
-    """What the actuators apply, with armature and friction."""
+    """What the actuators apply, with armature, springs and friction."""
     model, data = robot.model, mujoco.MjData(robot.model)
     effort = np.zeros(position.shape)
     for row, q, v, a in zip(effort, position, velocity, acceleration, strict=True):
@@ -23,6 +23,7 @@ def inverse_dynamics(robot: Robot, position: Array, velocity: Array, acceleratio
             stage(model, data)
         mujoco.mj_rne(model, data, 1, row)
     effort += model.dof_armature * acceleration + model.dof_damping * velocity
+    effort += model.jnt_stiffness * (position - model.qpos_spring)
     return np.array(effort + model.dof_frictionloss * np.tanh(velocity / FRICTION_SPEED))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from reference.authoring import PER_DEGREE, mjc_actuators, overlay
 from reference.motion import from_rest, multisine, sample_times
 from reference.newton_import import import_robot
-from reference.recording import Recording
+from reference.recording import Array, Recording
 from reference.replay import replay
 from reference.robot import Robot
 
@@ -40,19 +40,20 @@ class PandaCase:
     holdout: Path
 
 
-def panda_stage(data: Path, path: Path, values: Mapping[str, Sequence[float]]) -> Path:
+def panda_stage(data: Path, path: Path, values: Mapping[str, Sequence[float] | Array]) -> Path:
     base = data / "robots/mjc_panda_nohand/panda_nohand.usda"
     edits: dict[str, ArrayLike] = {}
     actuators = mjc_actuators(base)
     for j, joint in enumerate(import_robot(base).joint_paths):
         actuator = actuators[joint]
         stiffness = values["joint_stiffness"][j]
+        damping = values.get("joint_damping", DRIVE_DAMPING)[j]
         edits |= {
             f"{joint}.newton:friction": values["joint_friction"][j],
             f"{joint}.newton:damping": values["joint_viscous_friction"][j] * PER_DEGREE,
             f"{joint}.newton:armature": values["joint_armature"][j],
             f"{actuator}.mjc:gainPrm": [stiffness] + [0.0] * 9,
-            f"{actuator}.mjc:biasPrm": [0.0, -stiffness, -DRIVE_DAMPING[j]] + [0.0] * 7,
+            f"{actuator}.mjc:biasPrm": [0.0, -stiffness, -damping] + [0.0] * 7,
         }
     return overlay(path, base, edits)
 

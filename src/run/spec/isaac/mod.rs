@@ -53,7 +53,10 @@ pub fn convert(document: &Document, file: &Path, stage: Option<&Path>) -> Result
             .remedy("set `stage.input_path`, or pass --stage")
             .fail();
     };
-    let mut spec = RunSpec::new(stage);
+    let mut spec = RunSpec {
+        recipe: None,
+        ..RunSpec::new(stage)
+    };
     read_telemetry(&fields, &mut spec)?;
     read_simulation(&fields, &mut spec)?;
     read_solver(&fields, &mut spec)?;
