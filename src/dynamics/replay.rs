@@ -52,6 +52,7 @@ fn replay_limb(
             velocity: signals.next(),
             effort: signals.next(),
             command: None,
+            ..Channels::default()
         };
         (joint, channels)
     });

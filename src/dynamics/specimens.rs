@@ -148,6 +148,7 @@ pub fn commands(
         velocity: Some(vec![0.0; samples]),
         effort: None,
         command: Some(time.iter().map(|&t| command(j, t)).collect()),
+        ..Channels::default()
     });
     Recording {
         name: "specimen".to_owned(),

@@ -87,6 +87,7 @@ impl Limb<'_> {
                     .map(|step| commands(node, row(step)))
                     .collect()
             }),
+            ..Channels::default()
         });
         Recording {
             name: "the trajectory".to_owned(),

@@ -113,6 +113,7 @@ impl<'a> Rig<'a> {
                     command: self.limits[joint]
                         .is_commanded()
                         .then(|| rows[joint].clone()),
+                    ..Channels::default()
                 }
             }));
         }

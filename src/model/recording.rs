@@ -49,6 +49,14 @@ pub struct Channels {
     pub effort: Option<Vec<f64>>,
     /// The target that holds from a sample's time until the next: rad or m, or a motor's effort.
     pub command: Option<Vec<f64>>,
+    /// The velocity target, rad/s or m/s. It and the three below hold as `command` does.
+    pub velocity_command: Option<Vec<f64>>,
+    /// The feedforward effort, N·m or N.
+    pub effort_command: Option<Vec<f64>>,
+    /// The gain on the position error, N·m/rad or N/m.
+    pub kp: Option<Vec<f64>>,
+    /// The gain on the velocity error, N·m·s/rad or N·s/m.
+    pub kd: Option<Vec<f64>>,
 }
 
 /// What was recorded of one body, in the world frame.
@@ -59,6 +67,12 @@ pub struct BodyChannels {
     pub pose: Option<[Vec<f64>; 7]>,
     /// The contact force's x, y, z in N.
     pub force: Option<[Vec<f64>; 3]>,
+    /// An IMU's quaternion x, y, z, w, where there is no `pose`.
+    pub orientation: Option<[Vec<f64>; 4]>,
+    /// A gyroscope's reading, rad/s, in the body's axes.
+    pub angular_velocity: Option<[Vec<f64>; 3]>,
+    /// An accelerometer's reading, m/s², in the body's axes: 9.81 upward at rest.
+    pub specific_force: Option<[Vec<f64>; 3]>,
 }
 
 impl Channels {
@@ -94,6 +108,7 @@ impl BodyChannels {
             name: name.to_owned(),
             pose: Some(Default::default()),
             force: Some(Default::default()),
+            ..Self::default()
         }
     }
 }
@@ -143,11 +158,18 @@ impl Recording {
             velocity: joint.velocity.as_ref().map(cut),
             effort: joint.effort.as_ref().map(cut),
             command: joint.command.as_ref().map(cut),
+            velocity_command: joint.velocity_command.as_ref().map(cut),
+            effort_command: joint.effort_command.as_ref().map(cut),
+            kp: joint.kp.as_ref().map(cut),
+            kd: joint.kd.as_ref().map(cut),
         });
         let bodies = self.bodies.iter().map(|body| BodyChannels {
             name: body.name.clone(),
             pose: body.pose.as_ref().map(|pose| pose.each_ref().map(cut)),
             force: body.force.as_ref().map(|force| force.each_ref().map(cut)),
+            orientation: body.orientation.as_ref().map(|own| own.each_ref().map(cut)),
+            angular_velocity: (body.angular_velocity.as_ref()).map(|own| own.each_ref().map(cut)),
+            specific_force: (body.specific_force.as_ref()).map(|own| own.each_ref().map(cut)),
         });
         Self {
             name,

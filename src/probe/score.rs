@@ -297,6 +297,7 @@ mod tests {
             name: "cube".into(),
             pose: Some([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0].map(|value| vec![value; 100])),
             force: Some([0.0, 0.0, 10.0].map(|value| vec![value; 100])),
+            ..BodyChannels::default()
         };
         let trace = Recording {
             time: (0..100).map(|step| f64::from(step) / 1000.0).collect(),

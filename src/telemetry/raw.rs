@@ -17,6 +17,10 @@ pub enum Signal {
     Velocity,
     Effort,
     Command,
+    VelocityCommand,
+    EffortCommand,
+    Kp,
+    Kd,
     /// An index into [`BODY_PARTS`].
     Body(usize),
 }
@@ -30,6 +34,10 @@ impl Signal {
             Self::Velocity => "velocity",
             Self::Effort => "effort",
             Self::Command => "command",
+            Self::VelocityCommand => "velocity_command",
+            Self::EffortCommand => "effort_command",
+            Self::Kp => "kp",
+            Self::Kd => "kd",
             Self::Body(part) => BODY_PARTS[part],
         }
     }

@@ -48,6 +48,7 @@ impl Run {
                     velocity: Some(vec![mover.velocities[index]; 2]),
                     effort: None,
                     command: Some(vec![mover.commands[index]; 2]),
+                    ..Channels::default()
                 });
             let held = Recording {
                 time: vec![0.0, steps * timestep],

@@ -307,6 +307,7 @@ fn a_tracked_pose_shows_an_offset_that_the_joints_cannot() {
             poses.iter().map(|pose| pose[column]).collect()
         })),
         force: None,
+        ..BodyChannels::default()
     });
     bench.add(recording, &Conditions::default());
     bench.assert_recovered(

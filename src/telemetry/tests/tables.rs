@@ -149,8 +149,8 @@ proptest! {
         scale in -200..0_i32,
     ) {
         let small: Vec<f64> = values.iter().map(|value| value * 10_f64.powi(scale)).collect();
-        let joint = Channels { name: name.trim().to_owned(), position: values.clone(), velocity: Some(small), effort: None, command: Some(values.clone()) };
-        let body = BodyChannels { name: "hand".to_owned(), pose: Some([(); 7].map(|()| values.clone())), force: None };
+        let joint = Channels { name: name.trim().to_owned(), position: values.clone(), velocity: Some(small), effort: None, command: Some(values.clone()), ..Channels::default() };
+        let body = BodyChannels { name: "hand".to_owned(), pose: Some([(); 7].map(|()| values.clone())), force: None, ..BodyChannels::default() };
         let time = (0..values.len()).map(|row| 3.0 + row as f64 / 7.0).collect();
         let written = Recording { time, joints: vec![joint], bodies: vec![body], ..Recording::default() };
         let mut text = Vec::new();

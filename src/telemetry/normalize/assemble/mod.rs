@@ -248,6 +248,7 @@ impl Assembler<'_> {
                     velocity,
                     effort,
                     command,
+                    ..Channels::default()
                 };
                 if wrap::unwrap(&mut channels, known) {
                     unwrapped.push(&known.name);
@@ -275,6 +276,7 @@ impl Assembler<'_> {
                 pose: pose.try_into().ok(),
                 force: force.try_into().ok(),
                 name,
+                ..BodyChannels::default()
             }
         });
         Recording {
