@@ -1,4 +1,4 @@
-//! Draws robots that explain a fit's recordings about as well as the fitted one.
+//! Draws the fitted values from the distribution behind their plausible ranges.
 //!
 //! Data pins down sums, such as of two dampings or of two links' first moments. So a draw is
 //! normal in the quantities that motion is linear in, not in the variables that a search moves:

@@ -30,6 +30,7 @@ from reference.replay import replay
 PANDA = "robots/mjc_panda_nohand/panda_nohand.usda"
 ARM = CHECKOUT / "usd-fixtures/demo/arm.usda"
 SECONDS, SPEED = 6, 2
+JOINT_TERMS = ",".join(panda.TRUTH)
 INERTIAL = "link_mass,link_com,link_inertia"
 # A chain of seven revolute joints under gravity shows this many of its 70 inertial values.
 BASE_PARAMETERS = 43
@@ -140,7 +141,8 @@ def record(true_stage, plan, name, seed):
 
 
 @pytest.mark.parametrize(
-    ("plan", "options"), [("joints", ()), ("inertial", ("--select", INERTIAL))]
+    ("plan", "options"),
+    [("joints", ("--select", JOINT_TERMS)), ("inertial", ("--select", INERTIAL))],
 )
 def test_predicted_intervals_are_those_obtained(
     usdtune, data, plans, true_stage, tmp_path, plan, options
@@ -177,6 +179,11 @@ def test_predicted_intervals_are_those_obtained(
     assert len(ratios) >= 28
     assert ratios.min() > 0.5
     assert ratios.max() < 2
+    if plan == "joints":
+        # The default fit keeps gains that are right, which can only narrow the other intervals.
+        kept = widths_in(usdtune.fit(stage, recording, tmp_path / "default"))
+        assert len(kept) == 21
+        assert np.median([width / widths[name] for name, width in kept.items()]) < 1
 
 
 def lowest_and_nearest(robot, commands, centre, half):
@@ -274,6 +281,10 @@ def test_the_manuals_loop_runs_as_written(usdtune, tmp_path):
     for joint, values in truth.items():
         for kind, value in values.items():
             assert fitted[f"{kind}:{joint}"] == pytest.approx(value, rel=0.02)
-    narrow, wide = (read(f"{n}/ensemble.json")["coverage"] for n in ("narrow", "ensemble"))
-    assert narrow["overall"] < 0.5
-    assert wide["overall"] > 0.9
+    ensemble = read("ensemble/ensemble.json")
+    assert ensemble["coverage"]["overall"] > 0.9
+    ranges = {own["name"]: own["range"] for own in ensemble["parameters"]}
+    assert "link_mass:hand" in ranges
+    for joint, values in truth.items():
+        for kind, value in values.items():
+            assert ranges[f"{kind}:{joint}"][0] < value < ranges[f"{kind}:{joint}"][1]

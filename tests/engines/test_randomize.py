@@ -91,19 +91,34 @@ def run(usdtune, tmp_path_factory):
     return folder
 
 
-def test_draws_have_the_intervals_and_correlations_of_the_run(usdtune, run, tmp_path):
-    usdtune("randomize", "--from", run, "--widen", 2, "--count", 1000, "--out", tmp_path)
+def test_draws_fill_the_plausible_ranges_and_keep_what_the_data_pins_down(usdtune, run, tmp_path):
+    usdtune("randomize", "--from", run, "--count", 1000, "--out", tmp_path)
     report, drawn = json.loads((run / "report.json").read_text()), samples(tmp_path).values()
-    correlation = report["searches"][0]["correlation"]
-    table = np.array([[values[name] for name in correlation["parameters"]] for values in drawn])
-    stated = np.array(correlation["matrix"])
-    assert np.abs(stated - np.eye(len(stated))).max() > 0.7
-    np.testing.assert_allclose(np.corrcoef(table.T), stated, atol=0.12)
+    columns = {name: np.array([values[name] for values in drawn]) for name in next(iter(drawn))}
     estimates = {estimate["name"]: estimate for estimate in report["parameters"]}
-    for name, column in zip(correlation["parameters"], table.T, strict=True):
-        width = np.ptp(estimates[name]["interval_95"])
-        assert np.ptp(np.percentile(column, [2.5, 97.5])) == pytest.approx(2 * width, rel=0.2), name
+    assert len(columns) == 16
+    for name, column in columns.items():
+        width = np.ptp(estimates[name]["plausible_range"])
+        assert np.ptp(np.percentile(column, [2.5, 97.5])) == pytest.approx(width, rel=0.2), name
         assert abs(column.mean() - estimates[name]["final"]) < 0.1 * width, name
+    # Positions hide one factor on all joint terms and masses, but show the ratios.
+    for joint in "waist", "shoulder", "elbow", "wrist":
+        stiffness = columns[f"joint_stiffness:{joint}"]
+        damping = estimates[f"joint_damping:{joint}"]["final"]
+        losses = columns[f"joint_viscous_friction:{joint}"] + damping
+        assert np.log(stiffness).std() > 0.05
+        for other in columns[f"joint_friction:{joint}"], losses:
+            assert np.log(other / stiffness).std() < 0.005
+
+
+def test_widening_multiplies_the_deviations(usdtune, run, tmp_path):
+    def widths(widen):
+        options = ("--from", run, "--widen", widen, "--count", 1, "--out", tmp_path / str(widen))
+        return np.array(
+            [np.ptp(p["range"]) for p in usdtune.json("randomize", *options)["parameters"]]
+        )
+
+    np.testing.assert_allclose(widths(0.5) / widths(0.25), 2, rtol=0.05)
 
 
 def test_layers_hold_the_table_and_the_coverage_is_mujocos(usdtune, run, tmp_path):

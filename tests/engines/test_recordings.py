@@ -146,6 +146,13 @@ def test_a_far_start_ends_stable(usdtune, data, tmp_path):
     assert replay(import_robot(tmp_path / "tuned.usda"), log).recording.position_rmse(log) < 0.002
 
 
+@pytest.mark.parametrize("options", [(), ("--promote",)])
+def test_no_result_is_worse_than_the_asset_on_its_training_data(usdtune, data, tmp_path, options):
+    spec = ("--run-spec", data / "recordings/xl330/all_gains.yaml", "--recipe", "hobby_servo")
+    report = usdtune.json("fit", *spec, *options, "--out", tmp_path, status=None)
+    assert [own for own in report["objections"] if "training data" in own] == []
+
+
 @pytest.mark.parametrize("name", EFFORTS)
 def test_inertial_fit_of_recorded_efforts(usdtune, data, tmp_path, name):
     stage, holdout, report = fit(usdtune, data, name, tmp_path, *INERTIAL)

@@ -131,6 +131,20 @@ def test_actuator_value(usdtune, tmp_path, select, schemas, true, wrong):
         assert authored(layer, f"newton:{name}") == pytest.approx([value] * 3, rel=0.03), name
 
 
+def test_the_default_fit_finds_saturation_and_keeps_the_gains(usdtune, tmp_path):
+    truth, start = (
+        explicit_arm({"float newton:maxEffort": limit}, PD, "NewtonMaxEffortClampingAPI")
+        for limit in (4, 40)
+    )
+    train, holdout = record(truth, tmp_path)
+    stage = start.write(tmp_path / "start.usda")
+    report = usdtune.fit(stage, train, tmp_path / "run", "--holdout", holdout)
+    layer = tmp_path / "run/tuned.usda"
+    assert authored(layer, "newton:maxEffort") == pytest.approx([4] * 3, rel=0.03)
+    assert authored(layer, "newton:kp") == [120] * 3
+    assert report.get("disturbances", []) == []
+
+
 @pytest.mark.parametrize("promote", [False, True], ids=["actuators", "promoted-drives"])
 def test_delay_comes_back_exactly(usdtune, tmp_path, promote):
     truth = explicit_arm({}, PD, "NewtonActuatorDelayAPI")

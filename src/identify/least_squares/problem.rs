@@ -160,7 +160,7 @@ impl<'a> Problem<'a> {
             return self.clone();
         }
         let of_block = |own: &[(usize, ShootingWindow)]| -> Vec<_> {
-            let count = (share * own.len() as f64).ceil() as usize;
+            let count = (share * own.len() as f64).round().max(1.0) as usize;
             (0..count)
                 .map(|k| own[(2 * k + 1) * own.len() / (2 * count)].clone())
                 .collect()

@@ -39,6 +39,11 @@ fn changes(space: &ModelSpace, values: &[Option<f64>], kind: ParameterType) -> V
         .collect()
 }
 
+fn has_plausible_masses(space: &ModelSpace, explanation: &Explanation) -> bool {
+    let masses = changes(space, &explanation.values, ParameterType::LinkMass);
+    median(masses.into_iter()).abs() < MASSES_IMPLAUSIBLE.ln()
+}
+
 /// `searched` has every selected variable, the optional gains included.
 pub fn choose_model(space: &ModelSpace, searched: Explanation) -> Result<Choice> {
     let (mut grown, mut rivals) = with_or_without_gains(space, searched)?;
@@ -94,7 +99,7 @@ fn with_or_without_gains(
     let needed = freed
         .as_ref()
         .map_or(f64::INFINITY, |own| own.error / decisive);
-    let known = match authored {
+    let mut known = match authored {
         Some(explanation) if is_refuted && explanation.error > needed => {
             Some(Grown::from(explanation))
         }
@@ -104,11 +109,8 @@ fn with_or_without_gains(
 
     let mut is_plausible = true;
     if let Some(known) = &known {
-        let (own, masses) = (
-            &known.explanation,
-            changes(space, &known.explanation.values, ParameterType::LinkMass),
-        );
-        is_plausible = median(masses.into_iter()).abs() < MASSES_IMPLAUSIBLE.ln();
+        let own = &known.explanation;
+        is_plausible = has_plausible_masses(space, own);
         let is_promising = known
             .error_left
             .get(&Term::Gains)
@@ -127,6 +129,24 @@ fn with_or_without_gains(
     let moved = freed
         .map(|start| grow(space, start, f64::INFINITY))
         .transpose()?;
+    // Free gains can lead to a term that the authored ones hid, and with which those are right.
+    if let (Some(known), Some(moved)) = (&mut known, &moved) {
+        let values = space.removing(Term::Gains, &moved.explanation.values);
+        let is_new = !space
+            .terms_in(&values)
+            .is_subset(&space.terms_in(&known.explanation.values));
+        if is_new
+            && !is_refuted
+            && let Some(explanation) = space.try_out(&values, &moved.explanation)?
+            && explanation.error < known.explanation.error
+        {
+            is_plausible = has_plausible_masses(space, &explanation);
+            *known = Grown {
+                explanation,
+                ..moved.clone()
+            };
+        }
+    }
     Ok(match (known, moved) {
         (Some(mut known), Some(mut moved)) => {
             let left = moved.explanation.error / known.explanation.error;

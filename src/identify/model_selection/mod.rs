@@ -3,6 +3,7 @@
 mod candidates;
 mod choice;
 mod cross_validation;
+mod effort_limits;
 mod explanation;
 mod restore;
 mod screening;
@@ -13,8 +14,9 @@ mod term;
 pub use candidates::{Role, unselected_variables};
 pub use choice::{Choice, choose_model};
 pub use cross_validation::CrossValidation;
+pub use effort_limits::with_lower_limits;
 pub use explanation::{Explanation, ModelSpace, Values, given};
 pub use restore::{Restored, restore_needless};
 pub use screening::Screening;
 pub use shrinkage::{harmless_shares, scaled_back};
-pub use term::{ModelTerm, Obstacle, Term, WORTHWHILE};
+pub use term::{DECISIVE, ModelTerm, Obstacle, Term, WORTHWHILE};

@@ -6,18 +6,14 @@ use super::cross_validation::CrossValidation;
 use super::explanation::{Explanation, ModelSpace, Values};
 use super::term::Term;
 use crate::diagnostic::Result;
-use crate::identify::least_squares::WeightedChannel;
-use crate::identify::parameters::{Variable, motion_scales};
-use crate::identify::residual::Signal;
+use crate::identify::parameters::Variable;
 use crate::model::{Actuator, Parameter, ParameterType};
 use crate::signal::lowest;
 
 /// The finite-difference step. It is long enough to step over the roughness of friction.
 const DIFFERENCE: f64 = 1e-2;
-/// Effort limits are tried at these shares of the largest effort that the motion asked for.
-const LIMIT_SHARES: [f64; 7] = [0.85, 0.68, 0.54, 0.42, 0.32, 0.24, 0.17];
 /// What a scan finds is followed up if it leaves no more than this share of the squared error.
-const SCAN_HELPS: f64 = 0.94;
+pub const SCAN_HELPS: f64 = 0.94;
 
 pub struct Screening {
     /// The indices, in the model space, of the variables that were linearized.
@@ -57,6 +53,11 @@ impl Screening {
         }
     }
 
+    /// The same equations, for a model that has these `values` now.
+    pub fn beside(self, values: &[Option<f64>]) -> Self {
+        Self::new(self.variables, values, self.validation)
+    }
+
     /// The share of the cross-validated error that would be left with these terms too. `None` if
     /// they would add no variable.
     pub fn error_left(&self, space: &ModelSpace, terms: &[Term]) -> Option<f64> {
@@ -82,50 +83,6 @@ impl Screening {
             .filter_map(|term| Some((term, self.error_left(space, &[term])?)))
             .collect()
     }
-}
-
-/// The explanation's values with a limit on each joint that errs less with one; `None` if none does.
-pub fn scan_effort_limits(space: &ModelSpace, explanation: &Explanation) -> Result<Option<Values>> {
-    let (problem, limits) = (&space.problem, space.candidates(Term::EffortLimits));
-    if limits.is_empty() {
-        return Ok(None);
-    }
-    let scales = motion_scales(
-        &problem.partly_authored(&explanation.values),
-        problem.blocks.iter().copied(),
-    );
-    let limited = |share: f64| {
-        let mut values = explanation.values.clone();
-        for &index in &limits {
-            let variable = &problem.variables[index];
-            let limit = share * scales[variable.members[0].target].top_effort;
-            values[index] = Some(variable.within_bounds(variable.coordinate(limit)));
-        }
-        values
-    };
-    let tried: Vec<Values> = [explanation.values.clone()]
-        .into_iter()
-        .chain(LIMIT_SHARES.map(limited))
-        .collect();
-    let robots: Vec<_> = tried
-        .iter()
-        .map(|values| problem.partly_authored(values))
-        .collect();
-    let errors = problem.errors(None, &robots)?;
-    let mut values = explanation.values.clone();
-    for &index in &limits {
-        let joint = problem.variables[index].members[0].target;
-        let is_its = |own: &WeightedChannel| own.subject == joint && own.signal == Signal::Position;
-        let own: Vec<f64> = errors
-            .iter()
-            .map(|errors| problem.rmse_of(errors, is_its).powi(2))
-            .collect();
-        let best = lowest(own.iter().copied());
-        if own[best] < SCAN_HELPS * own[0] {
-            values[index] = tried[best][index];
-        }
-    }
-    Ok((values != explanation.values).then_some(values))
 }
 
 /// Play before an encoder makes it lag, as friction does, so a fit without backlash has taken it for

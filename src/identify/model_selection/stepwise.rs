@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use nalgebra::DVector;
 
 use super::cross_validation::CrossValidation;
-use super::explanation::{Explanation, ModelSpace, given};
+use super::effort_limits::with_lower_limits;
+use super::explanation::{Explanation, ModelSpace, Values, given};
 use super::restore::unneeded_by_joint;
-use super::screening::{Screening, scan_backlash, scan_effort_limits, scan_sticking};
-use super::term::{DECISIVE, Term};
+use super::screening::{Screening, scan_backlash, scan_sticking};
+use super::term::{DECISIVE, Term, WORTHWHILE};
 use crate::diagnostic::Result;
 use crate::model::ParameterType;
 
@@ -42,10 +43,12 @@ impl From<Explanation> for Grown {
 pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown> {
     let mut grown = Grown::from(start);
     let mut settled = BTreeSet::from([Term::Gains]);
-    let mut added = Vec::new();
+    let (mut added, mut still_valid) = (Vec::new(), None);
     while !space.is_at_noise(&grown.explanation) {
         let current = &grown.explanation;
-        let screening = Screening::of(space, current)?;
+        let screening = still_valid
+            .take()
+            .map_or_else(|| Screening::of(space, current), Ok)?;
         let promises = screening.promises(space, &space.terms_in(&current.values));
         let unsettled = promises
             .iter()
@@ -86,23 +89,13 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
         let mut better = None;
         for term in queue {
             settled.insert(term);
-            let values = if term == Term::Sticking && firmer.is_some() {
-                firmer.take()
-            } else if !scanned.contains(&term) {
-                Some(space.adding(term, &current.values))
-            } else if term == Term::Backlash {
-                scan_backlash(space, current)?
-            } else {
-                scan_effort_limits(space, current)?
+            let start = match term {
+                Term::Sticking if firmer.is_some() => firmer.take(),
+                _ if !scanned.contains(&term) => Some(space.adding(term, &current.values)),
+                Term::Backlash => scan_backlash(space, current)?,
+                _ => None,
             };
-            let tried = values
-                .map(|values| space.try_out(&values, current))
-                .transpose()?
-                .flatten();
-            let tried = match tried {
-                Some(own) if term == Term::JointSpring => without_weak_springs(space, own)?,
-                other => other,
-            };
+            let tried = try_term(space, current, term, start)?;
             let left = tried.as_ref().map_or(1.0, |own| own.error_over(current));
             if tried.is_some() || !scanned.contains(&term) {
                 grown.error_left.insert(term, left);
@@ -113,10 +106,16 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
                 break;
             }
         }
-        match better {
-            Some(explanation) => grown.explanation = explanation,
-            None => break,
+        let Some(better) = better else { break };
+        // A term that removes little, as its derivatives foretold, leaves the derivatives as they were.
+        let (left, promised) = (
+            better.error_over(current),
+            added.last().and_then(|term| promises.get(term)),
+        );
+        if left * CLOSE_CALL > 1.0 && promised.is_some_and(|own| (own - left).abs() < WORTHWHILE) {
+            still_valid = Some(screening.beside(&better.values));
         }
+        grown.explanation = better;
     }
     // The last term has just been shown to be needed beside all the others.
     added.pop();
@@ -124,6 +123,24 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
         drop_if_replaced(space, &mut grown, term)?;
     }
     Ok(grown)
+}
+
+/// Fits `term` beside the `current` explanation, from a `start` if there is one.
+fn try_term(
+    space: &ModelSpace,
+    current: &Explanation,
+    term: Term,
+    start: Option<Values>,
+) -> Result<Option<Explanation>> {
+    let tried = start.map(|values| space.try_out(&values, current));
+    Ok(match (term, tried.transpose()?.flatten()) {
+        (Term::JointSpring, Some(own)) => without_weak_springs(space, own)?,
+        (Term::EffortLimits, own) => {
+            let from = own.as_ref().unwrap_or(current);
+            with_lower_limits(space, from, &space.candidates(term))?.or(own)
+        }
+        (_, own) => own,
+    })
 }
 
 /// A spring is a part that the asset lacks, so each must be decisive for its own joint.

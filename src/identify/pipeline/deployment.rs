@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::refine::{finish_holding, stabilize};
+use super::refine::finish_holding;
+use super::safeguard::safeguard;
 use super::study::Study;
 use crate::diagnostic::Result;
 use crate::identify::experiment::Experiment;
@@ -112,7 +113,7 @@ impl<'a> Study<'a> {
         }
         let untuned = Score::of(self.asset, self.experiments, self.cutoff)?
             .rmse(space.problem.primary_signal());
-        let (space, result) = stabilize(
+        let (space, result) = safeguard(
             space,
             result,
             &held,

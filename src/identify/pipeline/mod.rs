@@ -4,6 +4,7 @@ mod deployment;
 mod findings;
 mod fit;
 mod refine;
+mod safeguard;
 mod search;
 mod settings;
 mod study;

@@ -4,12 +4,12 @@ use rayon::prelude::*;
 
 use crate::diagnostic::Result;
 use crate::identify::least_squares::ASSUMED_CORRELATION;
-use crate::identify::model_selection::{Explanation, ModelSpace, Values, given};
+use crate::identify::model_selection::{
+    DECISIVE, Explanation, ModelSpace, Term, given, with_lower_limits,
+};
 use crate::identify::residual::{Coverage, Disturbance, Signal, find_disturbances};
 use crate::identify::solve::{Descent, DescentOptions, scan_rough, scan_types};
 use crate::identify::uncertainty::CHAOTIC;
-use crate::model::Articulation;
-use crate::signal::lowest;
 
 /// Windows are given up when one unbroken replay takes the residual variance below this share.
 const RESTARTS_HARM: f64 = 0.7;
@@ -118,6 +118,18 @@ pub fn settle_windows<'a>(
             space = whole;
         }
     }
+    let limits = |selected_only: bool| -> Vec<usize> {
+        let is_limit = |&index: &usize| {
+            space.term(index) == Some(Term::EffortLimits)
+                && (values[index].is_some() || !selected_only)
+        };
+        (0..values.len()).filter(is_limit).collect()
+    };
+    let (selected_limits, all_limits) = (limits(true), limits(false));
+    let survey = space.survey(seconds);
+    if !survey.is_at_noise(&found) {
+        found = with_lower_limits(&survey, &found, &selected_limits)?.unwrap_or(found);
+    }
     for _ in 0..2 {
         let (survey, fitted) = (space.survey(seconds), given(&found.values));
         let (problem, Descent { noise, best, .. }) =
@@ -138,10 +150,18 @@ pub fn settle_windows<'a>(
         found = survey.settle(&found.values, Some(&found))?;
     }
     // A fit leans towards what disturbed it, so the disturbances stand out more with each round.
-    for _ in 0..DISTURBANCE_ROUNDS {
+    for round in 0..DISTURBANCE_ROUNDS {
         let Some(calmer) = without_disturbances(&space, &found.values) else {
             break;
         };
+        // A motor that saturates falls behind as if it were held. Left out, it would never be found.
+        if round == 0
+            && let Some(limited) = with_lower_limits(&survey, &found, &all_limits)?
+            && limited.error_over(&found) < 1.0 - DECISIVE
+            && without_disturbances(&space, &limited.values).is_none()
+        {
+            break;
+        }
         space = calmer;
         found = space.survey(seconds).settle(&found.values, Some(&found))?;
     }
@@ -164,56 +184,6 @@ pub fn without_disturbances<'a>(
         .flat_map_iter(|block| find_disturbances(block, &robot))
         .collect();
     (found != problem.disturbances).then(|| space.with(problem.without(found)))
-}
-
-/// The primary signal's RMSE in one unbroken replay of all the training data, for each robot.
-pub fn whole_errors<const N: usize>(
-    space: &ModelSpace,
-    robots: [Articulation; N],
-) -> Result<[f64; N]> {
-    let whole = space.problem.without(Vec::new()).over(Coverage::Whole);
-    let errors = whole.errors(None, &robots)?;
-    Ok(std::array::from_fn(|index| {
-        whole.rmse(&errors[index], whole.primary_signal())
-    }))
-}
-
-/// Windows can hide an instability, or an error that builds up. If the result diverges in one
-/// unbroken replay, or errs more there than `limit`, it is fitted again on that replay.
-pub fn stabilize<'a>(
-    space: ModelSpace<'a>,
-    result: Explanation,
-    held: &[usize],
-    limit: f64,
-    iterations: usize,
-) -> Result<(ModelSpace<'a>, Explanation)> {
-    let variables = &space.problem.variables;
-    let towards_start = |share: f64| -> Values {
-        let moved = |(index, at): (usize, &Option<f64>)| {
-            at.map(|at| {
-                if held.contains(&index) {
-                    at
-                } else {
-                    at + share * (variables[index].start - at)
-                }
-            })
-        };
-        result.values.iter().enumerate().map(moved).collect()
-    };
-    let tried = [0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0].map(towards_start);
-    let errors = whole_errors(
-        &space,
-        tried
-            .each_ref()
-            .map(|values| space.problem.partly_authored(values)),
-    )?;
-    let best = lowest(errors);
-    if (errors[0].is_finite() && errors[0] <= limit) || !errors[best].is_finite() {
-        return Ok((space, result));
-    }
-    let whole = space.with(space.problem.without(Vec::new()).over(Coverage::Whole));
-    let result = finish_holding(&whole, &tried[best], held, None, iterations)?;
-    Ok((whole, result))
 }
 
 /// [`ModelSpace::finish`] with some variables fixed at their values.
