@@ -12,8 +12,9 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::dynamics::{Efforts, Mechanism};
 use crate::identify::{
     Coverage, Estimate, Experiment, Fold, Group, Intervals, NoiseModel, Problem, ResidualBlock,
-    Selection, Signal, Variable, Verdict, WeightedChannel, advice, blocks_of, information_at,
-    motion_scales, promote_for_search, residual_blocks, resolve_selections, robot_at,
+    Selection, Signal, Variable, Verdict, WeightedChannel, advice, assign_families, blocks_of,
+    information_at, motion_scales, promote_for_search, residual_blocks, resolve_selections,
+    robot_at,
 };
 use crate::model::{Articulation, Engine, Parameter, ParameterType, Transform};
 
@@ -76,7 +77,9 @@ impl<'a> Knowledge<'a> {
             findings,
         )?;
         let aside = set_aside(&mut groups, asset, pilot, limits, findings)?;
-        let variables: Vec<Variable> = groups.iter().filter_map(variable_of).collect();
+        let mut variables: Vec<Variable> = groups.iter().filter_map(variable_of).collect();
+        // A fit lets like actuators inform each other, so its forecast must too.
+        assign_families(&mut variables, asset, &scales);
 
         let usual = [
             JointFriction,
