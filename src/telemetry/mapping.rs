@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::raw::{BodyGroup, Signal};
 use super::units::{TimeUnit, Unit};
 use crate::diagnostic::{Code, Result};
 use crate::document::Document;
@@ -58,6 +59,11 @@ pub struct JointMapping {
     pub velocity_scale: Option<f64>,
     /// N·m or N per recorded unit, such as a torque constant times a gear ratio.
     pub effort_scale: Option<f64>,
+    /// N·m/rad or N/m per recorded unit of `kp`. By default it follows from the units of the
+    /// joint's efforts and positions.
+    pub kp_scale: Option<f64>,
+    /// The same for `kd`: N·m·s/rad or N·s/m per recorded unit.
+    pub kd_scale: Option<f64>,
     /// Whether the angle wraps after a turn. By default the asset's limits decide.
     pub continuous: Option<bool>,
 }
@@ -85,10 +91,24 @@ pub struct Mapping {
     pub command_columns: Vec<ColumnKey>,
     #[serde(alias = "effort_columns")]
     pub torque_columns: Vec<ColumnKey>,
+    /// Velocity targets.
+    pub velocity_command_columns: Vec<ColumnKey>,
+    /// Feedforward efforts.
+    pub effort_command_columns: Vec<ColumnKey>,
+    /// The gains on the position error that were in force at each row.
+    pub kp_columns: Vec<ColumnKey>,
+    /// The gains on the velocity error.
+    pub kd_columns: Vec<ColumnKey>,
     /// x, y, z, qx, qy, qz, qw.
     pub end_effector_pose_columns: Vec<ColumnKey>,
     /// x, y, z for each contact.
     pub contact_force_columns: Vec<ColumnKey>,
+    /// An IMU's quaternion in the world: x, y, z, w.
+    pub imu_orientation_columns: Vec<ColumnKey>,
+    /// x, y, z in rad/s, in the IMU's axes.
+    pub imu_gyroscope_columns: Vec<ColumnKey>,
+    /// x, y, z in m/s², in the IMU's axes: 9.81 upward at rest.
+    pub imu_accelerometer_columns: Vec<ColumnKey>,
 
     /// A topic that publishes the clock.
     pub time_topic: Option<String>,
@@ -126,8 +146,8 @@ pub struct Mapping {
     pub command_joint_names: Vec<String>,
     /// By the source's name for the joint, in which `*` is a wildcard. A plain name renames it.
     pub joints: BTreeMap<String, JointMapping>,
-    /// The asset's link for each body of the source. A pose without a name is `end_effector`, and
-    /// forces are `contact`, or `contact_1` and so on.
+    /// The asset's link for each body of the source. A pose without a name is `end_effector`, an
+    /// IMU is `imu`, and forces are `contact`, or `contact_1` and so on.
     pub bodies: BTreeMap<String, String>,
     /// For the joints that state none.
     pub unit: Option<Unit>,
@@ -236,12 +256,35 @@ impl Mapping {
                 ("scale", joint.scale),
                 ("velocity_scale", joint.velocity_scale),
                 ("effort_scale", joint.effort_scale),
+                ("kp_scale", joint.kp_scale),
+                ("kd_scale", joint.kd_scale),
             ] {
                 checks.push((at(key), value == Some(0.0), "must not be zero"));
             }
         }
         let (keys, _, cause) = checks.into_iter().find(|(_, failed, _)| *failed)?;
         Some((keys, cause.to_owned()))
+    }
+
+    /// The columns that it lists for a joint's signal, or for the group that a body's signal is in.
+    pub fn columns(&self, signal: Signal) -> &[ColumnKey] {
+        match signal {
+            Signal::Position => &self.position_columns,
+            Signal::Velocity => &self.velocity_columns,
+            Signal::Effort => &self.torque_columns,
+            Signal::Command => &self.command_columns,
+            Signal::VelocityCommand => &self.velocity_command_columns,
+            Signal::EffortCommand => &self.effort_command_columns,
+            Signal::Kp => &self.kp_columns,
+            Signal::Kd => &self.kd_columns,
+            Signal::Body(part) => match BodyGroup::of(part) {
+                BodyGroup::Pose => &self.end_effector_pose_columns,
+                BodyGroup::Orientation => &self.imu_orientation_columns,
+                BodyGroup::Force => &self.contact_force_columns,
+                BodyGroup::Gyroscope => &self.imu_gyroscope_columns,
+                BodyGroup::Accelerometer => &self.imu_accelerometer_columns,
+            },
+        }
     }
 
     /// The first key that only makes sense for a table.
@@ -251,6 +294,28 @@ impl Mapping {
             ("velocity_columns", !self.velocity_columns.is_empty()),
             ("command_columns", !self.command_columns.is_empty()),
             ("torque_columns", !self.torque_columns.is_empty()),
+            (
+                "velocity_command_columns",
+                !self.velocity_command_columns.is_empty(),
+            ),
+            (
+                "effort_command_columns",
+                !self.effort_command_columns.is_empty(),
+            ),
+            ("kp_columns", !self.kp_columns.is_empty()),
+            ("kd_columns", !self.kd_columns.is_empty()),
+            (
+                "imu_orientation_columns",
+                !self.imu_orientation_columns.is_empty(),
+            ),
+            (
+                "imu_gyroscope_columns",
+                !self.imu_gyroscope_columns.is_empty(),
+            ),
+            (
+                "imu_accelerometer_columns",
+                !self.imu_accelerometer_columns.is_empty(),
+            ),
             ("command_file", self.command_file.is_some()),
         ])
     }

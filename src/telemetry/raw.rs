@@ -1,5 +1,6 @@
 //! What a reader hands to the shared path: a source's numbers under the source's names.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,9 +8,70 @@ use super::Provenance;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::TorqueSemantics;
 
-/// The native CSV's suffixes for a body: its pose, then the contact force on it.
-pub const BODY_PARTS: [&str; 10] = ["x", "y", "z", "qx", "qy", "qz", "qw", "fx", "fy", "fz"];
+/// The native CSV's suffixes for a body: its pose, the contact force on it, then the gyroscope and
+/// the accelerometer of an IMU.
+pub const BODY_PARTS: [&str; 16] = [
+    "x", "y", "z", "qx", "qy", "qz", "qw", "fx", "fy", "fz", "wx", "wy", "wz", "ax", "ay", "az",
+];
 pub const POSE_PARTS: usize = 7;
+
+/// A measurement of a body that is read only whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BodyGroup {
+    Pose,
+    /// A pose's quaternion, which may stand alone.
+    Orientation,
+    Force,
+    Gyroscope,
+    Accelerometer,
+}
+
+impl BodyGroup {
+    pub const ALL: [Self; 5] = [
+        Self::Pose,
+        Self::Orientation,
+        Self::Force,
+        Self::Gyroscope,
+        Self::Accelerometer,
+    ];
+
+    /// The smallest group that has this index into [`BODY_PARTS`].
+    pub fn of(part: usize) -> Self {
+        match part {
+            ..3 => Self::Pose,
+            3..7 => Self::Orientation,
+            7..10 => Self::Force,
+            10..13 => Self::Gyroscope,
+            13.. => Self::Accelerometer,
+        }
+    }
+
+    /// Indices into [`BODY_PARTS`].
+    pub const fn parts(self) -> Range<usize> {
+        match self {
+            Self::Pose => 0..7,
+            Self::Orientation => 3..7,
+            Self::Force => 7..10,
+            Self::Gyroscope => 10..13,
+            Self::Accelerometer => 13..16,
+        }
+    }
+
+    /// The signal of its first part, which stands for the group where a reader asks for all of it.
+    pub const fn signal(self) -> Signal {
+        Signal::Body(self.parts().start)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pose => "pose",
+            Self::Orientation => "orientation",
+            Self::Force => "force",
+            Self::Gyroscope => "gyroscope",
+            Self::Accelerometer => "accelerometer",
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Signal {
@@ -27,6 +89,31 @@ pub enum Signal {
 
 impl Signal {
     pub const OF_JOINTS: [Self; 4] = [Self::Position, Self::Velocity, Self::Effort, Self::Command];
+    /// What a command may hold beside the position target, or in its place.
+    pub const REST_OF_COMMAND: [Self; 4] = [
+        Self::VelocityCommand,
+        Self::EffortCommand,
+        Self::Kp,
+        Self::Kd,
+    ];
+
+    /// In the order of the native CSV.
+    pub fn all_of_joints() -> impl Iterator<Item = Self> + Clone {
+        Self::OF_JOINTS.into_iter().chain(Self::REST_OF_COMMAND)
+    }
+
+    /// A position, velocity or effort that a joint is told to have.
+    pub fn is_command(self) -> bool {
+        matches!(
+            self,
+            Self::Command | Self::VelocityCommand | Self::EffortCommand
+        )
+    }
+
+    /// Commands and gains hold from their time until the next.
+    pub fn is_held(self) -> bool {
+        self.is_command() || matches!(self, Self::Kp | Self::Kd)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -71,14 +158,16 @@ impl Column {
         }
     }
 
-    /// The columns of a mapped pose (`first_part` 0) or of mapped forces, `count` values in all.
+    /// The columns of the mapped group that starts at `first_part`, `count` values in all.
     pub fn of_bodies(first_part: usize, count: usize) -> impl Iterator<Item = Self> {
-        let parts = if first_part == 0 { POSE_PARTS } else { 3 };
+        let group = BodyGroup::of(first_part);
+        let parts = group.parts().len();
         (0..count).map(move |index| {
-            let name = match (first_part, count > parts) {
-                (0, _) => "end_effector".to_owned(),
-                (_, false) => "contact".to_owned(),
-                (_, true) => format!("contact_{}", index / parts + 1),
+            let name = match group {
+                BodyGroup::Pose => "end_effector".to_owned(),
+                BodyGroup::Force if count > parts => format!("contact_{}", index / parts + 1),
+                BodyGroup::Force => "contact".to_owned(),
+                _ => "imu".to_owned(),
             };
             Self::new(&name, Signal::Body(first_part + index % parts), true)
         })
@@ -176,7 +265,7 @@ pub fn into_series(
         let rows = time.len();
         let mut conflicts = 0;
         for column in &mut columns {
-            let found = collapse(&time, &mut column.values, column.signal == Signal::Command);
+            let found = collapse(&time, &mut column.values, column.signal.is_held());
             if column.signal == Signal::Position {
                 conflicts = conflicts.max(found);
             }

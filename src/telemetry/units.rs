@@ -103,7 +103,21 @@ pub fn parse_unit<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
 pub fn stated_size(signal: Signal, name: &str) -> Option<f64> {
     let name = name.trim().to_lowercase();
     let length = |name: &str| Some(parse_unit::<Unit>(name)?.measure()?.1);
+    let per = |rate: Signal| {
+        let (effort, motion) = name.split_once('/')?;
+        let motion = motion.trim_matches(['(', ')', ' ']);
+        // N·m·s/rad is N·m/(rad/s).
+        let (effort, motion) = match effort.strip_suffix('s') {
+            Some(effort) => (effort, format!("{motion}/s")),
+            None => (effort, motion.to_owned()),
+        };
+        Some(stated_size(Signal::Effort, effort)? / stated_size(rate, &motion)?)
+    };
     match signal {
+        Signal::VelocityCommand => stated_size(Signal::Velocity, &name),
+        Signal::EffortCommand => stated_size(Signal::Effort, &name),
+        Signal::Kp => per(Signal::Position),
+        Signal::Kd => per(Signal::Velocity),
         Signal::Velocity if name == "rpm" => Some(TAU / 60.0),
         Signal::Velocity => length(
             ["/s", "/sec", "_s", " per second"]

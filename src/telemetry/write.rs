@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::raw::{BODY_PARTS, POSE_PARTS, Signal};
+use super::raw::{BODY_PARTS, BodyGroup, Signal};
 use crate::model::Recording;
 use crate::signal::median_step;
 
@@ -15,18 +15,27 @@ fn columns(recording: &Recording) -> Vec<(String, &[f64])> {
             joint.velocity.as_ref(),
             joint.effort.as_ref(),
             joint.command.as_ref(),
+            joint.velocity_command.as_ref(),
+            joint.effort_command.as_ref(),
+            joint.kp.as_ref(),
+            joint.kd.as_ref(),
         ];
-        for (signal, values) in Signal::OF_JOINTS.into_iter().zip(series) {
+        for (signal, values) in Signal::all_of_joints().zip(series) {
             columns.extend(values.map(|values| (title(&joint.name, signal.name()), &values[..])));
         }
     }
     for body in &recording.bodies {
-        let pose = body.pose.iter().flatten().zip(&BODY_PARTS);
-        let force = body.force.iter().flatten().zip(&BODY_PARTS[POSE_PARTS..]);
-        columns.extend(
-            pose.chain(force)
-                .map(|(values, part)| (title(&body.name, part), &values[..])),
-        );
+        let groups = [
+            body.pose.as_ref().map(|own| &own[..]),
+            body.orientation.as_ref().map(|own| &own[..]),
+            body.force.as_ref().map(|own| &own[..]),
+            body.angular_velocity.as_ref().map(|own| &own[..]),
+            body.specific_force.as_ref().map(|own| &own[..]),
+        ];
+        for (group, series) in BodyGroup::ALL.into_iter().zip(groups) {
+            let parts = series.into_iter().flatten().zip(&BODY_PARTS[group.parts()]);
+            columns.extend(parts.map(|(values, part)| (title(&body.name, part), &values[..])));
+        }
     }
     columns
 }

@@ -3,16 +3,19 @@
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, JointKind, Recording};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::{BODY_PARTS, Column, POSE_PARTS, RawRecording, ReadLog, Signal};
-use crate::telemetry::units::{Unit, parse_unit};
+use crate::telemetry::names::folded;
+use crate::telemetry::raw::{BODY_PARTS, BodyGroup, Column, RawRecording, ReadLog, Signal};
+use crate::telemetry::units::{Unit, parse_unit, stated_size};
 
-/// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of that
-/// pose or force too.
+/// m/s² in one g.
+const STANDARD_GRAVITY: f64 = 9.80665;
+
+/// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of its
+/// group too.
 pub fn named_part<'a>(name: &'a str, names: &[String]) -> Option<(&'a str, Signal)> {
     let (body, suffix) = name.rsplit_once('.')?;
     let part = BODY_PARTS.iter().position(|part| *part == suffix)?;
-    let (pose, force) = BODY_PARTS.split_at(POSE_PARTS);
-    let mut group = if part < POSE_PARTS { pose } else { force }.iter();
+    let mut group = BODY_PARTS[BodyGroup::of(part).parts()].iter();
     let is_whole = group.all(|part| names.contains(&format!("{body}.{part}")));
     is_whole.then_some((body, Signal::Body(part)))
 }
@@ -83,11 +86,14 @@ fn find_link(robot: &Articulation, name: &str) -> Option<usize> {
     .or_else(|| only(links.filter(|l| l.1.path.ends_with(&tail)).map(|l| l.0)))
 }
 
-/// The link that a source's nameless pose or force must be of, where there is no other.
+/// The link that a source's nameless pose, force or IMU must be of, where there is no other.
 fn only_link(robot: &Articulation, name: &str) -> Option<usize> {
     let moving = (0..robot.links.len()).filter(|&link| robot.link_can_move(link));
     match name {
         "end_effector" if robot.joints.is_empty() => only(moving),
+        "imu" => only((0..robot.links.len()).filter(|&link| {
+            robot.links[link].parent.is_none() && robot.links[link].joints.is_empty()
+        })),
         "contact" => only(moving.filter(|&link| robot.contact.of_link(link).next().is_some())),
         _ => None,
     }
@@ -101,16 +107,23 @@ fn convert(column: &mut Column) -> Result<()> {
     let (Some(unit), Signal::Body(part)) = (column.unit.take(), column.signal) else {
         return Ok(());
     };
-    let factor = match (part, parse_unit(&unit).and_then(Unit::measure)) {
-        (..3, Some((JointKind::Prismatic, metres))) => metres,
-        (3..POSE_PARTS, _) => 1.0,
-        (POSE_PARTS.., _) if unit.trim().eq_ignore_ascii_case("n") => 1.0,
-        _ => {
-            let (body, part) = (&column.subject, BODY_PARTS[part]);
-            return Diagnostic::error(Code::Unit, format!("`{body}.{part}` cannot be in `{unit}`"))
-                .remedy("give a body's position in m, cm or mm, and a force in N")
-                .fail();
-        }
+    let factor = match BodyGroup::of(part) {
+        BodyGroup::Pose => (parse_unit(&unit).and_then(Unit::measure))
+            .and_then(|(kind, metres)| (kind == JointKind::Prismatic).then_some(metres)),
+        BodyGroup::Orientation => Some(1.0),
+        BodyGroup::Force => unit.trim().eq_ignore_ascii_case("n").then_some(1.0),
+        BodyGroup::Gyroscope => stated_size(Signal::Velocity, &unit),
+        BodyGroup::Accelerometer => match folded(&unit.replace('²', "2")).as_str() {
+            "ms2" | "mss" => Some(1.0),
+            "g" => Some(STANDARD_GRAVITY),
+            _ => None,
+        },
+    };
+    let Some(factor) = factor else {
+        let (body, part) = (&column.subject, BODY_PARTS[part]);
+        return Diagnostic::error(Code::Unit, format!("`{body}.{part}` cannot be in `{unit}`"))
+            .remedy("give a body's position in m, cm or mm, a force in N, a gyroscope in rad/s or deg/s, and an accelerometer in m/s² or g")
+            .fail();
     };
     column.values.iter_mut().for_each(|value| *value *= factor);
     Ok(())
@@ -119,9 +132,12 @@ fn convert(column: &mut Column) -> Result<()> {
 /// Trackers write zeros when they lose a body, and Euler angles are sometimes taken for these.
 pub fn check_orientations(recording: &Recording) -> Result<()> {
     for body in &recording.bodies {
-        let Some(pose) = &body.pose else { continue };
+        let of_pose = body.pose.as_ref().map(|pose| &pose[3..]);
+        let Some(quaternion) = of_pose.or(body.orientation.as_ref().map(|own| &own[..])) else {
+            continue;
+        };
         let length = |row: usize| {
-            pose[3..]
+            quaternion
                 .iter()
                 .map(|q| q[row] * q[row])
                 .sum::<f64>()

@@ -74,15 +74,33 @@ impl Conversion {
             _ => Ok(fallback),
         };
         let is_declared = joint.unit.is_some() || joint.scale.is_some();
+        let per_effort = joint.effort_scale.unwrap_or(1.0);
+        let per_position = scale * self.size;
         let (gain, offset) = match (signal, joint.velocity_scale, joint.effort_scale) {
-            (Signal::Velocity, Some(scale), _) | (Signal::Effort, _, Some(scale)) => {
-                (sign * scale, 0.0)
-            }
-            (Signal::Velocity, ..) => (
+            (Signal::Velocity | Signal::VelocityCommand, Some(scale), _)
+            | (Signal::Effort | Signal::EffortCommand, _, Some(scale)) => (sign * scale, 0.0),
+            (Signal::Velocity | Signal::VelocityCommand, ..) => (
                 sign * scale * size(self.size, is_declared, "velocity_scale")?,
                 0.0,
             ),
-            (Signal::Effort, ..) => (sign * size(1.0, false, "effort_scale")?, 0.0),
+            (Signal::Effort | Signal::EffortCommand, ..) => {
+                (sign * size(1.0, false, "effort_scale")?, 0.0)
+            }
+            // A gain is an effort per error, and both of those turn round with the joint.
+            (Signal::Kp | Signal::Kd, per_velocity, _) => {
+                let (own, key, per_error) = match signal {
+                    Signal::Kp => (joint.kp_scale, "kp_scale", per_position),
+                    _ => (
+                        joint.kd_scale,
+                        "kd_scale",
+                        per_velocity.unwrap_or(per_position),
+                    ),
+                };
+                match own {
+                    Some(own) => (own, 0.0),
+                    None => (size((per_effort / per_error).abs(), false, key)?, 0.0),
+                }
+            }
             _ => (
                 sign * scale * size(self.size, is_declared, "scale")?,
                 sign * scale * self.zero + joint.offset.unwrap_or(0.0),

@@ -168,6 +168,8 @@ impl<'a> JointMatcher<'a> {
                 offset: strong.offset.or(weak.offset),
                 velocity_scale: strong.velocity_scale.or(weak.velocity_scale),
                 effort_scale: strong.effort_scale.or(weak.effort_scale),
+                kp_scale: strong.kp_scale.or(weak.kp_scale),
+                kd_scale: strong.kd_scale.or(weak.kd_scale),
                 continuous: strong.continuous.or(weak.continuous),
             })
     }

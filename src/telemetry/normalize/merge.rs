@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::signal::{extremes, span};
-use crate::telemetry::raw::{ReadLog, Series, Signal, gather, into_series, sorting_order};
+use crate::telemetry::raw::{
+    BodyGroup, ReadLog, Series, Signal, gather, into_series, sorting_order,
+};
 
 /// Joins what several publishers said of the same joint, in the order of time.
 pub fn join_publishers(all: Vec<Series>, log: &mut ReadLog) -> Result<Vec<Series>> {
@@ -92,7 +94,7 @@ pub fn flickers(values: &[f64]) -> bool {
         .any(|&count| count >= 10.max(values.len() / 1000))
 }
 
-/// Drops channels that never had a value, and velocities and efforts that a driver left at zero.
+/// Drops channels that never had a value, and measurements that a driver left at zero.
 pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut ReadLog) -> Result<()> {
     let positions = || {
         all.iter()
@@ -103,7 +105,21 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut ReadLog) -> Result<()
         .filter(|c| span(&c.values) > 0.01)
         .map(|c| c.subject.clone())
         .collect();
-    let mut dead: BTreeMap<(Signal, &str), Vec<String>> = BTreeMap::new();
+    // One axis of an IMU may well read zero, but not all of them.
+    let alive: HashSet<(String, BodyGroup)> = (all.iter().map(|series| &series.column))
+        .filter_map(|column| match column.signal {
+            Signal::Body(part) if column.values.iter().any(|value| value.abs() > 0.0) => {
+                Some((column.subject.clone(), BodyGroup::of(part)))
+            }
+            _ => None,
+        })
+        .collect();
+    let placed: HashSet<String> = (all.iter().map(|series| &series.column))
+        .filter(|column| column.signal == BodyGroup::Pose.signal())
+        .map(|column| column.subject.clone())
+        .collect();
+    let is_silent = |body: &str, group| !alive.contains(&(body.to_owned(), group));
+    let mut dead: BTreeMap<(Signal, &str, &str), Vec<String>> = BTreeMap::new();
     let mut requested = Vec::new();
     all.retain(|Series { column, origin, .. }| {
         let [low, high] = extremes(column.values.iter().copied());
@@ -112,14 +128,33 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut ReadLog) -> Result<()
             Signal::Effort => !moving.is_empty(),
             _ => false,
         };
+        let is_dead_imu = match column.signal {
+            Signal::Body(part) => match BodyGroup::of(part) {
+                // A pose with such a quaternion is refused later, and not halved here.
+                group @ BodyGroup::Orientation => {
+                    is_silent(&column.subject, group) && !placed.contains(&column.subject)
+                }
+                group @ BodyGroup::Accelerometer => is_silent(&column.subject, group),
+                _ => false,
+            },
+            _ => false,
+        };
         let fault = match (low, high) {
             _ if low > high => "has no finite value",
             (0.0, 0.0) if should_vary => "is zero throughout, though the robot moves",
+            _ if is_dead_imu => "is zero throughout",
             _ => return true,
         };
-        dead.entry((column.signal, fault))
-            .or_default()
-            .push(column.subject.clone());
+        let (signal, name) = match column.signal {
+            Signal::Body(part) if is_dead_imu => {
+                (BodyGroup::of(part).signal(), BodyGroup::of(part).name())
+            }
+            signal => (signal, signal.name()),
+        };
+        let names = dead.entry((signal, name, fault)).or_default();
+        if names.last() != Some(&column.subject) {
+            names.push(column.subject.clone());
+        }
         if column.requested && low > high {
             requested.push((column.signal, origin.clone()));
         }
@@ -139,10 +174,9 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut ReadLog) -> Result<()
         .remedy("take it out of the mapping, or name the field or columns that hold it")
         .fail();
     }
-    for ((signal, fault), names) in dead {
+    for ((_, signal, fault), names) in dead {
         let message = format!(
-            "the {} of {} {fault}, and is taken as not recorded",
-            signal.name(),
+            "the {signal} of {} {fault}, and is taken as not recorded",
             name_list(names)
         );
         log.add(Diagnostic::warning(Code::DeadChannel, message));

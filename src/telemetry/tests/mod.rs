@@ -1,6 +1,7 @@
 //! The shared path, chunks and quality, through `load`.
 
 mod chunks;
+mod commands;
 mod joints;
 mod quality;
 mod tables;

@@ -5,7 +5,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::signal::{median, median_step, span};
 use crate::telemetry::normalize::align::{SAME_INSTANT, Samples};
 use crate::telemetry::provenance::Alignment;
-use crate::telemetry::raw::{Column, POSE_PARTS, Series, Signal};
+use crate::telemetry::raw::{BodyGroup, Column, Series, Signal};
 
 /// A channel that is needed must have a value for this share of the rows.
 const NEEDED_COVERAGE: f64 = 0.6;
@@ -83,9 +83,17 @@ impl Assembler<'_> {
             time.partition_point(|&t| t <= last + patience),
         );
         let moves = |rows: &[f64]| span(rows) > AT_REST.max(0.1 * span(position));
+        // A joint keeps moving under its last velocity or effort, and gains may be sent only once.
+        let signal = series.column.signal;
+        let is_alone = || !has(measured, &series.column.subject, Signal::Command);
+        let comes_to_rest = signal == Signal::Command
+            || signal == Signal::VelocityCommand
+                && samples.values.last() == Some(&0.0)
+                && is_alone();
+        let was_streamed = signal.is_command() && samples.time.len() > ROWS_FOR_GAPS && is_alone();
         let half = time.len() / 2;
-        let is_unexplained =
-            start > half && moves(&position[..start]) || end < half && moves(&position[half..]);
+        let is_unexplained = start > half && moves(&position[..start])
+            || comes_to_rest && end < half && moves(&position[half..]);
         let spans = format!(
             "the commands in {} run from {} to {} s and the positions from {} to {} s",
             series.origin,
@@ -103,7 +111,7 @@ impl Assembler<'_> {
             .remedy(remedy)
             .fail();
         }
-        if moves(&position[end..]) {
+        if (comes_to_rest || was_streamed) && moves(&position[end..]) {
             self.log.add(
                 Diagnostic::warning(
                     Code::CommandsEndEarly,
@@ -160,24 +168,29 @@ impl Assembler<'_> {
             columns.split_at_mut(columns.partition_point(|column| column.signal < Signal::Command));
         let earliest = rest
             .iter()
-            .filter(|c| c.signal == Signal::Command)
+            .filter(|c| c.signal.is_command())
             .map(lead_in)
             .min()
             .unwrap_or(0);
         let mut held = Vec::new();
-        for command in rest
-            .iter_mut()
-            .filter(|column| column.signal == Signal::Command)
-        {
-            let rows = earliest..lead_in(command);
+        for command in rest.iter_mut().filter(|column| column.signal.is_held()) {
+            let first = lead_in(command);
+            let rows = earliest.min(first)..first;
             let position = &position_of(measured, &command.subject)[rows.clone()];
             if let Some(&resting) = position
                 .iter()
                 .find(|value| !value.is_nan())
                 .filter(|_| span(position) <= AT_REST)
             {
-                command.values[rows].fill(resting);
-                held.push(command.subject.clone());
+                let before = match command.signal {
+                    Signal::Command => resting,
+                    Signal::Kp | Signal::Kd => command.values[first],
+                    _ => 0.0,
+                };
+                command.values[rows].fill(before);
+                if !held.contains(&command.subject) {
+                    held.push(command.subject.clone());
+                }
             }
         }
         if !held.is_empty() {
@@ -191,8 +204,10 @@ impl Assembler<'_> {
 
     fn note_alignment(&mut self, series: &Series, mut figures: Alignment) {
         let signal = match series.column.signal {
-            Signal::Body(part) if part < POSE_PARTS => "pose",
-            Signal::Body(_) => "force",
+            Signal::Body(part) => match BodyGroup::of(part) {
+                BodyGroup::Orientation => BodyGroup::Pose.name(),
+                group => group.name(),
+            },
             signal => signal.name(),
         };
         figures.channel = format!("{signal} from {}", series.origin);
@@ -206,6 +221,10 @@ impl Assembler<'_> {
             None => known.push(figures),
         }
     }
+}
+
+fn has(columns: &[Column], joint: &str, signal: Signal) -> bool {
+    (columns.iter()).any(|column| column.signal == signal && column.subject == joint)
 }
 
 fn position_of<'a>(columns: &'a [Column], joint: &str) -> &'a [f64] {

@@ -12,10 +12,10 @@ use crate::signal::delayed;
 use crate::telemetry::mapping::Mapping;
 
 use super::{merge, wrap};
-use crate::diagnostic::{Code, Diagnostic, Result, name_list};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{BodyChannels, Channels, Recording};
 use crate::signal::median_step;
-use crate::telemetry::raw::{Column, POSE_PARTS, RawRecording, ReadLog, Series, Signal};
+use crate::telemetry::raw::{BodyGroup, Column, RawRecording, ReadLog, Series, Signal};
 
 /// Fewer rows than this show no usual step to judge a gap by.
 const ROWS_FOR_GAPS: usize = 20;
@@ -38,6 +38,7 @@ impl Assembler<'_> {
         let mut all = merge::join_publishers(std::mem::take(&mut raw.series), self.log)?;
         merge::drop_dead_channels(&mut all, self.log)?;
         self.require_positions(&mut all)?;
+        self.check_gains(&all, joints)?;
         let count = |series: &Series| {
             series
                 .column
@@ -72,12 +73,12 @@ impl Assembler<'_> {
         let (mut columns, mut shift_later) = (Vec::new(), Vec::new());
         for series in all {
             let same_rows = Arc::ptr_eq(&series.time, &base_clock) || series.time == base_clock;
-            if series.column.signal == Signal::Command && same_rows {
-                shift_later.push(series.column.subject.clone());
+            if series.column.signal.is_held() && same_rows && self.command_shift != 0.0 {
+                shift_later.push((series.column.subject.clone(), series.column.signal));
             }
             if same_rows && time.len() == base_clock.len() && count(&series) == time.len() {
                 columns.push(series.column);
-            } else if series.column.signal == Signal::Command {
+            } else if series.column.signal.is_held() {
                 let column = self.hold(series, same_rows, &time, &columns)?;
                 columns.push(column);
             } else {
@@ -97,14 +98,20 @@ impl Assembler<'_> {
         let mut recordings = Vec::new();
         for (time, columns) in self.split_at_gaps(time, columns) {
             let mut recording = self.recording(&raw, time, columns, joints);
-            for joint in recording
-                .joints
-                .iter_mut()
-                .filter(|joint| shift_later.contains(&joint.name))
-            {
-                if let Some(command) = joint.command.as_mut().filter(|_| self.command_shift != 0.0)
-                {
-                    *command = delayed(&recording.time, command, self.command_shift);
+            for joint in &mut recording.joints {
+                let held = [
+                    (Signal::Command, &mut joint.command),
+                    (Signal::VelocityCommand, &mut joint.velocity_command),
+                    (Signal::EffortCommand, &mut joint.effort_command),
+                    (Signal::Kp, &mut joint.kp),
+                    (Signal::Kd, &mut joint.kd),
+                ];
+                for (signal, values) in held {
+                    if let Some(values) = values
+                        && shift_later.contains(&(joint.name.clone(), signal))
+                    {
+                        *values = delayed(&recording.time, values, self.command_shift);
+                    }
                 }
             }
             recordings.push(recording);
@@ -139,7 +146,7 @@ impl Assembler<'_> {
         }
         let commands = || {
             all.iter()
-                .filter(|series| series.column.signal == Signal::Command)
+                .filter(|series| series.column.signal.is_command())
         };
         let message = format!("no positions were recorded for {}", name_list(&stray));
         if measured.is_empty() || commands().next().is_some() && commands().all(is_stray) {
@@ -155,6 +162,56 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// Refuses negative gains, and says where their size rests on the units of other signals.
+    fn check_gains(&mut self, all: &[Series], joints: &[NamedJoint]) -> Result<()> {
+        let mut converted = Vec::new();
+        for Series {
+            column,
+            time,
+            origin,
+        } in all
+        {
+            let Some(known) = joints.iter().find(|known| known.name == column.subject) else {
+                continue;
+            };
+            let own_scale = match column.signal {
+                Signal::Kp => known.settings.kp_scale,
+                Signal::Kd => known.settings.kd_scale,
+                _ => continue,
+            };
+            if let Some(row) = column.values.iter().position(|gain| *gain < 0.0) {
+                let message = format!(
+                    "the {} of `{}` in {origin} is negative at {} s",
+                    column.signal.name(),
+                    column.subject,
+                    rounded(time[row], 6)
+                );
+                return Diagnostic::error(Code::Gains, message)
+                    .remedy("gains are zero or more: check that this is the field or column that holds them")
+                    .fail();
+            }
+            let scales = [known.settings.effort_scale, known.settings.velocity_scale];
+            let has_own_units = known.has_unit || scales.iter().any(Option::is_some);
+            if has_own_units
+                && own_scale.is_none()
+                && column.unit.is_none()
+                && !converted.contains(&&known.name)
+            {
+                converted.push(&known.name);
+            }
+        }
+        if !converted.is_empty() {
+            let message = format!(
+                "the recorded gains of {} are taken to be in the source's own units of effort, position and velocity",
+                name_list(converted)
+            );
+            let remedy = "if they are in SI units already, give these joints `kp_scale: 1` and `kd_scale: 1` in the mapping";
+            self.log
+                .add(Diagnostic::note(Code::Gains, message).remedy(remedy));
+        }
+        Ok(())
+    }
+
     fn drop_incomplete_rows(&mut self, time: &mut Vec<f64>, columns: &mut [Column]) {
         let mut keep = vec![true; time.len()];
         let mut uncommanded = 0;
@@ -164,7 +221,7 @@ impl Assembler<'_> {
                 *keep &= !value.is_nan();
                 missing += usize::from(value.is_nan());
             }
-            if column.signal == Signal::Command {
+            if column.signal.is_held() {
                 uncommanded = uncommanded.max(missing);
             }
         }
@@ -248,7 +305,10 @@ impl Assembler<'_> {
                     velocity,
                     effort,
                     command,
-                    ..Channels::default()
+                    velocity_command: take(&known.name, Signal::VelocityCommand),
+                    effort_command: take(&known.name, Signal::EffortCommand),
+                    kp: take(&known.name, Signal::Kp),
+                    kd: take(&known.name, Signal::Kd),
                 };
                 if wrap::unwrap(&mut channels, known) {
                     unwrapped.push(&known.name);
@@ -265,19 +325,29 @@ impl Assembler<'_> {
                 ),
             ));
         }
-        let bodies = body_names.into_iter().map(|name| {
-            let mut parts = |range: std::ops::Range<usize>| {
-                range
-                    .filter_map(|part| take(&name, Signal::Body(part)))
-                    .collect::<Vec<_>>()
+        let bodies = body_names.into_iter().filter_map(|name| {
+            let mut parts = |group: BodyGroup| {
+                let parts = group.parts().map(|part| take(&name, Signal::Body(part)));
+                parts.flatten().collect::<Vec<_>>()
             };
-            let (pose, force) = (parts(0..POSE_PARTS), parts(POSE_PARTS..POSE_PARTS + 3));
-            BodyChannels {
+            // The quaternion is taken first, and the pose is left with its position.
+            let orientation = parts(BodyGroup::Orientation);
+            let mut pose = parts(BodyGroup::Pose);
+            let orientation = if pose.len() == 3 {
+                pose.extend(orientation);
+                None
+            } else {
+                orientation.try_into().ok()
+            };
+            let body = BodyChannels {
+                name: String::new(),
                 pose: pose.try_into().ok(),
-                force: force.try_into().ok(),
-                name,
-                ..BodyChannels::default()
-            }
+                orientation,
+                force: parts(BodyGroup::Force).try_into().ok(),
+                angular_velocity: parts(BodyGroup::Gyroscope).try_into().ok(),
+                specific_force: parts(BodyGroup::Accelerometer).try_into().ok(),
+            };
+            (body != BodyChannels::default()).then_some(BodyChannels { name, ..body })
         });
         Recording {
             name: raw.name.clone(),
@@ -285,9 +355,7 @@ impl Assembler<'_> {
             time,
             clock_origin: raw.clock_origin,
             joints,
-            bodies: bodies
-                .filter(|body| body.pose.is_some() || body.force.is_some())
-                .collect(),
+            bodies: bodies.collect(),
             gains: self.mapping.gains.clone(),
             torque_semantics: self.mapping.torque_semantics.or(raw.torque_semantics),
         }

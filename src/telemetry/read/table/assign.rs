@@ -7,7 +7,9 @@ use super::title::Meaning;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::closest;
 use crate::telemetry::names::{suggest_mapping, yaml_list};
-use crate::telemetry::raw::{BODY_PARTS, Column, POSE_PARTS, ReadLog, Signal, numbered_names};
+use crate::telemetry::raw::{
+    BODY_PARTS, BodyGroup, Column, POSE_PARTS, ReadLog, Signal, numbered_names,
+};
 
 /// The joints of a table, in the order of its positions.
 #[derive(Clone, Debug, Default)]
@@ -80,6 +82,9 @@ impl Layout<'_> {
                 &order,
                 !keys[index].is_empty(),
             )?;
+        }
+        for signal in Signal::REST_OF_COMMAND.into_iter().filter(|_| !is_mapped) {
+            self.assign(&self.with_signal(signal), signal, &order, false)?;
         }
         self.assign_bodies(is_mapped)?;
         self.check_columns(is_mapped, log)?;
@@ -248,12 +253,7 @@ impl Layout<'_> {
 
     /// The columns that a body's pose, or its force, still lacks, given one `part` of it.
     fn lacking(&self, body: &str, part: usize) -> Vec<String> {
-        let group = if part < POSE_PARTS {
-            0..POSE_PARTS
-        } else {
-            POSE_PARTS..POSE_PARTS + 3
-        };
-        let lacking = group.filter(|&part| {
+        let lacking = BodyGroup::of(part).parts().filter(|&part| {
             let wanted = Meaning::Named(body.to_owned(), Signal::Body(part));
             self.titles.iter().all(|title| title.meaning != wanted)
         });

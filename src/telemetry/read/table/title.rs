@@ -172,9 +172,7 @@ fn meaning(name: &str) -> Meaning {
         .rsplit_once('.')
         .filter(|(subject, _)| !subject.is_empty())
     {
-        let mut native = Signal::OF_JOINTS
-            .into_iter()
-            .chain((0..BODY_PARTS.len()).map(Signal::Body));
+        let mut native = Signal::all_of_joints().chain((0..BODY_PARTS.len()).map(Signal::Body));
         if let Some(signal) =
             native.find(|signal| suffix.trim().eq_ignore_ascii_case(signal.name()))
         {
