@@ -28,4 +28,7 @@ pub struct StageOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<Engine>,
     pub actuator_runtime: ActuatorRuntime,
+    /// Read and step the asset as Isaac Lab does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub isaac_lab: bool,
 }
