@@ -58,13 +58,12 @@ impl Convert {
         };
         let mut telemetry = telemetry::load(&self.path, &options)?;
         if let Some(robot) = robot {
-            // The numbers are printed all the same, since looking at them is how such faults get mended.
             let (_, doubts) = telemetry.check_quality(robot);
-            let doubts = doubts.into_iter().map(|doubt| Diagnostic {
-                severity: doubt.severity.min(Severity::Warning),
-                ..doubt
-            });
             telemetry.findings.extend(doubts);
+        }
+        // The numbers are printed all the same, since looking at them is how such faults get mended.
+        for finding in &mut telemetry.findings {
+            finding.severity = finding.severity.min(Severity::Warning);
         }
         console.tell(&telemetry.findings);
         let recordings = &telemetry.recordings;

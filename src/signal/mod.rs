@@ -3,12 +3,14 @@
 mod filter;
 mod lag;
 mod noise;
+mod regression;
 mod spectrum;
 mod statistics;
 
 pub use filter::{HIGHEST_CUTOFF, choose_cutoff, delayed, low_pass, resample};
 pub use lag::lag;
 pub use noise::white_noise_variance;
+pub use regression::Regression;
 pub use spectrum::Spectrum;
 pub use statistics::{
     column, deviation, extremes, lowest, mean, median, median_step, random_stream, rms, slope,

@@ -33,6 +33,52 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// What a source's `command` holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CommandKind {
+    Position,
+    Velocity,
+    #[serde(alias = "torque")]
+    Effort,
+}
+
+impl CommandKind {
+    pub fn signal(self) -> Signal {
+        match self {
+            Self::Position => Signal::Command,
+            Self::Velocity => Signal::VelocityCommand,
+            Self::Effort => Signal::EffortCommand,
+        }
+    }
+}
+
+/// A signal that a recording can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OptionalSignal {
+    Velocity,
+    Effort,
+    Command,
+    VelocityCommand,
+    EffortCommand,
+    /// Both `kp` and `kd`.
+    Gains,
+    Imu,
+}
+
+/// The kinds of servo that LeRobot calibrates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ServoFamily {
+    /// Feetech's STS and SM series: 4096 steps.
+    Sts,
+    /// Feetech's SCS series: 1024 steps.
+    Scs,
+    /// The X series: 4096 steps, and a direction that the servo itself applies.
+    Dynamixel,
+}
+
 /// How to read one joint: `position = offset + sign · scale · (the value, in SI units)`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(
@@ -64,6 +110,8 @@ pub struct JointMapping {
     pub kp_scale: Option<f64>,
     /// The same for `kd`: N·m·s/rad or N·s/m per recorded unit.
     pub kd_scale: Option<f64>,
+    /// What its `command` holds. By default its motion decides.
+    pub command_kind: Option<CommandKind>,
     /// Whether the angle wraps after a turn. By default the asset's limits decide.
     pub continuous: Option<bool>,
 }
@@ -127,6 +175,21 @@ pub struct Mapping {
     pub torque_topic: Vec<String>,
     #[serde(alias = "effort_fields")]
     pub torque_fields: Vec<String>,
+    /// By default the topic of the commands, as for the next three.
+    pub velocity_command_topic: Vec<String>,
+    pub velocity_command_fields: Vec<String>,
+    pub effort_command_topic: Vec<String>,
+    pub effort_command_fields: Vec<String>,
+    pub kp_topic: Vec<String>,
+    pub kp_fields: Vec<String>,
+    pub kd_topic: Vec<String>,
+    pub kd_fields: Vec<String>,
+    /// By default the topic of the positions. Without `position_topic`, also the only `sensor_msgs/Imu`.
+    pub imu_topic: Option<String>,
+    /// x, y, z, w; but an array that is called `quaternion` starts with w.
+    pub imu_orientation_fields: Vec<String>,
+    pub imu_gyroscope_fields: Vec<String>,
+    pub imu_accelerometer_fields: Vec<String>,
     pub end_effector_pose_topic: Option<String>,
     pub end_effector_pose_fields: Vec<String>,
     pub contact_force_topic: Option<String>,
@@ -138,12 +201,18 @@ pub struct Mapping {
     pub episodes: Vec<u64>,
     /// A LeRobot calibration file, which gives the travel behind normalised values.
     pub calibration: Option<PathBuf>,
+    /// The servos that it is of. By default the dataset's type of robot decides, or else `sts`.
+    pub servo_family: Option<ServoFamily>,
 
     /// The joints of columns and arrays that have no names, in order. Of messages that have
     /// names, the joints to read.
     pub joint_names: Vec<String>,
     /// The same for the commands, where their order differs.
     pub command_joint_names: Vec<String>,
+    /// The same for a bag's velocity commands, where they go to other joints than its commands.
+    pub velocity_command_joint_names: Vec<String>,
+    /// The same for its effort commands.
+    pub effort_command_joint_names: Vec<String>,
     /// By the source's name for the joint, in which `*` is a wildcard. A plain name renames it.
     pub joints: BTreeMap<String, JointMapping>,
     /// The asset's link for each body of the source. A pose without a name is `end_effector`, an
@@ -153,6 +222,10 @@ pub struct Mapping {
     pub unit: Option<Unit>,
     /// For the joints that state none.
     pub effort_scale: Option<f64>,
+    /// For the joints that state none.
+    pub command_kind: Option<CommandKind>,
+    /// What is recorded, and is to be left out.
+    pub ignore_signals: Vec<OptionalSignal>,
     pub torque_semantics: Option<TorqueSemantics>,
     pub time_unit: Option<TimeUnit>,
     /// The true rate of a table or dataset whose times are missing or wrong.
@@ -232,6 +305,14 @@ impl Mapping {
         for (key, names) in [
             ("joint_names", &self.joint_names),
             ("command_joint_names", &self.command_joint_names),
+            (
+                "velocity_command_joint_names",
+                &self.velocity_command_joint_names,
+            ),
+            (
+                "effort_command_joint_names",
+                &self.effort_command_joint_names,
+            ),
         ] {
             let distinct: std::collections::HashSet<_> = names.iter().collect();
             checks.push((
@@ -287,6 +368,39 @@ impl Mapping {
         }
     }
 
+    /// The names for the items of an array that carries `signal`.
+    pub fn listed_names(&self, signal: Signal) -> &[String] {
+        let own: &[String] = match signal {
+            Signal::VelocityCommand => &self.velocity_command_joint_names,
+            Signal::EffortCommand => &self.effort_command_joint_names,
+            _ => &[],
+        };
+        let commands: &[String] = if signal.is_held() {
+            &self.command_joint_names
+        } else {
+            &[]
+        };
+        let mut lists = [own, commands].into_iter();
+        lists
+            .find(|names| !names.is_empty())
+            .unwrap_or(&self.joint_names)
+    }
+
+    /// Whether `ignore_signals` leaves it out. A body's quaternion counts as an IMU's.
+    pub fn ignores(&self, signal: Signal) -> bool {
+        let listed_as = match signal {
+            Signal::Velocity => OptionalSignal::Velocity,
+            Signal::Effort => OptionalSignal::Effort,
+            Signal::Command => OptionalSignal::Command,
+            Signal::VelocityCommand => OptionalSignal::VelocityCommand,
+            Signal::EffortCommand => OptionalSignal::EffortCommand,
+            Signal::Kp | Signal::Kd => OptionalSignal::Gains,
+            Signal::Body(part) if BodyGroup::of(part).is_of_imu() => OptionalSignal::Imu,
+            Signal::Position | Signal::Body(_) => return false,
+        };
+        self.ignore_signals.contains(&listed_as)
+    }
+
     /// The first key that only makes sense for a table.
     pub fn column_key(&self) -> Option<&'static str> {
         first_set([
@@ -327,6 +441,17 @@ impl Mapping {
             ("velocity_topic", !self.velocity_topic.is_empty()),
             ("command_topic", !self.command_topic.is_empty()),
             ("torque_topic", !self.torque_topic.is_empty()),
+            (
+                "velocity_command_topic",
+                !self.velocity_command_topic.is_empty(),
+            ),
+            (
+                "effort_command_topic",
+                !self.effort_command_topic.is_empty(),
+            ),
+            ("kp_topic", !self.kp_topic.is_empty()),
+            ("kd_topic", !self.kd_topic.is_empty()),
+            ("imu_topic", self.imu_topic.is_some()),
         ])
     }
 
@@ -359,6 +484,7 @@ fn is_list(key: &str) -> bool {
         "time_topic",
         "end_effector_pose_topic",
         "contact_force_topic",
+        "imu_topic",
     ];
     let ends = [
         "_columns",
@@ -368,6 +494,7 @@ fn is_list(key: &str) -> bool {
         "message_definitions",
         "episodes",
         "gains",
+        "ignore_signals",
     ];
     ends.iter().any(|end| key.ends_with(end)) && !single.contains(&key)
 }

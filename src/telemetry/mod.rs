@@ -33,7 +33,7 @@ pub use write::{write_csv, write_joined_csv};
 
 use self::normalize::assemble::Assembler;
 use self::normalize::joints::JointMatcher;
-use self::normalize::{bodies, conversion};
+use self::normalize::{bodies, command_kind, conversion};
 use self::provenance::SourceFormat;
 use self::raw::{RawRecording, ReadLog};
 use self::read::source::Source;
@@ -117,11 +117,6 @@ fn recordings_in(path: &Path, options: &LoadOptions, log: &mut ReadLog) -> Resul
         mapping: &mapping,
         servos: Default::default(),
     };
-    if let Some(file) = &mapping.calibration {
-        let file = mapping.locate(file, &mapping.folder);
-        matcher.servos = conversion::read_calibration(&file)?;
-        log.read(&file);
-    }
     let mut dataset = None;
     let raws: Vec<RawRecording> = match &source {
         Source::Table(file) => vec![table::read(file, &mapping, log)?],
@@ -144,7 +139,14 @@ fn recordings_in(path: &Path, options: &LoadOptions, log: &mut ReadLog) -> Resul
             )?
         }
     };
-    let mut recordings = Vec::new();
+    if let Some(file) = &mapping.calibration {
+        let file = mapping.locate(file, &mapping.folder);
+        let robot_type = dataset.as_ref().map_or("", lerobot::Dataset::robot_type);
+        matcher.servos =
+            conversion::read_calibration(&file, lerobot::servo_family(robot_type, &mapping))?;
+        log.read(&file);
+    }
+    let (mut recordings, mut known) = (Vec::new(), Vec::new());
     for mut raw in raws {
         bodies::name_bodies(&mut raw, options.robot, &mapping, log)?;
         let joints = matcher.apply(&mut raw, log)?;
@@ -162,7 +164,9 @@ fn recordings_in(path: &Path, options: &LoadOptions, log: &mut ReadLog) -> Resul
             log,
         };
         recordings.extend(assembler.assemble(raw, &joints)?);
+        known.extend(joints);
     }
+    command_kind::settle(&mut recordings, &known, log);
     if recordings.is_empty() {
         return Diagnostic::error(
             Code::SampleCount,

@@ -57,6 +57,10 @@ impl BodyGroup {
         }
     }
 
+    pub fn is_of_imu(self) -> bool {
+        !matches!(self, Self::Pose | Self::Force)
+    }
+
     /// The signal of its first part, which stands for the group where a reader asks for all of it.
     pub const fn signal(self) -> Signal {
         Signal::Body(self.parts().start)
@@ -89,6 +93,7 @@ pub enum Signal {
 
 impl Signal {
     pub const OF_JOINTS: [Self; 4] = [Self::Position, Self::Velocity, Self::Effort, Self::Command];
+    pub const COMMANDS: [Self; 3] = [Self::Command, Self::VelocityCommand, Self::EffortCommand];
     /// What a command may hold beside the position target, or in its place.
     pub const REST_OF_COMMAND: [Self; 4] = [
         Self::VelocityCommand,
@@ -104,10 +109,7 @@ impl Signal {
 
     /// A position, velocity or effort that a joint is told to have.
     pub fn is_command(self) -> bool {
-        matches!(
-            self,
-            Self::Command | Self::VelocityCommand | Self::EffortCommand
-        )
+        Self::COMMANDS.contains(&self)
     }
 
     /// Commands and gains hold from their time until the next.

@@ -32,6 +32,8 @@ def test_joint_states_need_no_mapping(usdtune, data, bag):
     bag = data / "formats" / bag
     states = [m for _, m in messages(bag) if m.__msgtype__ == "sensor_msgs/msg/JointState"]
     read = Recording.parse(usdtune("convert", bag).stdout)
+    # One of the bags has an IMU too, which has no position.
+    read = read.select(np.array(read.joints)[~np.isnan(read.position[0])].tolist())
     stamps = np.array([m.header.stamp.sec * 10**9 + m.header.stamp.nanosec for m in states])
     assert list(read.joints) == states[0].name
     np.testing.assert_array_equal(read.time, (stamps - stamps[0]) / 1e9)

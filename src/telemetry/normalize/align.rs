@@ -43,6 +43,18 @@ impl Samples {
         })
     }
 
+    /// Replaces each row's value, unless it is NaN, by the line between the samples around it.
+    pub fn interpolate(&self, rows: &[f64], values: &mut [f64]) {
+        for (now, value) in rows.iter().zip(values).filter(|(_, value)| !value.is_nan()) {
+            let next = self.time.partition_point(|time| time <= now);
+            if (1..self.time.len()).contains(&next) {
+                let share = (now - self.time[next - 1]) / (self.time[next] - self.time[next - 1]);
+                *value =
+                    self.values[next - 1] + share * (self.values[next] - self.values[next - 1]);
+            }
+        }
+    }
+
     /// For each row, the latest sample so far or NaN. Rows less than a step before the first
     /// sample take that one.
     pub fn hold(&self, rows: &[f64]) -> (Vec<f64>, Alignment) {

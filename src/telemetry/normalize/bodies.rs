@@ -3,7 +3,7 @@
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, JointKind, Recording};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::names::folded;
+use crate::telemetry::names::{folded, yaml_name};
 use crate::telemetry::raw::{BODY_PARTS, BodyGroup, Column, RawRecording, ReadLog, Signal};
 use crate::telemetry::units::{Unit, parse_unit, stated_size};
 
@@ -42,6 +42,10 @@ pub fn name_bodies(
     let mut columns: Vec<&mut Column> = columns.filter(|c| !c.signal.is_of_joint()).collect();
     let mut sources: Vec<String> = columns.iter().map(|c| c.subject.clone()).collect();
     sources.dedup();
+    let placed = columns
+        .iter()
+        .filter(|c| c.signal == BodyGroup::Pose.signal());
+    let placed: Vec<String> = placed.map(|c| c.subject.clone()).collect();
     for (source, target) in &mapping.bodies {
         let (fault, known) = match robot {
             _ if !sources.contains(source) => (source, name_list(&sources)),
@@ -56,6 +60,8 @@ pub fn name_bodies(
             .fail();
     }
     for column in &mut columns {
+        let is_of_imu = matches!(column.signal, Signal::Body(part) if BodyGroup::of(part).is_of_imu())
+            && !placed.contains(&column.subject);
         convert(column)?;
         let name = mapping
             .bodies
@@ -63,6 +69,9 @@ pub fn name_bodies(
             .unwrap_or(&column.subject);
         let link = robot.and_then(|robot| {
             let link = find_link(robot, name).or_else(|| {
+                if is_of_imu && !mapping.ignores(column.signal) {
+                    return place_imu(robot, name, log);
+                }
                 let only = only_link(robot, name)?;
                 let message = format!("read `{name}` as {}", robot.links[only].name);
                 log.add(Diagnostic::note(Code::BodyNames, message));
@@ -86,17 +95,51 @@ fn find_link(robot: &Articulation, name: &str) -> Option<usize> {
     .or_else(|| only(links.filter(|l| l.1.path.ends_with(&tail)).map(|l| l.0)))
 }
 
-/// The link that a source's nameless pose, force or IMU must be of, where there is no other.
+/// The link that a source's nameless pose or force must be of, where there is no other.
 fn only_link(robot: &Articulation, name: &str) -> Option<usize> {
     let moving = (0..robot.links.len()).filter(|&link| robot.link_can_move(link));
     match name {
         "end_effector" if robot.joints.is_empty() => only(moving),
-        "imu" => only((0..robot.links.len()).filter(|&link| {
-            robot.links[link].parent.is_none() && robot.links[link].joints.is_empty()
-        })),
         "contact" => only(moving.filter(|&link| robot.contact.of_link(link).next().is_some())),
         _ => None,
     }
+}
+
+/// The link of an IMU that has no link's name: `imu_in_pelvis` is on `pelvis`, and `imu_link` on
+/// the root.
+fn place_imu(robot: &Articulation, name: &str, log: &mut ReadLog) -> Option<usize> {
+    let stem = |name: &str| {
+        let name = name.to_lowercase();
+        let words = name.split(|c: char| !c.is_alphanumeric());
+        let words = words.filter(|word| !["imu", "in", "link", "frame", "sensor"].contains(word));
+        words.collect::<String>()
+    };
+    let links = || 0..robot.links.len();
+    let called = |own: String| only(links().filter(|&link| !own.is_empty() && stem(&robot.links[link].name) == own));
+    let is_root = |link: &usize| robot.links[*link].parent.is_none() && robot.links[*link].joints.is_empty();
+    // Gazebo's frames are `model/link/sensor`.
+    let mut parts = name.rsplit('/').map(stem);
+    let found = match parts.next().filter(|own| !own.is_empty()) {
+        Some(own) => called(own),
+        None => parts.next().and_then(called).or(only(links().filter(is_root))),
+    };
+    let entry = format!("`bodies: {{{}: LINK}}` in a mapping", yaml_name(name));
+    log.add(match found {
+        Some(link) => Diagnostic::note(
+            Code::BodyNames,
+            format!(
+                "read `{name}` as an IMU on {}, with that link's axes",
+                robot.links[link].name
+            ),
+        )
+        .remedy(format!("if it is on another link, write {entry}")),
+        None => Diagnostic::warning(
+            Code::BodyNames,
+            format!("the IMU `{name}` is on no link of the robot, and is not used"),
+        )
+        .remedy(format!("write {entry}, or `ignore_signals: imu`")),
+    });
+    found
 }
 
 fn only(mut all: impl Iterator<Item = usize>) -> Option<usize> {

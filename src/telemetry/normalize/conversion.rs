@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::Document;
-use crate::telemetry::mapping::JointMapping;
+use crate::telemetry::mapping::{JointMapping, ServoFamily};
 use crate::telemetry::raw::{Column, LARGEST_VALUE, Signal, blank_garbage};
 use crate::telemetry::units::{Unit, stated_size};
 
@@ -47,6 +47,14 @@ impl Conversion {
             size,
             zero,
         })
+    }
+
+    /// What a column holds that the source gives as `signal`.
+    pub fn meaning_of(&self, signal: Signal) -> Signal {
+        match self.joint.command_kind {
+            Some(kind) if signal == Signal::Command => kind.signal(),
+            _ => signal,
+        }
     }
 
     /// Converts a column that holds `signal`. A unit in its title outranks the mapping's `unit`.
@@ -127,14 +135,16 @@ pub struct Servo {
     drive_mode: u8,
     range_min: f64,
     range_max: f64,
+    /// In a turn.
+    #[serde(skip)]
+    steps: f64,
 }
 
 impl Servo {
     /// rad at the two ends of `unit`'s scale. Zero is the middle of a joint's travel, as in
     /// LeRobot's degrees, and the start of a gripper's.
     pub fn range(self, unit: Unit) -> [f64; 2] {
-        // LeRobot takes a turn of these 12-bit servos to be 4095 steps.
-        let travel = (self.range_max - self.range_min) * TAU / 4095.0;
+        let travel = (self.range_max - self.range_min) * TAU / self.steps;
         match unit {
             Unit::Percent => [0.0, travel],
             _ if self.drive_mode == 0 => [-travel / 2.0, travel / 2.0],
@@ -143,9 +153,31 @@ impl Servo {
     }
 }
 
-pub fn read_calibration(path: &Path) -> Result<BTreeMap<String, Servo>> {
+pub fn read_calibration(path: &Path, family: ServoFamily) -> Result<BTreeMap<String, Servo>> {
     let document = Document::read(path, Code::CalibrationFile)?;
-    let servos: BTreeMap<String, Servo> = document.interpret()?;
+    let mut servos: BTreeMap<String, Servo> = document.interpret()?;
+    for (name, servo) in &mut servos {
+        // LeRobot takes a turn to be one step less than the encoder has.
+        servo.steps = if family == ServoFamily::Scs {
+            1023.0
+        } else {
+            4095.0
+        };
+        // A Dynamixel counts the other way itself, so that LeRobot has nothing left to reverse.
+        if family == ServoFamily::Dynamixel {
+            servo.drive_mode = 0;
+        }
+        if servo.range_max - servo.range_min > servo.steps + 1.0 {
+            let cause = format!(
+                "`{name}` travels more than the {} steps of a turn",
+                servo.steps
+            );
+            return document
+                .fault_at(&[name], &cause)
+                .remedy("set `servo_family` in the mapping; or take that motor out of the file, and give its joint a `range`")
+                .fail();
+        }
+    }
     match servos
         .iter()
         .find(|(_, servo)| servo.range_max <= servo.range_min)

@@ -98,6 +98,7 @@ impl<'a> JointMatcher<'a> {
             else {
                 continue;
             };
+            column.signal = conversion.meaning_of(column.signal);
             let as_effort = *effort_driven && column.signal == Signal::Command;
             conversion.apply(
                 if as_effort {
@@ -170,6 +171,7 @@ impl<'a> JointMatcher<'a> {
                 effort_scale: strong.effort_scale.or(weak.effort_scale),
                 kp_scale: strong.kp_scale.or(weak.kp_scale),
                 kd_scale: strong.kd_scale.or(weak.kd_scale),
+                command_kind: strong.command_kind.or(weak.command_kind),
                 continuous: strong.continuous.or(weak.continuous),
             })
     }
@@ -253,6 +255,7 @@ impl<'a> JointMatcher<'a> {
             settings.range.get_or_insert(servo.range(unit));
         }
         settings.effort_scale = settings.effort_scale.or(self.mapping.effort_scale);
+        settings.command_kind = settings.command_kind.or(self.mapping.command_kind);
         known.has_unit = settings.unit.is_some() || settings.scale.is_some();
         known.settings = settings;
         Ok(())

@@ -5,9 +5,28 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::signal::{extremes, span};
+use crate::telemetry::mapping::Mapping;
 use crate::telemetry::raw::{
-    BodyGroup, ReadLog, Series, Signal, gather, into_series, sorting_order,
+    BodyGroup, POSE_PARTS, ReadLog, Series, Signal, gather, into_series, sorting_order,
 };
+
+/// The bodies whose quaternion is part of a pose.
+fn with_positions(all: &[Series]) -> HashSet<String> {
+    (all.iter().map(|series| &series.column))
+        .filter(|column| column.signal == BodyGroup::Pose.signal())
+        .map(|column| column.subject.clone())
+        .collect()
+}
+
+/// Drops the mapping's `ignore_signals`.
+pub fn drop_ignored(all: &mut Vec<Series>, mapping: &Mapping) {
+    let placed = with_positions(all);
+    all.retain(|Series { column, .. }| {
+        let is_of_pose =
+            matches!(column.signal, Signal::Body(..POSE_PARTS)) && placed.contains(&column.subject);
+        is_of_pose || !mapping.ignores(column.signal)
+    });
+}
 
 /// Joins what several publishers said of the same joint, in the order of time.
 pub fn join_publishers(all: Vec<Series>, log: &mut ReadLog) -> Result<Vec<Series>> {
@@ -114,10 +133,7 @@ pub fn drop_dead_channels(all: &mut Vec<Series>, log: &mut ReadLog) -> Result<()
             _ => None,
         })
         .collect();
-    let placed: HashSet<String> = (all.iter().map(|series| &series.column))
-        .filter(|column| column.signal == BodyGroup::Pose.signal())
-        .map(|column| column.subject.clone())
-        .collect();
+    let placed = with_positions(all);
     let is_silent = |body: &str, group| !alive.contains(&(body.to_owned(), group));
     let mut dead: BTreeMap<(Signal, &str, &str), Vec<String>> = BTreeMap::new();
     let mut requested = Vec::new();

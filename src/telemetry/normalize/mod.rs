@@ -3,6 +3,7 @@
 pub mod align;
 pub mod assemble;
 pub mod bodies;
+pub mod command_kind;
 pub mod conversion;
 pub mod joints;
 pub mod merge;

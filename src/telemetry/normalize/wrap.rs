@@ -2,12 +2,13 @@
 
 use std::f64::consts::{PI, TAU};
 
+use super::command_kind::follows_velocity;
 use super::joints::NamedJoint;
 use crate::model::{Channels, JointKind};
 use crate::signal::{extremes, median};
 
 /// Returns whether anything changed.
-pub fn unwrap(channels: &mut Channels, known: &NamedJoint) -> bool {
+pub fn unwrap(time: &[f64], channels: &mut Channels, known: &NamedJoint) -> bool {
     let turns_freely = known.joint.is_some_and(|joint| {
         joint.kind == JointKind::Revolute && joint.limits.high - joint.limits.low > TAU - 0.01
     });
@@ -31,7 +32,7 @@ pub fn unwrap(channels: &mut Channels, known: &NamedJoint) -> bool {
     if let Some(command) = channels
         .command
         .as_mut()
-        .filter(|_| !known.is_effort_driven())
+        .filter(|command| !known.is_effort_driven() && !follows_velocity(time, position, command))
     {
         changed |= follow_branch(command, position);
     }

@@ -1,9 +1,10 @@
 //! Efforts that are not the signed torque which they are taken for.
 
+use super::rigid::{Sample, sample_dynamics};
 use super::track::{Track, typical_speed};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::{Articulation, Channels, Joint, Recording, TorqueSemantics};
-use crate::signal::{extremes, slope, span};
+use crate::signal::{Regression, extremes, slope, span};
 
 const POSES: usize = 200;
 
@@ -31,8 +32,46 @@ pub fn sign(track: &Track) -> Option<Diagnostic> {
     })
 }
 
-/// Compares efforts with what the asset needs to hold its own weight, where they are in proportion.
-pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Diagnostic> {
+/// How many times the rigid links' effort is in the recorded one, if no ratio that wrong masses
+/// could explain fits nearly as well. Friction, armature and a bias may have any size.
+fn ratio_in_motion(samples: &[Sample], efforts: &[f64]) -> Option<f64> {
+    let series = |of: fn(&Sample) -> f64| samples.iter().map(of).collect::<Vec<f64>>();
+    let (links, acceleration) = (series(|s| s.effort), series(|s| s.acceleration));
+    let friction = vec![series(|s| s.velocity), series(|s| s.velocity.signum())];
+    let without = Regression::on(&friction)?;
+    let with_armature = Regression::on(&[friction, vec![acceleration]].concat())?;
+    let misfit = |ratio: f64| {
+        let rest: Vec<f64> = efforts
+            .iter()
+            .zip(&links)
+            .map(|(own, links)| own - ratio * links)
+            .collect();
+        // No armature is negative.
+        let is_possible = with_armature.coefficients(&rest)[2] >= 0.0;
+        if is_possible {
+            &with_armature
+        } else {
+            &without
+        }
+        .unexplained(&rest)
+    };
+    let ratios = [&without, &with_armature].map(|fit| {
+        slope(
+            fit.residuals(&links)
+                .into_iter()
+                .zip(fit.residuals(efforts)),
+        )
+    });
+    let ratio = (ratios.into_iter().flatten().map(|(ratio, _)| ratio))
+        .min_by(|a, b| misfit(*a).total_cmp(&misfit(*b)))?;
+    let plausible = ratio.clamp(0.3, 5.0);
+    let is_in_proportion = misfit(ratio) < 0.2 * without.unexplained(efforts);
+    (is_in_proportion && misfit(plausible) > 3.0 * misfit(ratio)).then_some(ratio)
+}
+
+/// Compares efforts with what the asset needs to hold its own weight or, where that says nothing,
+/// to make the whole motion.
+pub fn against_model(robot: &Articulation, recordings: &[Recording]) -> Vec<Diagnostic> {
     let Some(recording) = recordings
         .iter()
         .max_by_key(|recording| recording.time.len())
@@ -61,7 +100,7 @@ pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Di
         .map(|link| link.inertia.mass)
         .sum::<f64>()
         * robot.gravity.norm();
-    let judge = |(index, joint): (usize, &Joint)| {
+    let at_rest = |index: usize| {
         let effort = channels[index]?
             .effort
             .as_ref()
@@ -95,8 +134,23 @@ pub fn against_gravity(robot: &Articulation, recordings: &[Recording]) -> Vec<Di
             }
             _ => return None,
         };
+        Some((ratio, "against gravity", cause))
+    };
+    let motion = sample_dynamics(robot, recording, POSES);
+    let in_motion = |index: usize| {
+        let (samples, efforts) = motion.get(index)?.as_ref()?;
+        let ratio = ratio_in_motion(samples, efforts)?;
+        let cause = if (-5.0..-0.3).contains(&ratio) {
+            "its sign may be reversed"
+        } else {
+            "it may be a current, or in another unit"
+        };
+        Some((ratio, "for this motion", cause))
+    };
+    let judge = |(index, joint): (usize, &Joint)| {
+        let (ratio, need, cause) = at_rest(index).or_else(|| in_motion(index))?;
         let message = format!(
-            "the effort of `{}` is {} times what the asset needs against gravity: {cause}",
+            "the effort of `{}` is {} times what the asset needs {need}: {cause}",
             joint.name,
             rounded(ratio, 2)
         );

@@ -3,6 +3,8 @@
 //! Shapes, non-finite values, time order and dead channels are dealt with while loading.
 
 mod effort;
+mod imu;
+mod rigid;
 mod scale;
 mod track;
 
@@ -80,6 +82,7 @@ impl Telemetry {
                 scale::against_limits(track, has_unit),
                 scale::velocity(track),
                 scale::command(track),
+                scale::velocity_command(track),
                 scale::leaps(track),
                 effort::sign(track),
             ];
@@ -90,7 +93,9 @@ impl Telemetry {
                     .map(|fault| fault.prim(&track.joint.path)),
             );
         }
-        findings.extend(effort::against_gravity(robot, &self.recordings));
+        findings.extend(effort::against_model(robot, &self.recordings));
+        findings.extend(self.recordings.iter().find_map(imu::accelerometer));
+        findings.extend(self.recordings.iter().find_map(imu::gyroscope));
         excitation(&tracks, &mut findings);
         findings.extend(common_lag(&quality));
         let findings = findings
@@ -152,11 +157,6 @@ fn excitation(tracks: &[Track], findings: &mut Vec<Diagnostic>) {
             .iter()
             .all(|(_, channels)| span(&channels.position) < STILL)
     };
-    let is_driven = |track: &Track| {
-        track
-            .commanded()
-            .any(|(_, _, command)| span(command) > 0.05)
-    };
     let goes_one_way = |track: &Track| {
         let retreat = |sign: f64| {
             let retreats = track.parts.iter().map(|(_, channels)| {
@@ -196,13 +196,13 @@ fn excitation(tracks: &[Track], findings: &mut Vec<Diagnostic>) {
     };
     report(
         Code::DeadChannel,
-        &|track| is_still(track) && is_driven(track),
+        &|track| is_still(track) && track.is_driven(),
         "these joints' positions never change, though their commands do",
         "check the sensor, and that the joint was enabled",
     );
     report(
         Code::WeakExcitation,
-        &|track| is_still(track) && !is_driven(track),
+        &|track| is_still(track) && !track.is_driven(),
         "these joints do not move, so nothing can be learnt of them",
         "record a motion of every joint that is to be fitted",
     );

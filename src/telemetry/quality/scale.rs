@@ -178,6 +178,53 @@ pub fn command(track: &Track) -> Option<Diagnostic> {
     Some(Diagnostic::warning(message.0, message.1).remedy(remedy))
 }
 
+/// Velocity commands against the change of position, on means over a fifth of a second.
+pub fn velocity_command(track: &Track) -> Option<Diagnostic> {
+    let stretches = track.parts.iter().filter_map(|(recording, channels)| {
+        Some((
+            &recording.time,
+            *channels,
+            channels.velocity_command.as_ref()?,
+        ))
+    });
+    let pairs = stretches.flat_map(|(time, channels, command)| {
+        let rows = (0.2 / median_step(time)).clamp(1.0, 1e6) as usize;
+        let acts = |row: usize| channels.kd.as_ref().is_none_or(|kd| kd[row] > 0.0);
+        let ends = (rows..time.len())
+            .step_by(rows)
+            .filter(move |end| (end - rows..*end).all(acts));
+        ends.map(move |end| {
+            let asked = (end - rows..end).map(|row| command[row] * (time[row + 1] - time[row]));
+            (
+                channels.position[end] - channels.position[end - rows],
+                asked.sum(),
+            )
+        })
+    });
+    let (name, (low, high)) = (&track.joint.name, track.range());
+    let moves = high - low > track.joint.kind.pick(0.1, 0.005);
+    let (code, message) = match slope(pairs)
+        .filter(|(_, explained)| moves && *explained > 0.8)?
+        .0
+    {
+        ..0.0 => (
+            Code::LikelySign,
+            format!("`{name}` moves against its velocity commands"),
+        ),
+        // Revolutions a minute are 9.5 times too many.
+        ratio if !(0.2..5.0).contains(&ratio) => (
+            Code::LikelyUnit,
+            format!(
+                "the velocity commands of `{name}` are {} times its velocity",
+                rounded(ratio, 3)
+            ),
+        ),
+        _ => return None,
+    };
+    let remedy = "velocity commands must have the velocities' unit, sign and joint order; `velocity_scale` in a mapping converts both";
+    Some(Diagnostic::warning(code, message).remedy(remedy))
+}
+
 /// A step that no motion explains.
 pub fn leaps(track: &Track) -> Option<Diagnostic> {
     track.parts.iter().find_map(|(recording, channels)| {

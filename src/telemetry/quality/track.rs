@@ -1,7 +1,9 @@
 //! One joint's series in all recordings.
 
+use std::ops::Range;
+
 use crate::model::{Channels, Joint, Recording};
-use crate::signal::{extremes, median, median_step};
+use crate::signal::{extremes, median, median_step, span};
 use crate::telemetry::normalize::joints::is_effort_driven;
 
 /// Less motion than this shows nothing of a joint, rad or m.
@@ -37,17 +39,54 @@ impl Track<'_> {
         }
     }
 
-    /// Times, positions and position commands.
+    /// Times, positions and position commands, in stretches during which the commands had a gain.
     pub fn commanded(&self) -> impl Iterator<Item = (&[f64], &[f64], &[f64])> {
         let parts = self.parts.iter().filter(|_| !is_effort_driven(self.joint));
-        parts.filter_map(|(recording, channels)| {
-            Some((
-                &recording.time[..],
-                &channels.position[..],
-                channels.command.as_deref()?,
-            ))
+        let parts = parts
+            .filter_map(|(recording, own)| Some((&recording.time, *own, own.command.as_ref()?)));
+        parts.flat_map(|(time, channels, command)| {
+            stiff_stretches(channels).into_iter().map(|rows| {
+                (
+                    &time[rows.clone()],
+                    &channels.position[rows.clone()],
+                    &command[rows],
+                )
+            })
         })
     }
+
+    /// Whether it is told to move: by a position that changes, or by a velocity or an effort.
+    pub fn is_driven(&self) -> bool {
+        let is_pushed = |(_, channels): &(&Recording, &Channels)| {
+            let velocities = channels.velocity_command.iter().flatten();
+            let has_damping = channels
+                .kd
+                .as_ref()
+                .is_none_or(|kd| kd.iter().any(|kd| *kd > 0.0));
+            has_damping && { velocities }.any(|velocity| velocity.abs() > 0.05)
+                || channels.command.is_none()
+                    && channels
+                        .effort_command
+                        .as_deref()
+                        .is_some_and(|efforts| span(efforts) > 0.05)
+        };
+        self.commanded().any(|(_, _, command)| span(command) > 0.05)
+            || self.parts.iter().any(is_pushed)
+    }
+}
+
+/// The runs of two or more rows in which a recorded `kp` is above zero; all rows if there is none.
+fn stiff_stretches(channels: &Channels) -> Vec<Range<usize>> {
+    let Some(kp) = &channels.kp else {
+        return std::iter::once(0..channels.position.len()).collect();
+    };
+    let mut end = 0;
+    let runs = kp.chunk_by(|a, b| (*a > 0.0) == (*b > 0.0));
+    runs.filter_map(|run| {
+        end += run.len();
+        (run[0] > 0.0 && run.len() > 1).then(|| end - run.len()..end)
+    })
+    .collect()
 }
 
 /// rad/s or m/s.

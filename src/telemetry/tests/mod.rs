@@ -1,6 +1,7 @@
 //! The shared path, chunks and quality, through `load`.
 
 mod chunks;
+mod command_kinds;
 mod commands;
 mod joints;
 mod quality;

@@ -4,6 +4,7 @@ use super::{Assembler, ROWS_FOR_GAPS};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::signal::{median, median_step, span};
 use crate::telemetry::normalize::align::{SAME_INSTANT, Samples};
+use crate::telemetry::normalize::joints::NamedJoint;
 use crate::telemetry::provenance::Alignment;
 use crate::telemetry::raw::{BodyGroup, Column, Series, Signal};
 
@@ -24,8 +25,14 @@ impl Assembler<'_> {
         let is_position = series.column.signal == Signal::Position;
         // A slow gripper must not cost the arm its rows, but a stale velocity or effort is of no use.
         let cap = if is_position { 0.1 } else { 0.02 };
-        let (values, figures) =
-            Samples::of(&series, 0.0).nearest(time, self.mapping.alignment_tolerance_seconds, cap);
+        let samples = Samples::of(&series, 0.0);
+        let (mut values, figures) =
+            samples.nearest(time, self.mapping.alignment_tolerance_seconds, cap);
+        // A gyroscope is differentiated, which would turn the steps between its samples into spikes.
+        if matches!(series.column.signal, Signal::Body(part) if part >= BodyGroup::Gyroscope.parts().start)
+        {
+            samples.interpolate(time, &mut values);
+        }
         let coverage = figures.matched as f64 / time.len() as f64;
         let needed = is_position || series.column.requested;
         if coverage
@@ -156,7 +163,7 @@ impl Assembler<'_> {
     }
 
     /// A gripper that gets its first command late would otherwise cost the arm all rows until then.
-    pub(super) fn hold_resting_joints(&mut self, columns: &mut [Column]) {
+    pub(super) fn hold_resting_joints(&mut self, columns: &mut [Column], joints: &[NamedJoint]) {
         let lead_in = |column: &Column| {
             column
                 .values
@@ -182,8 +189,10 @@ impl Assembler<'_> {
                 .find(|value| !value.is_nan())
                 .filter(|_| span(position) <= AT_REST)
             {
+                let takes_efforts =
+                    |known: &NamedJoint| known.name == command.subject && known.is_effort_driven();
                 let before = match command.signal {
-                    Signal::Command => resting,
+                    Signal::Command if !joints.iter().any(takes_efforts) => resting,
                     Signal::Kp | Signal::Kd => command.values[first],
                     _ => 0.0,
                 };

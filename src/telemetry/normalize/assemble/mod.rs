@@ -35,6 +35,7 @@ impl Assembler<'_> {
         mut raw: RawRecording,
         joints: &[NamedJoint],
     ) -> Result<Vec<Recording>> {
+        merge::drop_ignored(&mut raw.series, self.mapping);
         let mut all = merge::join_publishers(std::mem::take(&mut raw.series), self.log)?;
         merge::drop_dead_channels(&mut all, self.log)?;
         self.require_positions(&mut all)?;
@@ -86,7 +87,7 @@ impl Assembler<'_> {
             }
         }
         drop(base_clock);
-        self.hold_resting_joints(&mut columns);
+        self.hold_resting_joints(&mut columns, joints);
         self.drop_incomplete_rows(&mut time, &mut columns);
         if !raw.keeps_times
             && let Some(&first) = time.first()
@@ -310,7 +311,7 @@ impl Assembler<'_> {
                     kp: take(&known.name, Signal::Kp),
                     kd: take(&known.name, Signal::Kd),
                 };
-                if wrap::unwrap(&mut channels, known) {
+                if wrap::unwrap(&time, &mut channels, known) {
                     unwrapped.push(&known.name);
                 }
                 joints.push(channels);

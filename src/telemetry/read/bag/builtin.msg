@@ -93,3 +93,21 @@ Vector3 torque
 MSG: geometry_msgs/WrenchStamped
 std_msgs/Header header
 Wrench wrench
+===
+MSG: sensor_msgs/Imu
+std_msgs/Header header
+geometry_msgs/Quaternion orientation
+float64[9] orientation_covariance
+geometry_msgs/Vector3 angular_velocity
+float64[9] angular_velocity_covariance
+geometry_msgs/Vector3 linear_acceleration
+float64[9] linear_acceleration_covariance
+===
+MSG: control_msgs/InterfaceValue
+string[] interface_names
+float64[] values
+===
+MSG: control_msgs/DynamicJointState
+std_msgs/Header header
+string[] joint_names
+InterfaceValue[] interface_values

@@ -5,12 +5,12 @@ use std::io::Read;
 use std::path::Path;
 
 use super::definitions::Definitions;
-use super::roles::{Kind, same_topic, wants};
+use super::roles::{Kind, is_among, mapped, mapped_command_topics, same_topic, wants};
 use super::storage::{self, Channel, Ending, Sink, damaged};
 use super::topic::{Fault, TopicReader};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::ReadLog;
+use crate::telemetry::raw::{ReadLog, Signal};
 use crate::telemetry::read::budget::{Budget, Meter};
 use crate::telemetry::read::source::{MCAP_MAGIC, SQLITE_MAGIC, ZSTD_MAGIC, has_ending};
 
@@ -108,12 +108,12 @@ impl Sink for Collector<'_> {
             .fail();
         }
         if number == self.topics.len() {
-            let is_named =
-                |topics: &[String]| topics.iter().any(|name| same_topic(name, channel.topic));
             let kind = match Kind::of(channel.topic, channel.type_name, channel.encoding) {
                 Kind::State
-                    if is_named(&self.mapping.command_topic)
-                        && self.mapping.command_fields.is_empty() =>
+                    if is_among(&mapped_command_topics(self.mapping), channel.topic)
+                        && Signal::COMMANDS
+                            .iter()
+                            .all(|own| mapped(self.mapping, *own).2.is_empty()) =>
                 {
                     Kind::Commands
                 }

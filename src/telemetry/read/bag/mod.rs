@@ -3,12 +3,16 @@
 mod cdr;
 mod clock;
 mod collect;
+mod commands;
+mod conventions;
 mod definitions;
 mod fields;
 mod group;
 mod idl;
+mod interfaces;
 mod mcap;
 mod order;
+mod paths;
 mod roles;
 mod select;
 mod sqlite;
@@ -31,7 +35,9 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::Articulation;
 use crate::signal::{median, median_step};
 use crate::telemetry::provenance::Clock;
-use crate::telemetry::raw::{Column, RawRecording, ReadLog, Signal, file_name, into_series};
+use crate::telemetry::raw::{
+    BodyGroup, Column, RawRecording, ReadLog, Signal, file_name, into_series,
+};
 
 pub fn read(
     bag: &Path,
@@ -87,7 +93,20 @@ pub fn read(
         let mut columns = Vec::new();
         for (want, values) in stream.wants.iter().zip(stream.group.signals) {
             let empty: Vec<Option<Column>> = match want.signal {
-                Signal::Body(first) => Column::of_bodies(first, values.len()).map(Some).collect(),
+                Signal::Body(first) => {
+                    // An IMU goes by its frame, unless the mapping has placed the nameless one.
+                    let frame = (stream.frame.as_ref()).filter(|_| {
+                        BodyGroup::of(first).is_of_imu() && !mapping.bodies.contains_key("imu")
+                    });
+                    let named = Column::of_bodies(first, values.len()).map(|column| {
+                        Column::new(
+                            frame.unwrap_or(&column.subject),
+                            column.signal,
+                            want.requested,
+                        )
+                    });
+                    named.map(Some).collect()
+                }
                 signal => names
                     .iter()
                     .map(|name| Some(Column::new(name.as_ref()?, signal, want.requested)))
@@ -100,9 +119,17 @@ pub fn read(
                     .filter_map(|(column, values)| Some(Column { values, ..column? })),
             );
         }
+        commands::complete(&mut columns, &stream.topic, log);
+        let dropped = log.provenance.dropped;
+        let is_imu = |column: &Column| matches!(column.signal, Signal::Body(part) if BodyGroup::of(part).is_of_imu());
+        let only_imu = columns.iter().all(is_imu);
         if !columns.is_empty() {
             raw.series
                 .extend(into_series(&stream.topic, time, columns, log)?);
+        }
+        // An IMU's three readings share their messages, often with the joints.
+        if only_imu {
+            log.provenance.dropped = dropped;
         }
     }
     Ok(raw)
@@ -121,8 +148,12 @@ fn used_streams(
         selection.commands.contains(&index),
     );
     let is_mapped = roles::mapped_topics(mapping).any(|(_, name)| same_topic(name, &topic.name));
+    let is_imu = selection.imu == Some(index);
     let name = &topic.name;
-    let reader = match topic.reader.filter(|_| is_state || is_command || is_mapped) {
+    let reader = match topic
+        .reader
+        .filter(|_| is_state || is_command || is_imu || is_mapped)
+    {
         None => return Ok(Vec::new()),
         Some(Ok(reader)) => reader,
         Some(Err(cause)) => {
@@ -144,29 +175,41 @@ fn used_streams(
     };
     let mut streams = Vec::new();
     for mut part in reader.parts {
-        for (place, want) in part.wants.iter().enumerate() {
-            let signal = want.signal;
+        let groups = &part.groups.groups;
+        let seen: Vec<bool> = (0..part.wants.len())
+            .map(|place| groups.iter().any(|group| !group.signals[place].is_empty()))
+            .collect();
+        let has_other_command = (part.wants.iter().zip(&seen)).any(|(want, seen)| {
+            *seen && want.signal.is_command() && want.signal != Signal::Command
+        });
+        for (place, want) in part.wants.iter_mut().enumerate() {
+            let (signal, is_seen) = (want.signal, seen[place]);
+            // A `command_topic` may hold any of the three.
+            if signal == Signal::Command && has_other_command && !want.has_own_fields {
+                want.requested = false;
+            }
             let is_used = want.requested && (is_mapped || is_command)
-                || if signal == Signal::Command {
-                    is_command
-                } else {
-                    is_state
+                || match signal {
+                    Signal::Body(_) => is_imu,
+                    _ if signal.is_held() => is_command,
+                    _ => is_state,
                 };
-            let is_seen = part
-                .groups
-                .groups
-                .iter()
-                .any(|group| !group.signals[place].is_empty());
             let what = match signal {
-                Signal::Body(0) => "pose",
-                Signal::Body(_) => "force",
+                Signal::Body(part) => BodyGroup::of(part).name(),
                 signal => signal.name(),
             };
             let misfits = format!(
                 "{} of the {} messages on {name} do not have one {what} for each joint",
                 part.misfits[place], topic.count
             );
-            if !is_used {
+            if let Some(reason) = part.conventions.withheld[place].filter(|_| is_used) {
+                let remedy = format!(
+                    "if the joints did get it, name its field as `{what}_fields` in a mapping"
+                );
+                let message = format!("the {what} on {name} is not used: {reason}");
+                log.add(Diagnostic::note(Code::UnusedSignals, message).remedy(remedy));
+            }
+            if !is_used || mapping.ignores(signal) {
                 part.groups
                     .groups
                     .iter_mut()
@@ -202,6 +245,7 @@ fn used_streams(
         streams.extend(groups.map(|group| Stream {
             topic: name.clone(),
             stamp_source: reader.stamp_source.clone(),
+            frame: reader.frame.clone(),
             wants: part.wants.clone(),
             group,
         }));

@@ -1,7 +1,7 @@
 //! Names the items of a bag's arrays.
 
+use super::roles::mapped;
 use super::stream::Stream;
-use super::topic::listed_names;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::Mapping;
 use crate::telemetry::names::{suggest_mapping, yaml_list, yaml_name};
@@ -41,11 +41,14 @@ pub(super) fn name_joints(
     let mut all = Vec::new();
     for stream in streams {
         let (group, topic) = (&stream.group, &stream.topic);
-        let first = stream
+        let seen = stream
             .wants
-            .first()
-            .map(|want| want.signal)
-            .filter(|signal| signal.is_of_joint());
+            .iter()
+            .zip(&group.signals)
+            .filter(|(_, columns)| !columns.is_empty());
+        let first = seen
+            .map(|(want, _)| want.signal)
+            .find(|signal| signal.is_of_joint());
         let Some(signal) = first.filter(|_| group.names.is_empty()) else {
             let is_listed = |name: &&String| {
                 mapping.joint_names.is_empty() || mapping.joint_names.contains(name)
@@ -59,7 +62,7 @@ pub(super) fn name_joints(
             );
             continue;
         };
-        let names = match listed_names(mapping, signal) {
+        let names = match mapping.listed_names(signal) {
             [] if measured.len() == 1 && group.width == 1 => vec![measured[0].clone()],
             [] if measured.is_empty()
                 && states().all(|state| {
@@ -78,7 +81,7 @@ pub(super) fn name_joints(
             }
             listed if listed.len() == group.width => listed.to_vec(),
             listed => {
-                let key = if signal == Signal::Command {
+                let key = if signal.is_held() {
                     "command_joint_names"
                 } else {
                     "joint_names"
@@ -97,8 +100,9 @@ pub(super) fn name_joints(
                     .map(|state| format!("position_topic: {}", yaml_name(&state.topic)))
                     .collect();
                 lines.extend(
-                    (signal == Signal::Command)
-                        .then(|| format!("command_topic: {}", yaml_name(topic))),
+                    signal
+                        .is_command()
+                        .then(|| format!("{}: {}", mapped(mapping, signal).0, yaml_name(topic))),
                 );
                 lines.push(format!("{key}: {}", yaml_list(&measured)));
                 return Diagnostic::error(Code::JointOrder, message)

@@ -8,6 +8,8 @@ use crate::telemetry::raw::Signal;
 pub(super) struct Stream {
     pub topic: String,
     pub stamp_source: Option<(String, bool)>,
+    /// The frame that its messages name.
+    pub frame: Option<String>,
     pub wants: Vec<SignalQuery>,
     pub group: Group,
 }

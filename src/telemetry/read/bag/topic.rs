@@ -3,14 +3,16 @@
 use serde_json::Value;
 
 use super::cdr::Decoder;
+use super::conventions::Conventions;
 use super::definitions::Definitions;
 use super::fields::{Fields, Pick, json_paths};
 use super::group::{Groups, Times};
+use super::interfaces::Interfaces;
 use super::roles::SignalQuery;
 use super::storage::Channel;
 use crate::diagnostic::{Error, Result};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::{POSE_PARTS, Signal};
+use crate::telemetry::raw::{BodyGroup, Signal};
 use crate::telemetry::units::TimeUnit;
 
 pub const LOG_TIME: &str = "log_time";
@@ -32,6 +34,7 @@ pub struct Part {
     /// For each want, how many messages had it but not once for each joint.
     pub misfits: Vec<usize>,
     pub groups: Groups,
+    pub conventions: Conventions,
     /// For a body; and for arrays without names, if the mapping lists them.
     width: Option<usize>,
     values: Vec<Vec<f64>>,
@@ -50,8 +53,12 @@ pub struct TopicReader {
     stamp_fields: Vec<StampField>,
     time_unit: Option<TimeUnit>,
     name_slots: Vec<usize>,
-    /// The positions of a trajectory's points, and the seconds and nanoseconds at which they are due.
-    points: [usize; 3],
+    /// The seconds and nanoseconds at which a trajectory's points are due.
+    due: [usize; 2],
+    interfaces: Option<Interfaces>,
+    frame_slot: Option<usize>,
+    /// The first frame that a header names, where an IMU is looked for.
+    pub frame: Option<String>,
     pub parts: Vec<Part>,
     /// The field that gave the stamps, and whether it is a bare number.
     pub stamp_source: Option<(String, bool)>,
@@ -103,12 +110,18 @@ impl TopicReader {
             .chain(NAME_FIELDS.map(String::from))
             .chain(siblings);
         let mut name_slots: Vec<usize> = name_paths.map(|path| fields.ask(&path).slot).collect();
-        let points = [
-            "positions",
-            "time_from_start.sec",
-            "time_from_start.nanosec",
-        ]
-        .map(|path| fields.ask(&format!("points.{path}")).slot);
+        let due = ["sec", "nanosec"]
+            .map(|part| fields.ask(&format!("points.time_from_start.{part}")).slot);
+        let interfaces = channel.type_name.ends_with("DynamicJointState").then(|| {
+            let joints = wants.iter().filter(|want| want.signal.is_of_joint());
+            Interfaces::new(
+                joints.flat_map(|want| want.choices.iter().flatten()),
+                &mut fields,
+            )
+        });
+        // The frame of a message about joints says nothing of an IMU within it.
+        let is_about_bodies = wants.iter().all(|want| !want.signal.is_of_joint());
+        let frame_slot = is_about_bodies.then(|| fields.ask("header.frame_id").slot);
         let (joints, bodies): (Vec<_>, Vec<_>) = wants
             .into_iter()
             .partition(|want| want.signal.is_of_joint());
@@ -118,7 +131,7 @@ impl TopicReader {
         }
         let mut parts: Vec<Part> = sets
             .into_iter()
-            .map(|wants| Part::new(wants, &mut fields, mapping))
+            .map(|wants| Part::new(channel.topic, wants, &mut fields, mapping))
             .collect();
         let mut decoder = match channel.encoding {
             "json" => None,
@@ -132,9 +145,17 @@ impl TopicReader {
         if let Some(decoder) = &decoder {
             stamp_fields.retain(|field| decoder.fills(field.whole.slot));
             name_slots.retain(|&slot| decoder.fills(slot));
+            let fills = |slot| {
+                decoder.fills(slot) || interfaces.as_ref().is_some_and(|own| own.fills(slot))
+            };
             for choices in parts.iter_mut().flat_map(|part| &mut part.picks) {
-                choices.retain(|picks| picks.iter().any(|pick| decoder.fills(pick.slot)));
+                choices.retain(|picks| picks.iter().any(|pick| fills(pick.slot)));
             }
+            // Most state messages have no IMU, and need not be searched for one.
+            parts.retain(|part| match &part.wants[..] {
+                [want] if !want.signal.is_of_joint() => want.requested || !part.picks[0].is_empty(),
+                _ => true,
+            });
         }
         let paths = decoder
             .as_mut()
@@ -146,7 +167,10 @@ impl TopicReader {
             stamp_fields,
             time_unit: mapping.time_unit,
             name_slots,
-            points,
+            due,
+            interfaces,
+            frame_slot,
+            frame: None,
             parts,
             stamp_source: None,
             paths,
@@ -168,6 +192,19 @@ impl TopicReader {
                 self.fields.fill_from_json(&message);
             }
         }
+        if let Some(interfaces) = &mut self.interfaces {
+            interfaces
+                .spread(&mut self.fields)
+                .map_err(Fault::Message)?;
+            if self.paths.last() != interfaces.seen.last() {
+                self.paths.clone_from(&interfaces.seen);
+            }
+        }
+        if let (None, Some(slot)) = (&self.frame, self.frame_slot) {
+            let name = self.fields.slots[slot].text.split(|&byte| byte == 0).next();
+            let name = name.filter(|name| (1..256).contains(&name.len()));
+            self.frame = name.map(|name| String::from_utf8_lossy(name).into_owned());
+        }
         let times = Times {
             arrival,
             stamp: self.stamp(),
@@ -180,7 +217,7 @@ impl TopicReader {
             .find(|text| !text.is_empty());
         let parts = self.parts.iter_mut();
         parts
-            .map(|part| part.read(&self.fields, names.unwrap_or_default(), times, self.points))
+            .map(|part| part.read(&self.fields, names.unwrap_or_default(), times, self.due))
             .sum()
     }
 
@@ -250,13 +287,13 @@ fn parse_json(data: &[u8]) -> serde_json::Result<Value> {
 }
 
 impl Part {
-    fn new(wants: Vec<SignalQuery>, fields: &mut Fields, mapping: &Mapping) -> Self {
+    fn new(topic: &str, wants: Vec<SignalQuery>, fields: &mut Fields, mapping: &Mapping) -> Self {
+        let conventions = Conventions::new(topic, &wants, fields);
         let mut ask = |paths: &Vec<String>| paths.iter().map(|path| fields.ask(path)).collect();
         let width = match wants.first().map(|want| want.signal) {
             None => Some(0),
-            Some(Signal::Body(0)) => Some(POSE_PARTS),
-            Some(Signal::Body(_)) => Some(3),
-            Some(signal) => Some(listed_names(mapping, signal).len()).filter(|count| *count > 0),
+            Some(Signal::Body(part)) => Some(BodyGroup::of(part).parts().len()),
+            Some(signal) => Some(mapping.listed_names(signal).len()).filter(|count| *count > 0),
         };
         Self {
             picks: wants
@@ -266,6 +303,7 @@ impl Part {
             misfits: vec![0; wants.len()],
             values: vec![Vec::new(); wants.len()],
             groups: Groups::default(),
+            conventions,
             width,
             wants,
         }
@@ -276,7 +314,7 @@ impl Part {
         fields: &Fields,
         names: &[u8],
         times: Times,
-        [positions, seconds, nanoseconds]: [usize; 3],
+        due: [usize; 2],
     ) -> Result<usize, Fault> {
         let of_joints = self
             .wants
@@ -286,7 +324,7 @@ impl Part {
         let named =
             Some(names.iter().filter(|&&byte| byte == 0).count()).filter(|count| *count > 0);
         let mut width = named.or(self.width);
-        let (mut bytes, mut trajectory) = (0, None);
+        let (mut trajectory, mut has_values) = (Vec::new(), false);
         for (index, (choices, values)) in self.picks.iter().zip(&mut self.values).enumerate() {
             let length = |picks: &&Vec<Pick>| {
                 picks
@@ -296,9 +334,13 @@ impl Part {
             };
             let mut present = choices.iter().filter(|picks| length(picks) > 0);
             let first = present.clone().next();
+            let is_first = first.is_some() && !std::mem::replace(&mut has_values, true);
             values.clear();
-            if first.is_some_and(|picks| picks[0].slot == positions && picks[0].is_whole()) {
-                trajectory = Some(index);
+            if let Some([pick]) = first.map(Vec::as_slice)
+                && pick.is_whole()
+                && fields.slots[pick.slot].path.starts_with("points.")
+            {
+                trajectory.push((index, pick.slot));
                 continue;
             }
             let chosen = match width {
@@ -307,7 +349,7 @@ impl Part {
                 None => present.find(|picks| length(picks) > 1).or(first),
             };
             // An array without names is kept whatever its length, which is judged against the mapping later.
-            match chosen.or(first.filter(|_| of_joints && named.is_none() && index == 0)) {
+            match chosen.or(first.filter(|_| of_joints && named.is_none() && is_first)) {
                 Some(picks) => {
                     picks
                         .iter()
@@ -317,34 +359,68 @@ impl Part {
                 None => self.misfits[index] += usize::from(first.is_some()),
             }
         }
-        if let Some(index) = trajectory {
-            let points = &fields.slots[positions];
-            for (point, (start, &end)) in std::iter::once(0)
-                .chain(points.ends.iter().copied())
-                .zip(&points.ends)
-                .enumerate()
+        if !trajectory.is_empty() {
+            return self.read_points(fields, &trajectory, (names, named), times, due);
+        }
+        self.conventions
+            .apply(fields, &self.wants, &mut self.values);
+        if self.wants.is_empty() || self.values.iter().any(|values| !values.is_empty()) {
+            return self.push(names, width.unwrap_or(0), times);
+        }
+        Ok(0)
+    }
+
+    /// Makes a row of each point of a trajectory. `signals` are wants, each with its slot.
+    fn read_points(
+        &mut self,
+        fields: &Fields,
+        signals: &[(usize, usize)],
+        (names, named): (&[u8], Option<usize>),
+        times: Times,
+        due: [usize; 2],
+    ) -> Result<usize, Fault> {
+        let counts = signals
+            .iter()
+            .map(|(_, slot)| fields.slots[*slot].ends.len());
+        let points = counts.max().unwrap_or(0);
+        let mut bytes = 0;
+        for point in 0..points {
+            let mut width = named;
+            for &(index, slot) in signals {
+                let slot = &fields.slots[slot];
+                let values = &mut self.values[index];
+                values.clear();
+                // In JSON a point may lack a key, and then the others' values cannot be placed.
+                if slot.ends.len() != points {
+                    self.misfits[index] += 1;
+                    continue;
+                }
+                let start = point.checked_sub(1).map_or(0, |before| slot.ends[before]);
+                let own = &slot.numbers[start..slot.ends[point]];
+                if own.is_empty() {
+                    self.misfits[index] += usize::from(self.wants[index].signal == Signal::Command);
+                } else if *width.get_or_insert(own.len()) == own.len() {
+                    values.extend_from_slice(own);
+                } else {
+                    self.misfits[index] += 1;
+                }
+            }
+            if let Some(width) =
+                width.filter(|_| self.values.iter().any(|values| !values.is_empty()))
             {
-                let due = |slot: usize| {
+                let [seconds, nanoseconds] = due.map(|slot| {
                     fields.slots[slot]
                         .numbers
                         .get(point)
                         .map_or(0, |&part| part as i64)
-                };
-                self.values[index].clear();
-                self.values[index].extend_from_slice(&points.numbers[start..end]);
-                if named.is_some_and(|count| count != end - start) || start == end {
-                    self.misfits[index] += 1;
-                } else {
-                    let ahead = Some(
-                        due(seconds)
-                            .saturating_mul(1_000_000_000)
-                            .saturating_add(due(nanoseconds)),
-                    );
-                    bytes += self.push(names, end - start, Times { ahead, ..times })?;
-                }
+                });
+                let ahead = Some(
+                    seconds
+                        .saturating_mul(1_000_000_000)
+                        .saturating_add(nanoseconds),
+                );
+                bytes += self.push(names, width, Times { ahead, ..times })?;
             }
-        } else if self.wants.is_empty() || self.values.iter().any(|values| !values.is_empty()) {
-            bytes = self.push(names, width.unwrap_or(0), times)?;
         }
         Ok(bytes)
     }
@@ -354,13 +430,5 @@ impl Part {
         self.groups
             .push(listing, times, &self.values)
             .map_err(Fault::Fatal)
-    }
-}
-
-/// The mapping's names for the items of an array that carries `signal`.
-pub fn listed_names(mapping: &Mapping, signal: Signal) -> &[String] {
-    match signal {
-        Signal::Command if !mapping.command_joint_names.is_empty() => &mapping.command_joint_names,
-        _ => &mapping.joint_names,
     }
 }

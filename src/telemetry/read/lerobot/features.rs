@@ -6,10 +6,12 @@ use super::Dataset;
 use super::parquet::{Matrix, Table};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::{ColumnKey, Mapping};
+use crate::telemetry::names::folded;
 use crate::telemetry::normalize::bodies::named_part;
-use crate::telemetry::raw::{Column, POSE_PARTS, ReadLog, Signal, numbered_names};
+use crate::telemetry::raw::{BodyGroup, Column, POSE_PARTS, ReadLog, Signal, numbered_names};
 
-const FEATURES: [(Signal, &[&str]); 6] = [
+const POSES: &[&str] = &["observation.ee_pose", "observation.end_effector_pose"];
+const FEATURES: [(Signal, &[&str]); 13] = [
     (
         Signal::Position,
         &[
@@ -40,9 +42,24 @@ const FEATURES: [(Signal, &[&str]); 6] = [
         &["action", "action.position", "action/position"],
     ),
     (
-        Signal::Body(0),
-        &["observation.ee_pose", "observation.end_effector_pose"],
+        Signal::VelocityCommand,
+        &["action.velocity", "action.dq", "action/velocity"],
     ),
+    (
+        Signal::EffortCommand,
+        &[
+            "action.torque",
+            "action.effort",
+            "action.tau",
+            "action/torque",
+        ],
+    ),
+    (Signal::Kp, &["action.kp"]),
+    (Signal::Kd, &["action.kd"]),
+    (BodyGroup::Orientation.signal(), &[]),
+    (BodyGroup::Gyroscope.signal(), &[]),
+    (BodyGroup::Accelerometer.signal(), &[]),
+    (BodyGroup::Pose.signal(), POSES),
     (
         Signal::Body(POSE_PARTS),
         &["observation.contact_force", "observation.contact_forces"],
@@ -85,7 +102,7 @@ impl Features {
                 self.own_names = names;
                 self.joints.clone()
             }
-            Signal::Command if !mapping.command_joint_names.is_empty() => {
+            _ if signal.is_held() && !mapping.command_joint_names.is_empty() => {
                 mapping.command_joint_names.clone()
             }
             _ if is_named && self.own_names.len() == self.joints.len() => {
@@ -110,22 +127,16 @@ impl Dataset {
         mapping: &Mapping,
         log: &mut ReadLog,
     ) -> Result<Features> {
-        let keys = [
-            &mapping.position_columns,
-            &mapping.velocity_columns,
-            &mapping.torque_columns,
-            &mapping.command_columns,
-            &mapping.end_effector_pose_columns,
-            &mapping.contact_force_columns,
-        ];
         let mut features = Features::default();
-        for ((signal, usual), keys) in FEATURES.into_iter().zip(keys) {
+        let mut read = Vec::new();
+        for (signal, usual) in FEATURES {
+            let keys = mapping.columns(signal);
             let requested = !keys.is_empty();
             let found = self.find(table, usual, keys)?;
             if found.is_empty()
                 && signal == Signal::Position
                 && self
-                    .find(table, FEATURES[4].1, &mapping.end_effector_pose_columns)?
+                    .find(table, POSES, &mapping.end_effector_pose_columns)?
                     .is_empty()
             {
                 return self.missing_feature(usual[0]).fail();
@@ -136,6 +147,7 @@ impl Dataset {
                 places.extend((0..matrix.width).map(|place| (features.matrices.len(), place)));
                 names.extend(self.names(&feature, matrix.width));
                 features.matrices.push(matrix);
+                read.push(feature);
             }
             let count = places.len();
             let columns: Vec<Column> = match signal {
@@ -149,10 +161,12 @@ impl Dataset {
                         .map(|(body, part)| Column::new(body, part, true))
                         .collect()
                 }
-                Signal::Body(0) => Column::of_bodies(0, POSE_PARTS).collect(),
-                Signal::Body(first) => {
-                    Column::of_bodies(first, count.next_multiple_of(3)).collect()
-                }
+                Signal::Body(first) => match BodyGroup::of(first) {
+                    BodyGroup::Force => {
+                        Column::of_bodies(first, count.next_multiple_of(3)).collect()
+                    }
+                    group => Column::of_bodies(first, group.parts().len()).collect(),
+                },
                 _ => features
                     .joints_of(signal, names, count, mapping)
                     .iter()
@@ -184,7 +198,43 @@ impl Dataset {
                 message + ", and is not read",
             ));
         }
+        self.report(&features, &read, mapping, log);
         Ok(features)
+    }
+
+    /// Names the features that are not `read`, and those that a robot's driver is known to ignore.
+    fn report(&self, features: &Features, read: &[String], mapping: &Mapping, log: &mut ReadLog) {
+        let all = self.info["features"].as_object().into_iter().flatten();
+        let unused = all.filter(|(name, feature)| {
+            (name.starts_with("observation") || name.starts_with("action"))
+                && feature["dtype"]
+                    .as_str()
+                    .is_some_and(|kind| kind.starts_with("float"))
+                && !read.contains(name)
+        });
+        let unused = name_list(unused.map(|(name, _)| name));
+        if !unused.is_empty() {
+            let remedy = "to read one, name it under a `…_columns` key in a mapping";
+            log.add(
+                Diagnostic::note(
+                    Code::UnusedSignals,
+                    format!("these features are not read: {unused}"),
+                )
+                .remedy(remedy),
+            );
+        }
+        let is_beyond_positions = |(.., column): &(usize, usize, Column)| {
+            column.signal.is_command()
+                && column.signal != Signal::Command
+                && !mapping.ignores(column.signal)
+        };
+        if folded(self.robot_type()).contains("openarm")
+            && features.channels.iter().any(is_beyond_positions)
+        {
+            let message = "the actions' velocities and torques are read as commands, but LeRobot's own OpenArm driver sends only their positions";
+            let remedy = "if that driver was used, write `ignore_signals: [velocity_command, effort_command]` in a mapping";
+            log.add(Diagnostic::warning(Code::CommandKind, message).remedy(remedy));
+        }
     }
 
     /// All of the mapping's features, or else the first of the usual ones that the file has.
@@ -216,9 +266,7 @@ impl Dataset {
     fn names(&self, feature: &str, width: usize) -> Vec<String> {
         fn flatten(value: &Value, names: &mut Vec<String>) {
             match value {
-                Value::String(name) => {
-                    names.push(name.strip_suffix(".pos").unwrap_or(name).to_owned())
-                }
+                Value::String(name) => names.push(native_name(name)),
                 Value::Array(items) => items.iter().for_each(|item| flatten(item, names)),
                 Value::Object(groups) => groups.values().for_each(|group| flatten(group, names)),
                 _ => {}
@@ -249,15 +297,33 @@ impl Dataset {
     }
 }
 
+/// A joint's name for its position, and the native CSV's for a part of Unitree's IMU.
+fn native_name(name: &str) -> String {
+    let imu = [("imu.quat.", 'q'), ("imu.gyro.", 'w'), ("imu.accel.", 'a')];
+    let part = imu
+        .iter()
+        .find_map(|(start, kind)| Some(format!("imu.{kind}{}", name.strip_prefix(start)?)));
+    part.unwrap_or_else(|| {
+        (name.strip_suffix(".pos").or(name.strip_suffix(".q")))
+            .unwrap_or(name)
+            .to_owned()
+    })
+}
+
 /// Some robots put `elbow.vel` and `elbow.torque` beside `elbow.pos` in one feature.
 fn column(name: &str, signal: Signal, requested: bool) -> Column {
-    let other = match name.rsplit_once('.') {
-        Some((joint, "vel")) if signal != Signal::Command => Some((joint, Signal::Velocity)),
-        Some((joint, "torque" | "effort")) if signal != Signal::Command => {
-            Some((joint, Signal::Effort))
-        }
-        _ => None,
-    };
+    let other = name.rsplit_once('.').and_then(|(joint, end)| {
+        let signal = match (end, signal.is_held()) {
+            ("vel" | "dq", false) => Signal::Velocity,
+            ("vel" | "dq", true) => Signal::VelocityCommand,
+            ("torque" | "effort" | "tau", false) => Signal::Effort,
+            ("torque" | "effort" | "tau", true) => Signal::EffortCommand,
+            ("kp", _) => Signal::Kp,
+            ("kd", _) => Signal::Kd,
+            _ => return None,
+        };
+        Some((joint, signal))
+    });
     let (name, signal) = other.unwrap_or((name, signal));
     Column::new(name, signal, requested)
 }

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::units::servo_family;
+
 use self::parquet::{Matrix, Table};
 use super::source::has_ending;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
@@ -67,12 +69,11 @@ impl Dataset {
         joints: &[NamedJoint],
         mapping: &Mapping,
     ) -> Result<()> {
-        units::check(
-            self.info["robot_type"].as_str().unwrap_or_default(),
-            raw,
-            joints,
-            mapping,
-        )
+        units::check(self.robot_type(), raw, joints, mapping)
+    }
+
+    pub fn robot_type(&self) -> &str {
+        self.info["robot_type"].as_str().unwrap_or_default()
     }
 
     /// The wanted episodes, or all, from one data file or from all.

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::JointKind;
 use crate::signal::extremes;
-use crate::telemetry::mapping::Mapping;
+use crate::telemetry::mapping::{Mapping, ServoFamily};
 use crate::telemetry::names::{folded, suggest_mapping, yaml_name};
 use crate::telemetry::normalize::joints::NamedJoint;
 use crate::telemetry::raw::{RawRecording, Signal};
@@ -23,6 +23,25 @@ const SERVO_ROBOTS: [&str; 8] = [
     "omx",
 ];
 
+/// Robots whose drivers give degrees.
+const DEGREE_ROBOTS: [&str; 3] = ["openarmfollower", "rebotb601", "yamfollower"];
+
+fn is_one_of(robots: &[&str], robot_type: &str) -> bool {
+    robots
+        .iter()
+        .any(|robot| folded(robot_type).contains(robot))
+}
+
+/// A calibration file does not say what servos it is of.
+pub fn servo_family(robot_type: &str, mapping: &Mapping) -> ServoFamily {
+    match mapping.servo_family {
+        Some(family) => family,
+        None if is_one_of(&["koch", "omx"], robot_type) => ServoFamily::Dynamixel,
+        None if is_one_of(&["hopejrhand"], robot_type) => ServoFamily::Scs,
+        None => ServoFamily::Sts,
+    }
+}
+
 fn is_gripper(known: &NamedJoint) -> bool {
     known.source_name.to_lowercase().contains("gripper")
 }
@@ -33,14 +52,19 @@ pub fn check(
     joints: &[NamedJoint],
     mapping: &Mapping,
 ) -> Result<()> {
-    let has_servos = SERVO_ROBOTS
-        .iter()
-        .any(|robot| folded(robot_type).contains(robot));
+    let has_servos = is_one_of(&SERVO_ROBOTS, robot_type);
     let undeclared = || joints.iter().filter(|known| !known.has_unit);
-    let cause = if has_servos && undeclared().next().is_some() {
+    let cause = if (has_servos || is_one_of(&DEGREE_ROBOTS, robot_type))
+        && undeclared().next().is_some()
+    {
         let names = name_list(undeclared().map(|known| &known.source_name));
+        let units = if has_servos {
+            "degrees or shares of travel"
+        } else {
+            "degrees"
+        };
         Some(format!(
-            "a robot of type `{robot_type}` records degrees or shares of travel, not radians, and no unit is given for {names}"
+            "a robot of type `{robot_type}` records {units}, not radians, and no unit is given for {names}"
         ))
     } else {
         undeclared().find_map(|known| out_of_range(raw, known))
