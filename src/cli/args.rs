@@ -99,6 +99,15 @@ pub struct RecordingArgs {
     /// Commands to motors are efforts, however much they look like positions
     #[arg(long)]
     effort_commands: bool,
+    /// Hold the base still, even if the recording has an IMU or a pose of it
+    #[arg(long)]
+    fixed_base: bool,
+    /// Where the base's accelerometer is, m, in its link's frame [default: the origin]
+    #[arg(long, value_name = "X,Y,Z", value_parser = vector, allow_hyphen_values = true)]
+    imu_position: Option<[f64; 3]>,
+    /// The link that ropes or a clamp held, if that was not the base that has the IMU
+    #[arg(long, value_name = "LINK", conflicts_with = "fixed_base")]
+    held_by: Option<String>,
     /// Replay with contact between the robot and the stage's surfaces [default: as the recipe says]
     #[arg(long, overrides_with = "no_contact")]
     contact: bool,
@@ -155,6 +164,9 @@ impl RecordingArgs {
             payloads: self.payloads.clone(),
             torque_semantics: self.torque_semantics,
             effort_commands: self.effort_commands,
+            fixed_base: self.fixed_base,
+            imu_position: self.imu_position,
+            held_by: self.held_by.clone(),
             contact: (self.contact || self.no_contact).then_some(self.contact),
         };
         spec.conditions = given.over(&spec.conditions);

@@ -7,7 +7,6 @@ use super::args::ReplayArgs;
 use super::console::{Answer, Format};
 use crate::diagnostic::{Result, rounded};
 use crate::identify::{Purpose, throughput};
-use crate::report::Simulation;
 use crate::run::Inputs;
 
 #[derive(Args)]
@@ -28,11 +27,7 @@ impl Bench {
         let spec = self.replay.spec();
         let inputs = Inputs::load_uncut(&spec, Purpose::Simulate)?;
         console.tell(&inputs.findings);
-        let simulation = Simulation::of(
-            &spec.stage,
-            &inputs.robot,
-            spec.stage_options.actuator_runtime,
-        );
+        let simulation = inputs.simulation(&spec.stage);
         let result = throughput(&inputs.robot, &inputs.training, self.candidates.into())?;
         console.show(self.format, &result, |result| {
             format!(

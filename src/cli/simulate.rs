@@ -10,7 +10,7 @@ use super::console::Answer;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::dynamics::contact;
 use crate::identify::Purpose;
-use crate::model::{Articulation, Recording};
+use crate::model::Recording;
 use crate::report::Simulation;
 use crate::run::{Inputs, RunSpec};
 use crate::telemetry::{Noise, write_joined_csv};
@@ -61,9 +61,7 @@ impl Simulate {
         Ok(Answer::Yes)
     }
 
-    fn announce(&self, robot: &Articulation, console: &Console) {
-        let runtime = self.stage_options.options().actuator_runtime;
-        let simulation = Simulation::of(&self.stage, robot, runtime);
+    fn announce(simulation: &Simulation, console: &Console) {
         console.tell([&Diagnostic::note(Code::Simulation, simulation.to_string())]);
     }
 
@@ -72,7 +70,11 @@ impl Simulate {
         let scene = Scene::load(&self.stage, &self.stage_options.options(), Overrides::new())?;
         scene.check()?;
         console.tell(&scene.findings);
-        self.announce(&scene.movers[0].robot, console);
+        let runtime = self.stage_options.options().actuator_runtime;
+        Self::announce(
+            &Simulation::of(&self.stage, &scene.movers[0].robot, runtime),
+            console,
+        );
         contact::record(&scene.movers, seconds).map_err(|error| error.in_file(&self.stage))
     }
 
@@ -84,7 +86,7 @@ impl Simulate {
         self.recording.apply(&mut spec);
         let inputs = Inputs::load_uncut(&spec, Purpose::Simulate)?;
         console.tell(&inputs.findings);
-        self.announce(&inputs.robot, console);
+        Self::announce(&inputs.simulation(&self.stage), console);
         let experiments = inputs.training.iter();
         experiments
             .map(|experiment| experiment.replay(&inputs.robot))

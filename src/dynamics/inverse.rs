@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
+use super::base::BaseInstant;
 use super::coefficients::{Coefficients, Row, pack, rows};
 use super::control::Gains;
 use super::math::{InstructionSet, LaneJob, Real, differentiate, map_columns};
@@ -39,8 +40,12 @@ pub struct Motion {
     pub acceleration: Vec<f64>,
     /// The share of Coulomb friction that acts, from −1 to 1. Only actuator efforts need it.
     pub direction: Vec<f64>,
-    /// Usually empty. With position commands, the output is what the gains leave unexplained.
+    /// Usually empty. With position targets, the output is what the actuators' gains leave unexplained.
     pub command: Vec<f64>,
+    /// The velocity targets that go with those.
+    pub velocity_command: Vec<f64>,
+    /// A [`BaseInstant`]'s numbers for each sample. Empty for a base that stands still.
+    pub base: Vec<f64>,
 }
 
 impl Motion {
@@ -50,8 +55,7 @@ impl Motion {
             acceleration: map_columns(&velocity, size, |column| differentiate(time, column)),
             position,
             velocity,
-            direction: Vec::new(),
-            command: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -118,6 +122,10 @@ impl<R: Real> Inverter<R> {
             }
         }
         let ([position, velocity, acceleration], rows) = (&self.state, &self.rows[..]);
+        if !motion.base.is_empty() {
+            let base = BaseInstant::of_numbers(&motion.base[sample * BaseInstant::WIDTH..]);
+            self.bodies.follow_base(rows, &base);
+        }
         self.bodies.place(mechanism, rows, position);
         (self.bodies).inverse_dynamics(mechanism, rows, velocity, acceleration);
         let effort = &mut self.bodies.efforts[..size];
@@ -140,7 +148,9 @@ impl<R: Real> Inverter<R> {
             if let Some(actuator) = &node.joint.actuator {
                 let gains = Gains::of_joint(actuator, &rows[index]);
                 let error = R::splat(token, command) - position[index];
-                effort[index] = -gains.add_feedback(-effort[index], error, velocity[index]);
+                let target = R::splat(token, motion.velocity_command[sample * size + index]);
+                let excess = velocity[index] - target;
+                effort[index] = -gains.add_feedback(-effort[index], error, excess);
             }
         }
     }

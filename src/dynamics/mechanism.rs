@@ -104,12 +104,16 @@ impl Seats {
     fn new(robot: &Articulation, held: &[Option<f64>], base_moves: bool) -> Self {
         let mut joints = vec![None; robot.joints.len()];
         let mut links: Vec<Seat> = Vec::new();
+        // Whatever else is tied to the world is tied to the base's mounting.
+        let first = robot.links.first().filter(|_| base_moves);
+        let world = first.map(|base| base.child_frame * base.parent_frame.inverse());
+        let world = (None, world.unwrap_or_default());
         for link in &robot.links {
             if base_moves && links.is_empty() {
                 links.push(Seat::default());
                 continue;
             }
-            let (mut on, mut pose) = link.parent.map_or(Seat::default(), |parent| links[parent]);
+            let (mut on, mut pose) = link.parent.map_or(world, |parent| links[parent]);
             pose *= link.parent_frame;
             for index in link.joints.clone() {
                 let joint = &robot.joints[index];
@@ -162,7 +166,17 @@ fn aim_z(axis: &Vector3<f64>) -> (f64, f64) {
 impl Mechanism {
     /// The independent parts of a robot whose joints are `held` at a position or, for `None`, free.
     pub fn limbs(robot: &Articulation, held: &[Option<f64>], firmware: Firmware) -> Vec<Self> {
-        let seats = Seats::new(robot, held, false);
+        Self::limbs_on(robot, held, firmware, false)
+    }
+
+    /// The same on a base that may move. Its motion is given, so it couples no limbs.
+    pub(super) fn limbs_on(
+        robot: &Articulation,
+        held: &[Option<f64>],
+        firmware: Firmware,
+        base_moves: bool,
+    ) -> Vec<Self> {
+        let seats = Seats::new(robot, held, base_moves);
         let moving: Vec<usize> = (0..held.len()).filter(|&j| held[j].is_none()).collect();
         let branches = moving
             .iter()

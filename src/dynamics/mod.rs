@@ -8,7 +8,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `math/` | Number types, spatial vectors, sparse matrices |
-//! | `mechanism`, `softness`, `state`, `output` | The robot's structure; what goes into a step and comes out |
+//! | `mechanism`, `softness`, `state`, `base`, `output` | The robot's structure; what goes into a step and comes out |
 //! | `coefficients` | The numbers in which candidates differ |
 //! | `rigid/`, `constraint/` | Newton–Euler, composite bodies and Jacobians; constraint rows and their solvers |
 //! | `control/` | Commands, control laws, clamps and tendons |
@@ -19,6 +19,7 @@
 //! | `adjoint`, `replay` | Gradients; one robot through a whole recording |
 
 mod adjoint;
+mod base;
 mod coefficients;
 mod constraint;
 pub mod contact;
@@ -42,13 +43,16 @@ mod tests;
 mod window;
 
 pub use adjoint::{GRADIENT_LANES, Slope};
+pub use base::{BaseInstant, BaseMotion};
 pub use coefficients::Coefficients;
-pub use control::feedback_effort;
+pub use control::{GainSource, feedback_effort};
 pub use inverse::{Motion, mass_matrix};
 pub use math::{InstructionSet, differentiate, map_columns};
 pub use mechanism::{Firmware, Mechanism, connected};
 pub use output::{Block, Efforts};
-pub use replay::replay;
+pub use replay::replay_schedules;
 pub use schedule::{Schedule, held_positions};
+#[cfg(test)]
+pub use specimens::replay;
 pub use state::DIVERGED_SPEED;
 pub use window::Window;

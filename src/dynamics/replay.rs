@@ -3,30 +3,26 @@
 use rayon::prelude::*;
 
 use super::coefficients::Coefficients;
-use super::mechanism::Firmware;
 use super::output::Efforts;
 use super::schedule::Schedule;
 use super::window::Window;
-use crate::diagnostic::Result;
-use crate::model::{Articulation, Channels, Recording};
+use crate::model::{Articulation, Channels};
 
-/// Replays the recording's commands from its first state. Gives the motion of each joint that
-/// moved, in the robot's order and at the recording's times, or `None` if the replay diverged.
-pub fn replay(
+/// Replays the schedules of a robot's limbs from their first state. Gives the motion of each joint
+/// that moved, in the robot's order and at the recording's times, or `None` if the replay diverged.
+pub fn replay_schedules(
     robot: &Articulation,
-    recording: &Recording,
-    firmware: Firmware,
+    schedules: &[Schedule],
     efforts: Efforts,
-) -> Result<Option<Vec<Channels>>> {
-    let schedules = Schedule::all(robot, recording, firmware)?;
+) -> Option<Vec<Channels>> {
     let limbs: Option<Vec<_>> = (schedules.par_iter())
         .map(|schedule| replay_limb(robot, schedule, efforts))
         .collect();
-    Ok(limbs.map(|limbs| {
+    limbs.map(|limbs| {
         let mut joints: Vec<(usize, Channels)> = limbs.into_iter().flatten().collect();
         joints.sort_by_key(|(joint, _)| *joint);
         joints.into_iter().map(|(_, channels)| channels).collect()
-    }))
+    })
 }
 
 fn replay_limb(
@@ -51,7 +47,6 @@ fn replay_limb(
             position: signals.next().unwrap_or_default(),
             velocity: signals.next(),
             effort: signals.next(),
-            command: None,
             ..Channels::default()
         };
         (joint, channels)

@@ -1,14 +1,17 @@
 //! A recording laid over a mechanism's grid of steps.
 
+use std::sync::Arc;
+
+use super::base::BaseMotion;
 use super::coefficients::{Coefficients, rows};
-use super::control::Commands;
+use super::control::{Commands, Terms};
 use super::inverse::Motion;
 use super::math::{Real, differentiate};
 use super::mechanism::{Firmware, Mechanism};
 use super::output::Efforts;
 use super::state::State;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
-use crate::model::{Articulation, Feedforward, Recording};
+use crate::model::{Actuator, Articulation, Feedforward, Recording};
 
 /// Steps in one replay: over a day at 1 kHz.
 const MOST_STEPS: f64 = 1e8;
@@ -92,6 +95,10 @@ pub struct Schedule {
     /// As recorded, or else differenced from positions.
     pub velocity: Vec<f64>,
     pub command: Vec<f64>,
+    /// What each node was sent beside its `command`. Empty if none was sent anything.
+    pub terms: Vec<Terms>,
+    /// The measured motion that the base follows.
+    pub base: Option<Arc<BaseMotion>>,
     /// Empty unless firmware adds the effort that the commanded motion takes.
     feedforward: Vec<f64>,
     /// Each sample's time, in steps from the first.
@@ -107,10 +114,24 @@ impl Schedule {
         recording: &Recording,
         firmware: Firmware,
     ) -> Result<Vec<Self>> {
+        Self::all_on(robot, recording, firmware, None)
+    }
+
+    /// The same on a base that may follow a measured motion.
+    pub fn all_on(
+        robot: &Articulation,
+        recording: &Recording,
+        firmware: Firmware,
+        base: Option<&Arc<BaseMotion>>,
+    ) -> Result<Vec<Self>> {
         check_length(robot, recording)?;
         let sources = sources(robot, recording);
-        let limbs = Mechanism::limbs(robot, &held_positions(robot, recording), firmware);
-        let schedule = |mechanism| Self::new(mechanism, firmware.model, recording, &sources);
+        let held = held_positions(robot, recording);
+        let limbs = Mechanism::limbs_on(robot, &held, firmware, base.is_some());
+        let schedule = |mechanism| Self {
+            base: base.cloned(),
+            ..Self::new(mechanism, firmware.model, recording, &sources)
+        };
         Ok(limbs.into_iter().map(schedule).collect())
     }
 
@@ -127,15 +148,15 @@ impl Schedule {
     }
 
     fn new(
-        mechanism: Mechanism,
+        mut mechanism: Mechanism,
         nominal: &Articulation,
         recording: &Recording,
         sources: &[Option<Source>],
     ) -> Self {
         let (size, time) = (mechanism.size(), &recording.time);
         let mut tables = [(); 3].map(|()| vec![0.0; size * time.len()]);
-        let mut channels = Vec::new();
-        for (index, node) in mechanism.nodes.iter().enumerate() {
+        let (mut channels, mut terms) = (Vec::new(), Vec::new());
+        for (index, node) in mechanism.nodes.iter_mut().enumerate() {
             let Some(source) = sources[node.index] else {
                 unreachable!("a joint without a source is held");
             };
@@ -144,8 +165,19 @@ impl Schedule {
             channels.push(own.then_some(source.channel));
             let velocity = (channel.velocity.clone())
                 .unwrap_or_else(|| differentiate(time, &channel.position));
+            if let Some(actuator) = &mut node.joint.actuator {
+                // Recorded gains are efforts, whatever the type of the drive.
+                actuator.per_inertia &= !(own && channel.has_gains());
+            }
             let actuator = node.joint.actuator.as_ref();
-            let takes_efforts = actuator.is_some_and(|a| a.command_gain() != 0.0);
+            terms.push(if own {
+                Terms::recorded(channel, actuator, mechanism.stepping.engine)
+            } else {
+                Terms::mimicked(channel, actuator, source.ratio)
+            });
+            let motor_gain = actuator.map_or(0.0, Actuator::command_gain);
+            let takes_efforts = motor_gain != 0.0;
+            let motor_efforts = (channel.effort_command.as_ref()).filter(|_| own && takes_efforts);
             for sample in 0..time.len() {
                 let position = source.offset + source.ratio * channel.position[sample];
                 let command = match &channel.command {
@@ -155,12 +187,18 @@ impl Schedule {
                     _ if takes_efforts => 0.0,
                     _ => position,
                 };
+                let command =
+                    motor_efforts.map_or(command, |own| command + own[sample] / motor_gain);
                 let command = actuator.map_or(command, |a| a.command_range.clamp(command));
                 let values = [position, source.ratio * velocity[sample], command];
                 for (table, value) in tables.iter_mut().zip(values) {
                     table[sample * size + index] = value;
                 }
             }
+        }
+
+        if terms.iter().all(|own| *own == Terms::default()) {
+            terms.clear();
         }
 
         let instants: Vec<f64> = (time.iter())
@@ -191,6 +229,8 @@ impl Schedule {
             position,
             velocity,
             command,
+            terms,
+            base: None,
             feedforward,
             instants,
             in_force,
@@ -201,12 +241,27 @@ impl Schedule {
         self.instants.len()
     }
 
+    /// What a node's controller asks for at the recorded state of a sample, before any delay or
+    /// clamp, N·m or N. `own` has the stiffness and the damping of its actuator.
+    pub fn demand(&self, sample: usize, node: usize, own: (f64, f64)) -> f64 {
+        let (cell, plain) = (sample * self.mechanism.size() + node, Terms::default());
+        let terms = self.terms.get(node).unwrap_or(&plain);
+        let at = |series: &Option<Vec<f64>>| series.as_ref().map_or(0.0, |own| own[sample]);
+        let actuator = self.mechanism.nodes[node].joint.actuator.as_ref();
+        terms.stiffness.at(sample).unwrap_or(own.0) * (self.command[cell] - self.position[cell])
+            + terms.damping.at(sample).unwrap_or(own.1)
+                * (at(&terms.velocity) - self.velocity[cell])
+            + actuator.map_or(0.0, Actuator::command_gain) * self.command[cell]
+            + at(&terms.effort)
+    }
+
     #[inline(always)]
     pub(super) fn commands(&self) -> Commands<'_> {
         Commands {
             nodes: self.mechanism.size(),
             targets: &self.command,
             feedforward: &self.feedforward,
+            terms: &self.terms,
             in_force: &self.in_force,
         }
     }

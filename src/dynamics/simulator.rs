@@ -41,7 +41,7 @@ impl<'a, R: Real> Simulator<'a, R> {
         Self {
             schedule,
             efforts,
-            actuation: Actuation::new(token, mechanism, &rows),
+            actuation: Actuation::new(token, mechanism, &rows, schedule.commands()),
             engine: Step::new(token, mechanism, &rows, &mut bodies),
             rows,
             bodies,
@@ -75,6 +75,11 @@ impl<'a, R: Real> Simulator<'a, R> {
         }
 
         for substep in 0..mechanism.stepping.substeps {
+            if let Some(base) = &schedule.base {
+                let (step, length) = (mechanism.stepping.timestep, mechanism.substep());
+                let seconds = self.step as f64 * step + f64::from(substep) * length;
+                bodies.follow_base(rows, &base.during(seconds, length));
+            }
             bodies.update(mechanism, rows, &state.position, &state.velocity);
             let actuation = &mut self.actuation;
             if substep == 0 {
@@ -88,7 +93,7 @@ impl<'a, R: Real> Simulator<'a, R> {
             }
             (self.engine).advance(mechanism, rows, bodies, actuation, state);
             if substep == 0 && observed && self.efforts == Efforts::Actuator {
-                effort.copy_from_slice(&actuation.effort);
+                actuation.write_efforts(effort);
             }
         }
         self.step += 1;

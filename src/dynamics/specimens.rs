@@ -4,7 +4,11 @@ use nalgebra::{Isometry3, Matrix3, Unit, Vector3};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Efforts, Firmware, replay};
+use super::mechanism::Firmware;
+use super::output::Efforts;
+use super::replay::replay_schedules;
+use super::schedule::Schedule;
+use crate::diagnostic::Result;
 use crate::model::{
     Actuator, Articulation, BaseState, Channels, Collider, ControlLaw, Engine, Grip, Inertia,
     Joint, JointKind, Link, Mover, Owner, PhysxSolver, Recording, Shape, Stepping,
@@ -167,16 +171,28 @@ pub fn multisine(robot: &Articulation, seconds: f64, phase: f64) -> Recording {
     })
 }
 
+/// [`replay_schedules`] of a recording on a fixed base.
+pub fn replay(
+    robot: &Articulation,
+    recording: &Recording,
+    firmware: Firmware,
+    efforts: Efforts,
+) -> Result<Option<Vec<Channels>>> {
+    let schedules = Schedule::all(robot, recording, firmware)?;
+    Ok(replay_schedules(robot, &schedules, efforts))
+}
+
 /// What `robot` does under the commands of `recording`.
 pub fn recorded(robot: &Articulation, recording: &Recording) -> Recording {
     let firmware = Firmware::plain(robot);
     let motion = replay(robot, recording, firmware, Efforts::Actuator).unwrap();
-    let mut joints = motion.expect("the specimen is stable");
-    for joint in &mut joints {
-        joint.command = recording.joint(&joint.name).and_then(|c| c.command.clone());
-    }
+    let joints = motion.expect("the specimen is stable").into_iter();
+    let commanded = |joint: Channels| match recording.joint(&joint.name) {
+        Some(own) => joint.commanded_as(own),
+        None => joint,
+    };
     Recording {
-        joints,
+        joints: joints.map(commanded).collect(),
         ..recording.clone()
     }
 }

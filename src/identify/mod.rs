@@ -15,7 +15,7 @@ mod tests;
 mod uncertainty;
 mod validation;
 
-pub use experiment::{Conditions, Experiment, Payload, Purpose, divergence};
+pub use experiment::{Conditions, Experiment, Payload, Purpose, divergence, unlike_recorded_gains};
 pub use least_squares::{
     Checkpoint, Fold, NoiseModel, Problem, SearchStates, WeightedChannel, Weights,
 };

@@ -385,6 +385,15 @@ pub const RULES: &[Rule] = &[
         fix: "Select the variant in the asset, or pass `--variant SET=NAME`.",
     },
     Rule {
+        code: Code::ZeroEffortLimit,
+        level: Level::Warning,
+        summary: "A joint's drive may exert no effort.",
+        why: "Converters write `maxForce = 0` where their source states no limit. The joint is \
+              then limp, whatever gains the asset or a training configuration gives it.",
+        fix: "Author the motor's limit, or remove the attribute. `fit` removes it in its layer \
+              where gains are declared or recorded.",
+    },
+    Rule {
         code: Code::ZeroGains,
         level: Level::Note,
         summary: "A joint's drive has neither stiffness nor damping.",

@@ -6,6 +6,7 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::Bounds;
 use super::control_law::{ControlLaw, Integral, Pd};
+use super::engine::Engine;
 use super::network::Network;
 
 /// Where an actuator's gains live.
@@ -92,6 +93,17 @@ impl Actuator {
     /// Whether a position command makes it move the joint.
     pub fn follows_position(&self) -> bool {
         self.law.follows_position()
+    }
+
+    /// Whether a velocity command does.
+    pub fn follows_velocity(&self) -> bool {
+        self.law.as_pid().is_some_and(|(pd, _)| pd.damping > 0.0)
+    }
+
+    /// Whether its clamps act on a commanded effort too. Newton and PhysX apply that to a joint
+    /// with a drive as a force of its own, beside the drive's.
+    pub fn clamps_feedforward(&self, engine: Engine) -> bool {
+        self.explicit || self.owner == Owner::MjcMotor || engine == Engine::Mujoco
     }
 
     /// Effort per rad or m. This and the next three are terms of [`ControlLaw::linearisation`].

@@ -22,6 +22,11 @@ impl Bounds {
         self.low.is_finite() || self.high.is_finite()
     }
 
+    /// It leaves no room, as an effort limit of zero does.
+    pub fn is_empty(self) -> bool {
+        self.low >= self.high
+    }
+
     pub fn clamp(self, value: f64) -> f64 {
         value.max(self.low).min(self.high)
     }

@@ -3,6 +3,7 @@
 mod actuator;
 mod articulation;
 mod bounds;
+mod command;
 mod contact;
 mod control_law;
 mod engine;

@@ -116,6 +116,9 @@ pub struct Simulation {
     pub actuator_runtime: ActuatorRuntime,
     /// The asset's base floats, and was held fixed.
     pub floating_base_held: bool,
+    /// The base followed its measured motion, in the recordings whose conditions say so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub moving_base: bool,
     /// Bodies touch the static surfaces of the stage.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub contact: bool,
@@ -131,6 +134,7 @@ impl Simulation {
             substeps: robot.stepping.substeps,
             actuator_runtime,
             floating_base_held: robot.floating_base && !robot.contact.frees_base,
+            moving_base: false,
             contact: robot.contact.enabled,
         }
     }
@@ -148,10 +152,11 @@ impl fmt::Display for Simulation {
         if self.substeps > 1 {
             write!(f, " in {} substeps", self.substeps)?;
         }
-        f.write_str(if self.floating_base_held {
-            ", floating base held fixed"
-        } else {
-            ""
+        f.write_str(match (self.moving_base, self.floating_base_held) {
+            (true, true) => ", base moved where that was measured, and else held fixed",
+            (true, false) => ", base moved as measured",
+            (false, true) => ", floating base held fixed",
+            (false, false) => "",
         })?;
         f.write_str(if self.contact { ", with contact" } else { "" })
     }
@@ -176,6 +181,12 @@ pub struct ConditionsRecord {
     pub gains: BTreeMap<String, (f64, f64)>,
     /// Link and kg.
     pub payloads: Vec<(String, f64)>,
+    /// The joints whose gains the recording has, row by row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recorded_gains: Vec<String>,
+    /// The signals whose motion the base followed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub base_motion: Vec<String>,
 }
 
 impl ConditionsRecord {
@@ -189,6 +200,12 @@ impl ConditionsRecord {
                 .collect(),
             payloads: (experiment.payloads.iter())
                 .map(|(link, payload)| (robot.links[*link].name.clone(), payload.mass))
+                .collect(),
+            recorded_gains: experiment.recorded_gains().cloned().collect(),
+            base_motion: experiment
+                .base
+                .iter()
+                .flat_map(|own| own.sources())
                 .collect(),
         }
     }

@@ -5,7 +5,7 @@ use super::spec::RunSpec;
 use crate::diagnostic::{Code, Progress, Result, Severity};
 use crate::identify::{Study, Verdict};
 use crate::model::ParameterType;
-use crate::report::{CHECK_VERSION, CheckReport, Prospect, Simulation};
+use crate::report::{CHECK_VERSION, CheckReport, Prospect};
 
 pub fn check(spec: &RunSpec, progress: &Progress) -> Result<CheckReport> {
     let inputs = Inputs::load(spec)?;
@@ -28,6 +28,7 @@ pub fn check(spec: &RunSpec, progress: &Progress) -> Result<CheckReport> {
         }
         Err(error) => return Err(error),
     };
+    let simulation = inputs.simulation(&spec.stage);
     let findings = [inputs.findings, found].concat();
     let mut parameters: Vec<Prospect> = estimates.into_iter().map(|(_, own)| own.into()).collect();
     // Who names both dampings asks how well the data tells them apart, not which one a fit moves.
@@ -45,11 +46,7 @@ pub fn check(spec: &RunSpec, progress: &Progress) -> Result<CheckReport> {
             .all(|finding| finding.severity != Severity::Error)
             && (parameters.iter())
                 .all(|own| !matches!(own.verdict, Verdict::NotIdentifiable | Verdict::Unknown)),
-        simulation: Simulation::of(
-            &spec.stage,
-            &inputs.robot,
-            spec.stage_options.actuator_runtime,
-        ),
+        simulation,
         model,
         parameters,
         presolve: searches.into_iter().map(|own| own.presolve).collect(),

@@ -8,10 +8,10 @@ use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list,
 use crate::hashes;
 use crate::identify::{
     Conditions, Estimate, Experiment, Fit, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights,
-    has_sharp_motion,
+    has_sharp_motion, unlike_recorded_gains,
 };
-use crate::model::{Articulation, Domain, ParameterType, Recording};
-use crate::report::SourceRecord;
+use crate::model::{ActuatorRuntime, Articulation, Domain, ParameterType, Recording};
+use crate::report::{Simulation, SourceRecord};
 use crate::telemetry::{
     self, Chunking, Clock, LoadOptions, Role, Segment, Telemetry, hold_out_end,
 };
@@ -34,6 +34,7 @@ pub struct Inputs {
     pub chooses_terms: bool,
     pub weights: Weights,
     contact: ContactUse,
+    runtime: ActuatorRuntime,
     pub sources: Vec<SourceRecord>,
     /// Every file that telemetry was read from, mappings and manifests included.
     pub telemetry_files: Vec<PathBuf>,
@@ -151,6 +152,7 @@ impl Inputs {
             } else {
                 recipe.contact
             },
+            runtime: spec.stage_options.actuator_runtime,
             robot: asset.simulable()?.clone(),
             findings: [&spec.findings[..], &asset.findings].concat(),
             asset,
@@ -194,6 +196,19 @@ impl Inputs {
         let mut found = Vec::new();
         let mut experiment =
             Experiment::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
+        // A drive that the recording has given to a joint runs as the asset's own do.
+        for actuator in self
+            .robot
+            .joints
+            .iter_mut()
+            .flat_map(|own| &mut own.actuator)
+        {
+            actuator.explicit |= self.runtime == ActuatorRuntime::NewtonExplicit;
+        }
+        found.extend(unlike_recorded_gains(
+            &self.asset.robot,
+            &experiment.recording,
+        ));
         let by_recipe = match self.contact {
             ContactUse::WhereRecorded => experiment.recording.has_forces(),
             other => other == ContactUse::Always,
@@ -209,8 +224,15 @@ impl Inputs {
             .file(&experiment.recording.source)
             .remedy("record the joints too; for a body that moves freely, pass --contact")
             .fail();
-        } else if conditions.contact.is_none() {
-            found.extend(experiment.ignored_forces());
+        } else {
+            if conditions.contact.is_none() {
+                found.extend(experiment.ignored_forces());
+            }
+            experiment.follow_base(&self.robot, conditions, &mut found)?;
+        }
+        found.extend(experiment.unused_body_signals(&self.robot, conditions, purpose));
+        if experiment.base.is_some() {
+            self.findings.retain(|finding| finding.message != BASE_HELD);
         }
         if experiment
             .contact
@@ -270,6 +292,15 @@ impl Inputs {
             .iter()
             .find(|finding| finding.severity == Severity::Error);
         fault.map_or(Ok(()), |fault| fault.clone().fail())
+    }
+
+    /// How these recordings are replayed on a stage.
+    pub fn simulation(&self, stage: &Path) -> Simulation {
+        let mut simulation = Simulation::of(stage, &self.robot, self.runtime);
+        let mut all = self.training.iter().chain(&self.holdout);
+        simulation.moving_base = all.clone().any(|own| own.base.is_some());
+        simulation.floating_base_held &= all.any(|own| own.base.is_none());
+        simulation
     }
 
     /// The experiments that the verdict comes from.

@@ -8,7 +8,7 @@ use crate::identify::{
     divergence,
 };
 use crate::model::{Articulation, Parameter, ParameterType};
-use crate::report::{ConditionsRecord, DisturbanceRecord, REPORT_VERSION, Report, Simulation};
+use crate::report::{ConditionsRecord, DisturbanceRecord, REPORT_VERSION, Report};
 
 /// The share by which a value may change in being stored in 32 bits, in the stage's units.
 const STORAGE_ERROR: f64 = 1e-5;
@@ -116,11 +116,7 @@ pub fn judge(
         accepted: objections.is_empty(),
         objections,
         next_steps: Vec::new(),
-        simulation: Simulation::of(
-            &spec.stage,
-            &inputs.robot,
-            spec.stage_options.actuator_runtime,
-        ),
+        simulation: inputs.simulation(&spec.stage),
         recipe: spec
             .select
             .is_empty()

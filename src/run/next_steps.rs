@@ -123,7 +123,8 @@ fn declare_setup(inputs: &Inputs, fit: &Fit, files: &RunFiles) -> Option<NextSte
         options.extend(["--payload".to_owned(), format!("{name}={values}")]);
     }
     let [about_x, about_y] = robot.setup.tilt;
-    if robot.setup.tilt != [0.0; 2] {
+    // On a base that follows its sensors, a tilt is their error, which cannot be declared.
+    if robot.setup.tilt != [0.0; 2] && inputs.training[0].base.is_none() {
         let gravity = inputs.training[0].situate(robot.clone()).gravity;
         let in_base = robot.base_rotation().inverse() * gravity;
         found.push(format!(

@@ -1,8 +1,9 @@
 //! Zero-phase low-pass filtering, for signals that are about to be differentiated.
 
-use std::f64::consts::PI;
+use std::f64::consts::{PI, SQRT_2};
 
-use super::statistics::rms;
+use super::noise::white_noise_variance;
+use super::statistics::{mean, rms};
 
 /// Cut-offs to choose from, Hz.
 const CUTOFFS: [f64; 5] = [10.0, 20.0, 30.0, 50.0, 100.0];
@@ -60,6 +61,47 @@ pub fn choose_cutoff(positions: &[Vec<f64>], rate: f64) -> f64 {
         .into_iter()
         .find(|&cutoff| removed(cutoff) <= tolerated);
     chosen.unwrap_or(highest).min(highest)
+}
+
+/// Series of one sensor, filtered at the cut-off that leaves the least error: where their motion
+/// sinks below their white noise. That is also the best one for their derivatives. `highest` is a
+/// share of the sample rate; from [`HIGHEST_CUTOFF`] on, series without noise stay as they are.
+pub fn denoised(series: &[Vec<f64>], highest: f64) -> Vec<Vec<f64>> {
+    let noise = mean(series.iter().map(|own| white_noise_variance(own)));
+    // Stein's estimate of the error, but for a constant: what a filter removes, and twice the noise
+    // that it lets through.
+    let mut best = (highest >= HIGHEST_CUTOFF).then(|| (2.0 * noise, series.to_vec()));
+    let mut cutoff = highest.min(HIGHEST_CUTOFF);
+    loop {
+        let smooth: Vec<Vec<f64>> = series.iter().map(|own| low_pass(own, cutoff)).collect();
+        let pairs = smooth.iter().flatten().zip(series.iter().flatten());
+        let removed = mean(pairs.map(|(smooth, raw)| (smooth - raw).powi(2)));
+        let risk = removed + 2.0 * noise * (2.0 * cutoff);
+        let (least, kept) = match best {
+            Some(earlier) if earlier.0 <= risk => earlier,
+            _ => (risk, smooth),
+        };
+        // A lower cut-off only removes more, and needs some periods of itself to work on.
+        cutoff /= SQRT_2;
+        if removed >= least || cutoff * (series[0].len() as f64) < 3.0 {
+            return kept;
+        }
+        best = Some((least, kept));
+    }
+}
+
+/// Of values that are `interval` apart, by central differences of the fourth order where they fit.
+pub fn derivative(values: &[f64], interval: f64) -> Vec<f64> {
+    let last = values.len() - 1;
+    let slope = |at: usize, reach: usize| {
+        let (before, after) = (at.saturating_sub(reach), (at + reach).min(last));
+        (values[after] - values[before]) / ((after - before) as f64 * interval)
+    };
+    let own = |at: usize| match at >= 2 && at + 2 <= last {
+        true => (4.0 * slope(at, 1) - slope(at, 2)) / 3.0,
+        false => slope(at, 1),
+    };
+    (0..=last).map(own).collect()
 }
 
 /// Values at `time`, interpolated linearly at `count` times that start at the first and are
@@ -124,6 +166,24 @@ mod tests {
             choose_cutoff(&[wave.collect()], 1000.0)
         };
         assert_eq!([cutoff(1.0), cutoff(12.0)], [10.0, 30.0]);
+    }
+
+    #[test]
+    fn a_noisy_swing_can_be_differentiated_twice() {
+        use rand::RngExt;
+
+        let mut random = crate::signal::random_stream(0, 0, 0);
+        let swing = |k: usize| 0.1 * (6.0 * 0.002 * k as f64).sin();
+        let noisy = (0..5000).map(|k| swing(k) + random.random_range(-5e-4..5e-4));
+        let error = |series: &[f64]| {
+            let found = derivative(&derivative(series, 0.002), 0.002);
+            rms((250..4750).map(|k| found[k] + 36.0 * swing(k)))
+        };
+        let noisy: Vec<f64> = noisy.collect();
+        assert!(error(&noisy) > 10.0);
+        assert!(error(&denoised(&[noisy], 1.0)[0]) < 0.02);
+        let exact = [(0..5000).map(swing).collect()];
+        assert!(error(&denoised(&exact, 1.0)[0]) < 1e-6);
     }
 
     #[test]

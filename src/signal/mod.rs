@@ -7,7 +7,9 @@ mod regression;
 mod spectrum;
 mod statistics;
 
-pub use filter::{HIGHEST_CUTOFF, choose_cutoff, delayed, low_pass, resample};
+pub use filter::{
+    HIGHEST_CUTOFF, choose_cutoff, delayed, denoised, derivative, low_pass, resample,
+};
 pub use lag::lag;
 pub use noise::white_noise_variance;
 pub use regression::Regression;

@@ -63,6 +63,8 @@ fn actuator_limits(actuator: &Actuator) -> Vec<Limit> {
         limit("motor's largest effort", of_motor, most),
         limit("effort by position", None, Bounds::symmetric(by_position)),
     ];
+    // A cap of zero stands for one that the asset's source did not state.
+    limits.retain(|own| own.parameter != max_effort || !own.range.is_empty());
     // A motor's commands are efforts, and count towards its effort limit.
     if actuator.owner != Owner::MjcMotor {
         limits.push(limit(COMMAND_RANGE, None, actuator.command_range));

@@ -5,6 +5,7 @@
 mod apply;
 mod auto;
 mod batch;
+mod commands;
 mod contact;
 mod convert;
 mod diff;

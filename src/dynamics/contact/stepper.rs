@@ -76,7 +76,7 @@ impl<'a> Stepper<'a> {
         speeds.extend(&joints.velocity);
         Self {
             schedule,
-            actuation: Actuation::new((), mechanism, &rows),
+            actuation: Actuation::new((), mechanism, &rows, schedule.commands()),
             pairs: Pairs::new(robot, &tree, &inverse_mass, mechanism.substep()),
             engine: MujocoStep::new((), mechanism, &rows, &tree.sparsity, &inverse_mass),
             solver: NewtonSolver::new(&tree.sparsity),
@@ -166,7 +166,8 @@ impl<'a> Stepper<'a> {
         }
         reading.positions.clone_from(&self.joints.position);
         reading.velocities.clone_from(&self.joints.velocity);
-        reading.efforts.clone_from(&self.actuation.effort);
+        reading.efforts.resize(self.rows.len(), 0.0);
+        self.actuation.write_efforts(&mut reading.efforts);
         reading.poses.clone_from(&self.tree.poses);
         reading.forces.clear();
         reading.forces.resize(reading.poses.len(), Vector3::zeros());

@@ -1,7 +1,7 @@
 //! The efforts of all actuators, springs and tendons of a mechanism.
 
 use super::clamp::{clamped, saturated};
-use super::command::{Command, Commands, shared_delay};
+use super::command::{Command, Commands, Delay};
 use super::law::{Gains, Memory, explicit_demand};
 use crate::dynamics::coefficients::Row;
 use crate::dynamics::math::Real;
@@ -15,13 +15,19 @@ use crate::model::network::NetworkState;
 pub struct Actuation<R> {
     /// Each node's command as it arrives in this step.
     pub commands: Vec<Command<R>>,
+    /// Each node's gains in this step.
+    pub gains: Vec<Gains<R>>,
     /// What each joint's own actuator applies.
     pub effort: Vec<R>,
     /// The drive damping that the integrator takes implicitly.
     pub implicit_damping: Vec<R>,
     /// The same for each tendon, with its passive damping.
     pub tendon_damping: Vec<R>,
-    shared_delays: Vec<Option<usize>>,
+    /// The commanded effort on each joint that no actuator stands before. Empty without any.
+    joint_forces: Vec<R>,
+    /// For each node, whether the recording has its stiffness off in this step.
+    ignores_position: Vec<bool>,
+    delays: Vec<Delay<R>>,
     /// For each node, what its network remembers in each lane. Empty without a network.
     network_states: Vec<Vec<NetworkState>>,
     /// The nodes that have a passive spring in some lane.
@@ -31,17 +37,29 @@ pub struct Actuation<R> {
 }
 
 impl<R: Real> Actuation<R> {
-    pub fn new(token: R::Token, mechanism: &Mechanism, rows: &[Row<R>]) -> Self {
+    pub fn new(token: R::Token, mechanism: &Mechanism, rows: &[Row<R>], sent: Commands) -> Self {
         let (size, zero) = (rows.len(), R::splat(token, 0.0));
         let network_states = mechanism.nodes.iter().map(|node| {
             let network = node.joint.actuator.as_ref()?.network()?;
             Some(vec![network.new_state(); R::LANES])
         });
         let has_spring = |&node: &usize| R::DIFFERENTIATES || rows[node][JointSpring].is_used();
+        let gains = mechanism.nodes.iter().zip(rows).map(|(node, row)| {
+            let none = Gains {
+                stiffness: zero,
+                damping: zero,
+            };
+            (node.joint.actuator.as_ref()).map_or(none, |own| Gains::of_joint(own, row))
+        });
+        let has_forces = sent.terms.iter().any(|terms| terms.bypasses_clamps);
         Self {
+            gains: gains.collect(),
+            joint_forces: vec![zero; if has_forces { size } else { 0 }],
+            ignores_position: vec![false; size],
             commands: vec![
                 Command {
                     target: zero,
+                    velocity: zero,
                     feedforward: zero
                 };
                 size
@@ -49,7 +67,7 @@ impl<R: Real> Actuation<R> {
             effort: vec![zero; size],
             implicit_damping: vec![zero; size],
             tendon_damping: vec![zero; mechanism.tendons.len()],
-            shared_delays: rows.iter().map(shared_delay).collect(),
+            delays: rows.iter().map(Delay::of).collect(),
             network_states: network_states.map(Option::unwrap_or_default).collect(),
             springs: (0..size).filter(has_spring).collect(),
             compensation: vec![zero; size],
@@ -67,12 +85,17 @@ impl<R: Real> Actuation<R> {
         bodies: &mut RigidBodies<R>,
         state: &mut State<R>,
     ) {
-        let arriving = self.commands.iter_mut().zip(&self.shared_delays).zip(rows);
-        for (index, ((command, &shared), row)) in arriving.enumerate() {
-            *command = match shared {
-                Some(delay) => sent.arriving(row.origin.token(), step, index, delay),
-                None => sent.blended(step, index, row.delay_steps),
+        for (index, (command, &delay)) in self.commands.iter_mut().zip(&self.delays).enumerate() {
+            let (token, cell) = (command.target.token(), |at| at * sent.nodes + index);
+            command.target = sent.arriving(token, step, delay, |at| sent.targets[cell(at)]);
+            command.feedforward = if sent.feedforward.is_empty() {
+                R::splat(token, 0.0)
+            } else {
+                sent.arriving(token, step, delay, |at| sent.feedforward[cell(at)])
             };
+        }
+        if !sent.terms.is_empty() {
+            self.receive_terms(mechanism, sent, step);
         }
         if mechanism.feedforward == Feedforward::Gravity {
             bodies.add_weight(
@@ -98,15 +121,69 @@ impl<R: Real> Actuation<R> {
                 network: &mut self.network_states[index],
             };
             let timestep = mechanism.stepping.timestep;
-            let demand = explicit_demand(
-                actuator,
-                row,
-                memory,
-                command,
-                (position, velocity),
-                timestep,
-            );
+            let demand = if self.ignores_position[index] {
+                // An integral term has no error to add up.
+                *memory.integral = position.like(0.0);
+                self.gains[index].demand(actuator, command, position, velocity)
+            } else {
+                explicit_demand(
+                    actuator,
+                    (row, self.gains[index]),
+                    memory,
+                    command,
+                    (position, velocity),
+                    timestep,
+                )
+            };
             self.effort[index] = clamped(actuator, row, position, velocity, demand);
+        }
+    }
+
+    /// Takes in velocity targets, feedforward efforts and gains. Gains are a controller's settings
+    /// in every engine, so they are not delayed.
+    #[inline(never)]
+    fn receive_terms(&mut self, mechanism: &Mechanism, sent: Commands, step: usize) {
+        let (token, sample) = (self.effort[0].token(), sent.in_force[step] as usize);
+        R::scope(
+            token,
+            #[inline(always)]
+            || {
+                for (index, terms) in sent.terms.iter().enumerate() {
+                    let (command, delay) = (&mut self.commands[index], self.delays[index]);
+                    if let Some(series) = &terms.velocity {
+                        command.velocity = sent.arriving(token, step, delay, |at| series[at]);
+                    }
+                    if let Some(series) = &terms.effort {
+                        let effort = sent.arriving(token, step, delay, |at| series[at]);
+                        if terms.bypasses_clamps {
+                            self.joint_forces[index] = effort;
+                        } else {
+                            command.feedforward += effort;
+                        }
+                    }
+                    if let Some(stiffness) = terms.stiffness.at(sample) {
+                        self.gains[index].stiffness = R::splat(token, stiffness);
+                    }
+                    if let Some(damping) = terms.damping.at(sample) {
+                        self.gains[index].damping = R::splat(token, damping);
+                    }
+                    self.ignores_position[index] = terms.stiffness.at(sample) == Some(0.0);
+                    if let Some(actuator) = &mechanism.nodes[index].joint.actuator
+                        && terms.is_off(sample)
+                    {
+                        command.feedforward -= R::splat(token, actuator.constant_effort);
+                    }
+                }
+            },
+        );
+    }
+
+    /// Sets `efforts` to all that was applied to each joint on command.
+    #[inline(always)]
+    pub fn write_efforts(&self, efforts: &mut [R]) {
+        efforts.copy_from_slice(&self.effort);
+        for (effort, &force) in efforts.iter_mut().zip(&self.joint_forces) {
+            *effort += force;
         }
     }
 
@@ -122,7 +199,7 @@ impl<R: Real> Actuation<R> {
             let Some(actuator) = node.joint.actuator.as_ref().filter(|a| !a.explicit) else {
                 continue;
             };
-            let gains = Gains::of_joint(actuator, row);
+            let gains = self.gains[index];
             let demand = gains.demand(
                 actuator,
                 commands[index],
@@ -134,15 +211,18 @@ impl<R: Real> Actuation<R> {
         }
     }
 
-    /// Adds the efforts of passive springs, and of tendons with their actuators.
+    /// Adds joint forces, and the efforts of passive springs and of tendons with their actuators.
     #[inline(always)]
-    pub fn add_springs_and_tendons(
+    pub fn add_other_efforts(
         &mut self,
         mechanism: &Mechanism,
         rows: &[Row<R>],
         state: &State<R>,
         effort: &mut [R],
     ) {
+        for (effort, &force) in effort.iter_mut().zip(&self.joint_forces) {
+            *effort += force;
+        }
         for &node in &self.springs {
             effort[node] += rows[node].spring_effort(state.position[node]);
         }
@@ -150,9 +230,11 @@ impl<R: Real> Actuation<R> {
             let (tendon, zero) = (&entry.tendon, damping.like(0.0));
             let held = zero.like(entry.held_length);
             let (mut length, mut target, mut speed) = (held, held, zero);
+            let mut target_speed = zero;
             for &(index, weight) in &tendon.terms {
                 length += state.position[index].times(weight);
                 target += self.commands[index].target.times(weight);
+                target_speed += self.commands[index].velocity.times(weight);
                 speed += state.velocity[index].times(weight);
             }
             let mut pull = (zero.like(tendon.rest_length) - length).times(tendon.stiffness)
@@ -162,6 +244,7 @@ impl<R: Real> Actuation<R> {
                 let (targets, efforts) = (actuator.command_range, actuator.effort_range);
                 let command = Command {
                     target: target.within(zero.like(targets.low), zero.like(targets.high)),
+                    velocity: target_speed,
                     feedforward: zero,
                 };
                 let gains = Gains::authored(zero.token(), actuator);

@@ -42,7 +42,7 @@ impl<R: Real> Gains<R> {
         }
     }
 
-    /// The PD law, added to `effort`.
+    /// The PD law, added to `effort`. `velocity` is what the joint has beyond its target.
     #[inline(always)]
     pub fn add_feedback(self, effort: R, error: R, velocity: R) -> R {
         effort
@@ -62,7 +62,7 @@ impl<R: Real> Gains<R> {
         self.add_feedback(
             open_loop(actuator, command),
             command.target - position,
-            velocity,
+            velocity - command.velocity,
         )
     }
 }
@@ -93,14 +93,14 @@ pub(super) struct Memory<'a, R> {
 #[inline(always)]
 pub(super) fn explicit_demand<R: Real>(
     actuator: &Actuator,
-    row: &Row<R>,
+    (row, gains): (&Row<R>, Gains<R>),
     memory: Memory<R>,
     command: Command<R>,
     (position, velocity): (R, R),
     timestep: f64,
 ) -> R {
     let error = command.target - position;
-    let linear = Gains::of_joint(actuator, row).demand(actuator, command, position, velocity);
+    let linear = gains.demand(actuator, command, position, velocity);
     match &actuator.law {
         ControlLaw::Pd(_) | ControlLaw::Pid(..) => {
             let limit = error.like(actuator.integral_limit());

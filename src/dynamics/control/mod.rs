@@ -4,6 +4,7 @@ mod actuation;
 mod clamp;
 mod command;
 mod law;
+mod terms;
 #[cfg(test)]
 mod tests;
 
@@ -11,3 +12,4 @@ pub(super) use actuation::Actuation;
 pub(super) use command::Commands;
 pub use law::feedback_effort;
 pub(super) use law::{Gains, open_loop};
+pub use terms::{GainSource, Terms};

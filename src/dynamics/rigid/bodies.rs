@@ -3,6 +3,7 @@
 use nalgebra::Vector3;
 
 use super::frame::Frame;
+use crate::dynamics::base::BaseInstant;
 use crate::dynamics::coefficients::Row;
 use crate::dynamics::math::{Angle, Body, FrameMotion, Real, Vec3, Wrench};
 use crate::dynamics::mechanism::Mechanism;
@@ -67,6 +68,21 @@ impl<R: Real> RigidBodies<R> {
     pub fn move_base(&mut self, motion: FrameMotion<R>, up: Vec3<R>) {
         self.base = motion;
         self.up.fill(up);
+    }
+
+    /// The same for a base whose motion was measured.
+    #[inline(always)]
+    pub fn follow_base(&mut self, rows: &[Row<R>], base: &BaseInstant) {
+        let token = self.token();
+        self.base = FrameMotion {
+            spin: Vec3::splat(token, &base.spin),
+            spin_rate: Vec3::splat(token, &base.spin_rate),
+            acceleration: Vec3::splat(token, &base.acceleration),
+        };
+        let leaning = Vec3::splat(token, &base.leaning);
+        for (up, row) in self.up.iter_mut().zip(rows) {
+            *up = row.up + leaning;
+        }
     }
 
     /// Sets the position that everything else works at.

@@ -79,7 +79,7 @@ impl<R: Real> MujocoStep<R> {
             on_joints[index] = (effort[index] - bias[index])
                 .minus_product(row[JointViscousFriction], velocity[index]);
         }
-        actuation.add_springs_and_tendons(mechanism, rows, state, on_joints);
+        actuation.add_other_efforts(mechanism, rows, state, on_joints);
         (self.joints).update(mechanism, rows, state, &mut self.constraints);
     }
 

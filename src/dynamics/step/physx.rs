@@ -35,6 +35,8 @@ struct Impulses<R> {
 struct Sweep {
     /// The time that it covers, s.
     span: f64,
+    /// What is left of the step after it, s.
+    remaining: f64,
     /// The time over which friction impulses add up, s.
     friction_span: f64,
     drives: bool,
@@ -158,6 +160,11 @@ impl<R: Real> PhysxStep<R> {
             }
             let sweep = Sweep {
                 span,
+                remaining: if solver.temporal && corrects {
+                    span * f64::from(positional - 1 - iteration)
+                } else {
+                    0.0
+                },
                 friction_span: if restarts { span } else { step },
                 drives: corrects || !solver.temporal,
                 corrects,
@@ -214,7 +221,7 @@ impl<R: Real> PhysxStep<R> {
             }
         }
         self.external.copy_from_slice(&actuation.effort);
-        actuation.add_springs_and_tendons(mechanism, rows, state, &mut self.external);
+        actuation.add_other_efforts(mechanism, rows, state, &mut self.external);
         for (index, &bias) in bodies.efforts.iter().enumerate() {
             self.force[index] = self.external[index] - bias;
         }
@@ -287,7 +294,7 @@ impl<R: Real> PhysxStep<R> {
                 .filter(|a| !a.explicit && sweep.drives)
             {
                 // The gains of an impulse over the span, with stiffness taken at its end.
-                let own_gains = Gains::of_joint(drive, row);
+                let (own_gains, command) = (actuation.gains[index], actuation.commands[index]);
                 let stiffness = own_gains.stiffness.times(span);
                 let resistance = (stiffness + own_gains.damping).times(span);
                 let gains = Gains {
@@ -304,8 +311,10 @@ impl<R: Real> PhysxStep<R> {
                 } else {
                     state.position[index]
                 };
-                let error = actuation.commands[index].target - seen;
-                let wanted = gains.add_feedback(zero, error, velocity[index]);
+                // The target moves at its velocity, and is where it was commanded as the step ends.
+                let target = command.target - command.velocity.times(sweep.remaining);
+                let pull = own_gains.damping * command.velocity.times(span);
+                let wanted = gains.add_feedback(pull, target - seen, velocity[index]);
                 let applied = actuation.effort[index];
                 let total = (kept * impulses.drive).plus_product(scale, wanted).within(
                     (row.effort_range[0] - applied).times(self.timestep),

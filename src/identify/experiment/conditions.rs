@@ -28,6 +28,15 @@ pub struct Conditions {
     /// Commands to motors are efforts, however much they look like positions.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub effort_commands: bool,
+    /// The base stood still, whatever an IMU or a tracker says of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fixed_base: bool,
+    /// Where the accelerometer is, m, in the frame of the link that it is recorded for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imu_position: Option<[f64; 3]>,
+    /// The name or prim path of the link that ropes or a clamp held, if that was not the base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<String>,
     /// Whether the robot touches the stage's surfaces. By default the recipe decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub contact: Option<bool>,
@@ -60,22 +69,30 @@ impl Conditions {
             payloads: [&general.payloads[..], &self.payloads].concat(),
             torque_semantics: self.torque_semantics.or(general.torque_semantics),
             effort_commands: self.effort_commands || general.effort_commands,
+            fixed_base: self.fixed_base || general.fixed_base,
+            imu_position: self.imu_position.or(general.imu_position),
+            held_by: self.held_by.clone().or(general.held_by.clone()),
             contact: self.contact.or(general.contact),
         }
     }
 }
 
+/// By its name or its prim path.
+pub fn link_named(robot: &Articulation, name: &str) -> Option<usize> {
+    let is_it = |link: &Link| link.name == name || link.path == name;
+    robot.links.iter().position(is_it)
+}
+
 impl Payload {
     /// The link, and the load in its frame.
     pub(super) fn on(&self, robot: &Articulation) -> Result<(usize, Inertia)> {
-        let names = |link: &Link| link.name == self.link || link.path == self.link;
-        let Some(link) = robot.links.iter().position(names) else {
+        let Some(link) = link_named(robot, &self.link) else {
             let names = name_list(robot.links.iter().map(|link| &link.name));
             return Diagnostic::error(Code::Payload, format!("no link is named `{}`", self.link))
                 .remedy(format!("put the payload on one of: {names}"))
                 .fail();
         };
-        if !(self.mass >= 0.0 && self.position.iter().sum::<f64>().is_finite()) {
+        if !(self.mass >= 0.0 && (self.mass + self.position.iter().sum::<f64>()).is_finite()) {
             return Diagnostic::error(
                 Code::Payload,
                 format!("the payload on `{}` is impossible", self.link),
@@ -90,6 +107,33 @@ impl Payload {
         };
         Ok((link, point))
     }
+}
+
+/// Says of each declared load what the robot cannot feel of it.
+pub fn payload_findings(robot: &Articulation, payloads: &[(usize, Inertia)]) -> Vec<Diagnostic> {
+    let finding = |&(index, _): &(usize, Inertia)| {
+        let link = &robot.links[index];
+        let (problem, remedy) = if !robot.link_can_move(index) {
+            (
+                "has no effect: no joint moves that link",
+                "name the link that carried it",
+            )
+        } else if link.gravity_scale != 1.0 {
+            (
+                "adds inertia, but the asset takes gravity off that link, and so off the load",
+                "turn gravity on for the link, and pass --feedforward gravity if firmware holds it up",
+            )
+        } else {
+            return None;
+        };
+        let message = format!("the payload on {} {problem}", link.name);
+        Some(
+            Diagnostic::warning(Code::Payload, message)
+                .prim(&link.path)
+                .remedy(remedy),
+        )
+    };
+    payloads.iter().filter_map(finding).collect()
 }
 
 /// m/s², world frame.

@@ -1,11 +1,9 @@
 //! How the recorded joints were controlled, and so how a recording can be compared with a robot.
 
-use std::collections::BTreeMap;
-
 use super::conditions::Conditions;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::dynamics::Efforts;
-use crate::model::{Actuator, Articulation, Channels, DeclaredGains, Domain, Owner, Recording};
+use crate::model::{Actuator, Articulation, Channels, Domain, Recording};
 use crate::signal::rms;
 
 /// What a recording is wanted for.
@@ -26,64 +24,9 @@ pub fn actuator_of<'a>(robot: &'a Articulation, name: &str) -> Option<&'a Actuat
 }
 
 /// Whether a mimic or a tendon's actuator moves the joint.
-fn is_moved_by_another(robot: &Articulation, joint: usize) -> bool {
+pub fn is_moved_by_another(robot: &Articulation, joint: usize) -> bool {
     let mut pulling = robot.tendons.iter().filter(|t| t.actuator.is_some());
     (robot.mimic_of(joint)).is_some() || pulling.any(|t| t.terms.iter().any(|term| term.0 == joint))
-}
-
-/// Returns the declared gains that differ from the robot's, after giving it those that it lacks.
-pub fn adopt_gains(
-    robot: &mut Articulation,
-    recording: &Recording,
-    declared: &[DeclaredGains],
-) -> Result<BTreeMap<usize, (f64, f64)>> {
-    for gains in declared {
-        let problem = match gains.validate() {
-            Err(problem) => problem,
-            Ok(()) if robot.joints.iter().any(|joint| gains.matches(joint)) => continue,
-            Ok(()) => format!("the gains for `{}` match no joint", gains.joints),
-        };
-        let names = name_list(robot.joints.iter().map(|joint| &joint.name));
-        return Diagnostic::error(Code::Gains, problem)
-            .remedy(format!(
-                "give [GLOB=]KP,KD in SI units; the joints are {names}"
-            ))
-            .fail();
-    }
-    let any_commands = recording.joints.iter().any(|joint| joint.command.is_some());
-    let mut differing = BTreeMap::new();
-    for channels in &recording.joints {
-        let Some(index) = joint_index(robot, &channels.name) else {
-            continue;
-        };
-        let Some(gains) = declared.iter().rfind(|g| g.matches(&robot.joints[index])) else {
-            continue;
-        };
-        let (gains, moved) = (
-            (gains.stiffness, gains.damping),
-            is_moved_by_another(robot, index),
-        );
-        let joint = &mut robot.joints[index];
-        match &mut joint.actuator {
-            Some(own) if own.follows_position() => {
-                if (own.stiffness(), own.damping()) != gains {
-                    differing.insert(index, gains);
-                }
-            }
-            _ if moved || (any_commands && channels.command.is_none()) => {}
-            Some(own) if own.owner != Owner::MjcMotor => own.set_gains(gains),
-            motor => {
-                let mut drive = Actuator::new(Owner::Drive, &joint.path);
-                drive.set_gains(gains);
-                if let Some(motor) = motor {
-                    let reach = motor.command_range.scaled(motor.command_gain());
-                    drive.effort_range = motor.effort_range.intersect(reach);
-                }
-                *motor = Some(drive);
-            }
-        }
-    }
-    Ok(differing)
 }
 
 pub fn choose_domain(
@@ -93,18 +36,27 @@ pub fn choose_domain(
     purpose: Purpose,
     findings: &mut Vec<Diagnostic>,
 ) -> Result<Domain> {
-    let commanded = recording.joints.iter().filter(|c| c.command.is_some());
-    let commanded: Vec<usize> = commanded
-        .filter_map(|c| joint_index(robot, &c.name))
+    let commanded: Vec<(usize, &Channels)> = (recording.joints.iter())
+        .filter(|own| own.has_command() || own.has_gains())
+        .filter_map(|own| Some((joint_index(robot, &own.name)?, own)))
         .collect();
-    let obeys = |joint: usize, from_zero: bool| {
-        let actuator = robot.joints[joint].actuator.as_ref();
-        is_moved_by_another(robot, joint)
-            || actuator
-                .is_some_and(|a| from_zero || a.follows_position() || a.command_gain() != 0.0)
+    let obeys = |&(joint, own): &(usize, &Channels), from_zero: bool| {
+        let has = |gains: &dyn Fn(&Actuator) -> bool| {
+            let actuator = robot.joints[joint].actuator.as_ref();
+            actuator.is_some_and(|a| gains(a) || (from_zero && a.law.as_pid().is_some()))
+        };
+        let is_heard = if own.command.is_some() {
+            own.kp.is_some() || has(&|a| a.follows_position() || a.command_gain() != 0.0)
+        } else {
+            own.velocity_command.is_none() || own.kd.is_some() || has(&Actuator::follows_velocity)
+        };
+        is_heard || is_moved_by_another(robot, joint)
     };
-    let all_obey = commanded.iter().all(|&joint| obeys(joint, false));
-    if purpose != Purpose::Simulate && (commanded.is_empty() || !all_obey) {
+    let all_obey = commanded.iter().all(|own| obeys(own, false));
+    // Efforts alone hold no replay on course, and measured ones say more than commanded ones.
+    let has_targets =
+        |own: &(usize, &Channels)| own.1.command.is_some() || own.1.velocity_command.is_some();
+    if purpose != Purpose::Simulate && !(all_obey && commanded.iter().any(has_targets)) {
         match efforts {
             Efforts::Actuator => return Ok(Domain::ActuatorTorque),
             Efforts::LinkSide => return Ok(Domain::LinkTorque),
@@ -114,8 +66,9 @@ pub fn choose_domain(
 
     let has_efforts = recording.joints.iter().any(|joint| joint.effort.is_some());
     let from_zero = purpose == Purpose::Compare { finds_gains: true };
-    let deaf: Vec<usize> = (commanded.iter().copied())
-        .filter(|&joint| !obeys(joint, from_zero))
+    let deaf: Vec<usize> = (commanded.iter())
+        .filter(|own| !obeys(own, from_zero))
+        .map(|own| own.0)
         .collect();
     if let Some(&first) = deaf.first() {
         let names = name_list(deaf.iter().map(|&joint| &robot.joints[joint].name));
@@ -129,7 +82,8 @@ pub fn choose_domain(
         let mut finding = Diagnostic::error(Code::NoGains, message)
             .prim(&robot.joints[first].path)
             .remedy(remedy);
-        let is_driven = |joint: &usize| !deaf.contains(joint) && robot.mimic_of(*joint).is_none();
+        let is_driven =
+            |(joint, _): &(usize, _)| !deaf.contains(joint) && robot.mimic_of(*joint).is_none();
         if purpose != Purpose::Simulate || !commanded.iter().any(is_driven) {
             return finding.fail();
         }

@@ -40,8 +40,24 @@ pub fn explicit_limit(robot: &Articulation, recording: &Recording, joint: usize)
     (longest <= robot.stepping.timestep).then_some(longest)
 }
 
+/// `robot` with the most that each recorded gain reaches.
+fn with_highest_gains(robot: &Articulation, recording: &Recording) -> Articulation {
+    let mut robot = robot.clone();
+    let highest = |gains: &Option<Vec<f64>>| gains.iter().flatten().copied().reduce(f64::max);
+    for joint in &mut robot.joints {
+        if let (Some(own), Some(actuator)) = (recording.joint(&joint.name), &mut joint.actuator) {
+            actuator.set_gains((
+                highest(&own.kp).unwrap_or(actuator.stiffness()),
+                highest(&own.kd).unwrap_or(actuator.damping()),
+            ));
+        }
+    }
+    robot
+}
+
 /// The error for a robot whose replay diverges; `what` completes "… diverges".
 pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Diagnostic {
+    let robot = &with_highest_gains(robot, recording);
     let inertias = felt_inertias(robot, recording, 0);
     let lead = format!(
         "{what} diverges (beyond {DIVERGED_SPEED:e} rad/s) on {}",

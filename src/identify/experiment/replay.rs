@@ -4,7 +4,7 @@ use super::divergence::divergence;
 use super::setup::Experiment;
 use crate::diagnostic::Result;
 use crate::dynamics::contact::{Stepper, unsupported_touch};
-use crate::dynamics::{Efforts, Schedule, replay};
+use crate::dynamics::{Efforts, Schedule, replay_schedules};
 use crate::model::{Articulation, BodyChannels, Channels, Recording};
 
 impl Experiment {
@@ -19,20 +19,32 @@ impl Experiment {
         } else {
             Efforts::Actuator
         };
-        let Some(mut joints) = replay(&robot, &self.recording, self.firmware(), efforts)? else {
+        let Some(joints) = replay_schedules(&robot, &self.schedules(&robot)?, efforts) else {
             return divergence("the asset", &robot, &self.recording).fail();
         };
-        for joint in &mut joints {
-            joint.command = self
-                .recording
-                .joint(&joint.name)
-                .and_then(|own| own.command.clone());
-        }
+        let moves_base = |body: &&BodyChannels| {
+            let mut signals = self.base.iter().flat_map(|base| &base.signals);
+            signals.any(|own| own.0 == body.name)
+        };
+        let sensors = self.recording.bodies.iter().filter(moves_base);
+        let sensors = sensors.map(|body| BodyChannels {
+            force: None,
+            ..body.clone()
+        });
+        let replayed = joints.into_iter().map(|own| self.with_commands(own));
+        let followed = self.followed_joints().map(|own| own.channels.clone());
         Ok(Recording {
-            joints,
-            bodies: Vec::new(),
+            joints: replayed.chain(followed).collect(),
+            bodies: sensors.collect(),
             ..self.recording.clone()
         })
+    }
+
+    fn with_commands(&self, motion: Channels) -> Channels {
+        match self.recording.joint(&motion.name) {
+            Some(own) => motion.commanded_as(own),
+            None => motion,
+        }
     }
 
     /// [`Self::replay`] for a `robot` that is situated already, with its links' poses and forces.
@@ -44,10 +56,7 @@ impl Experiment {
         nodes.sort_by_key(|&(_, joint)| joint);
         let channels = |&(_, joint): &(usize, usize)| {
             let name = &robot.joints[joint].name;
-            Channels {
-                command: recording.joint(name).and_then(|own| own.command.clone()),
-                ..Channels::empty(name)
-            }
+            self.with_commands(Channels::empty(name))
         };
         let mut joints: Vec<Channels> = nodes.iter().map(channels).collect();
         let links = || (0..robot.links.len()).filter(|&link| robot.link_can_move(link));

@@ -2,23 +2,55 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use nalgebra::Vector3;
 use rayon::prelude::*;
 
-use super::conditions::{Conditions, declared_gravity};
+use super::conditions::{Conditions, declared_gravity, payload_findings};
 use super::contact_events::ContactSetup;
-use super::control::{
-    Purpose, actuator_of, adopt_gains, check_motor_commands, choose_domain, joint_index,
-};
+use super::control::{Purpose, actuator_of, check_motor_commands, choose_domain, joint_index};
+use super::gains::adopt_gains;
 use super::initial_state::initial_base_state;
+use super::modes;
 use super::velocity::VelocityFault;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
-use crate::dynamics::{Efforts, Firmware, held_positions};
+use crate::dynamics::{BaseMotion, Efforts, Firmware, Schedule, held_positions};
 use crate::model::{
-    Actuator, Articulation, BaseState, BodyChannels, Domain, Feedforward, Inertia, Recording,
-    Setup, TorqueSemantics,
+    Actuator, Articulation, BaseState, BodyChannels, Channels, Domain, Feedforward, Inertia,
+    ParameterType, Recording, Setup, TorqueSemantics,
 };
+
+/// The measured motion that a base follows.
+#[derive(Clone, Debug)]
+pub struct MovingBase {
+    pub motion: Arc<BaseMotion>,
+    /// The body and the signal of each sensor that it comes from.
+    pub(super) signals: Vec<(String, &'static str)>,
+    /// From the base to the link that was held.
+    pub followed: Vec<FollowedJoint>,
+}
+
+/// A joint that is not replayed, and moves what is beyond it as it was measured to.
+#[derive(Clone, Debug)]
+pub struct FollowedJoint {
+    pub joint: usize,
+    /// The link that it moves.
+    pub(super) link: usize,
+    pub(super) channels: Channels,
+    /// The base of the limbs beyond it, which know the joint as held at rest.
+    pub(super) beyond: Arc<BaseMotion>,
+}
+
+impl MovingBase {
+    /// Its signals in words, as in "the gyroscope of pelvis".
+    pub fn sources(&self) -> Vec<String> {
+        let words = |(body, signal): &(String, &str)| format!("the {signal} of {body}");
+        let joints =
+            (self.followed.iter()).map(|own| format!("the position of {}", own.channels.name));
+        self.signals.iter().map(words).chain(joints).collect()
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Experiment {
@@ -31,6 +63,8 @@ pub struct Experiment {
     pub feedforward: Feedforward,
     /// Present if it is replayed with contact.
     pub contact: Option<ContactSetup>,
+    /// Present if the base follows a measured motion, which it never does with contact.
+    pub base: Option<MovingBase>,
     /// m/s², world frame.
     pub gravity: Option<Vector3<f64>>,
     /// Stiffness and damping by joint, where they were not the asset's.
@@ -48,7 +82,7 @@ pub struct Experiment {
 }
 
 impl Experiment {
-    /// Gives `robot` a drive wherever gains are declared for a joint that has none.
+    /// Gives `robot` a drive wherever gains are declared or recorded for a joint that has none.
     pub fn new(
         robot: &mut Articulation,
         mut recording: Recording,
@@ -58,7 +92,9 @@ impl Experiment {
     ) -> Result<Self> {
         let source = recording.source.clone();
         let declared = [&conditions.gains[..], &recording.gains].concat();
-        let gains = adopt_gains(robot, &recording, &declared)?;
+        findings.extend(modes::read_wheel_commands(robot, &mut recording, &declared));
+        let mut gains = adopt_gains(robot, &mut recording, &declared, findings)?;
+        findings.extend(modes::drop_what_cannot_act(robot, &mut recording));
         let semantics = conditions.torque_semantics.or(recording.torque_semantics);
         let has_efforts = recording.joints.iter().any(|joint| joint.effort.is_some());
         let efforts = match semantics {
@@ -75,6 +111,11 @@ impl Experiment {
             Some(TorqueSemantics::LinkSide) => Efforts::LinkSide,
             _ => Efforts::None,
         };
+        findings.extend(modes::drop_echoed_velocities(
+            &mut recording,
+            efforts,
+            purpose,
+        )?);
         let domain = choose_domain(robot, &recording, efforts, purpose, findings)
             .map_err(|error| error.in_file(&source))?;
         if has_efforts && efforts == Efforts::None && purpose != Purpose::Simulate {
@@ -94,35 +135,118 @@ impl Experiment {
         let mut stand_ins = Vec::new();
         if domain == Domain::Motion {
             check_motor_commands(robot, &recording, conditions, findings)?;
-            let follows =
-                |name: &str| actuator_of(robot, name).is_some_and(Actuator::follows_position);
-            let lacking =
-                (recording.joints.iter()).filter(|c| c.command.is_none() && follows(&c.name));
-            stand_ins.extend(lacking.filter_map(|channels| joint_index(robot, &channels.name)));
-            findings.extend(recording.let_positions_stand_in(follows));
+            findings.extend(modes::mode_findings(robot, &recording));
+            let lacking: Vec<String> = (recording.joints.iter())
+                .filter(|own| lacks_position_command(robot, own))
+                .map(|own| own.name.clone())
+                .collect();
+            stand_ins.extend(lacking.iter().filter_map(|name| joint_index(robot, name)));
+            findings.extend(
+                recording.let_positions_stand_in(|name| lacking.iter().any(|own| own == name)),
+            );
+            // Against such commands the best gains are infinite, so declared ones stay as declared.
+            for &joint in stand_ins.iter().filter(|_| purpose != Purpose::Simulate) {
+                let own = declared
+                    .iter()
+                    .rfind(|own| own.matches(&robot.joints[joint]));
+                gains.extend(own.map(|own| (joint, (own.stiffness, own.damping))));
+            }
+        } else {
+            findings.extend(modes::commands_not_replayed(&recording));
         }
         findings.extend(held_joints(robot, &recording));
         let velocity_fault = (purpose != Purpose::Simulate)
             .then(|| VelocityFault::of(&recording, robot.stepping.timestep))
             .flatten();
         findings.extend(velocity_fault.map(|fault| fault.finding().file(&source)));
-        Ok(Self {
+        let payloads: Vec<_> = (conditions.payloads.iter())
+            .map(|payload| payload.on(robot))
+            .collect::<Result<_>>()?;
+        findings.extend(payload_findings(robot, &payloads));
+        let experiment = Self {
             velocity_fault,
             has_synthetic_time: false,
             recording,
             weight: 1.0,
             contact: None,
+            base: None,
             domain,
             efforts,
             feedforward: conditions.feedforward.unwrap_or_default(),
             gravity: declared_gravity(robot, conditions)?,
             gains,
-            payloads: (conditions.payloads.iter())
-                .map(|payload| payload.on(robot))
-                .collect::<Result<_>>()?,
+            payloads,
             stand_ins,
             nominal: robot.clone(),
-        })
+        };
+        if domain == Domain::Motion && purpose != Purpose::Simulate {
+            findings.extend(experiment.feedforward_findings(robot)?);
+        }
+        Ok(experiment)
+    }
+
+    fn feedforward_findings(&self, robot: &Articulation) -> Result<Vec<Diagnostic>> {
+        let efforts = self
+            .recording
+            .joints
+            .iter()
+            .flat_map(|own| &own.effort_command);
+        if efforts.flatten().all(|&effort| effort == 0.0) {
+            return Ok(Vec::new());
+        }
+        let twice = (self.feedforward != Feedforward::None).then(|| {
+            let message = "--feedforward adds to the recorded effort commands";
+            Diagnostic::warning(Code::ControlMode, message)
+                .remedy("leave it out if those are that feedforward")
+        });
+        let robot = self.situate(robot.clone());
+        let beyond = modes::feedforward_beyond_cap(&robot, &self.schedules(&robot)?);
+        let all = twice.into_iter().chain(beyond);
+        Ok(all.map(|own| own.file(&self.recording.source)).collect())
+    }
+
+    /// One for each limb of a `robot` that is situated already, for replays without contact.
+    pub fn schedules(&self, robot: &Articulation) -> Result<Vec<Schedule>> {
+        let base = self.base.as_ref().map(|base| &base.motion);
+        let mut schedules = Schedule::all_on(robot, &self.recording, self.firmware(), base)?;
+        for followed in self.followed_joints() {
+            let is_beyond = |link: usize| {
+                let mut lineage = std::iter::successors(Some(link), |&own| robot.links[own].parent);
+                lineage.any(|own| own == followed.link)
+            };
+            for limb in schedules
+                .iter_mut()
+                .filter(|own| own.mechanism.links().all(is_beyond))
+            {
+                limb.base = Some(followed.beyond.clone());
+            }
+        }
+        Ok(schedules)
+    }
+
+    pub fn followed_joints(&self) -> impl Iterator<Item = &FollowedJoint> {
+        self.base.iter().flat_map(|base| &base.followed)
+    }
+
+    /// What was recorded of a joint.
+    pub fn channels(&self, joint: usize) -> Option<&Channels> {
+        self.recording.joint(&self.nominal.joints[joint].name)
+    }
+
+    /// Whether one of the gains that the asset has for a joint acts in a replay.
+    pub fn uses_gain(&self, joint: usize, gain: ParameterType) -> bool {
+        let acts = |own: &Channels| match gain {
+            ParameterType::JointDamping => own.uses_own_damping(),
+            // Without a target, a stiffness would only pull the replay along the measured motion.
+            _ => own.uses_own_stiffness() && own.command.is_some(),
+        };
+        !self.gains.contains_key(&joint) && self.channels(joint).is_none_or(acts)
+    }
+
+    /// The names of the joints whose recorded gains are replayed.
+    pub fn recorded_gains(&self) -> impl Iterator<Item = &String> {
+        let replayed = (self.recording.joints.iter()).filter(|_| self.domain == Domain::Motion);
+        replayed.filter(|own| own.has_gains()).map(|own| &own.name)
     }
 
     /// `robot` as it was during this recording.
@@ -130,6 +254,7 @@ impl Experiment {
         for (&joint, &gains) in &self.gains {
             if let Some(actuator) = &mut robot.joints[joint].actuator {
                 actuator.set_gains(gains);
+                actuator.per_inertia = false;
             }
         }
         let setup = std::mem::take(&mut robot.setup);
@@ -144,7 +269,7 @@ impl Experiment {
     /// The same for many, without copying those that it would not change.
     pub fn situate_all<'r>(&self, robots: &'r [Articulation]) -> Cow<'r, [Articulation]> {
         let has_setup = robots.iter().any(|robot| robot.setup != Setup::default());
-        if has_setup || self.has_conditions() || self.contact.is_some() {
+        if has_setup || self.changes_robot() || self.contact.is_some() {
             let situate = |robot: &Articulation| self.situate(robot.clone());
             Cow::Owned(robots.par_iter().map(situate).collect())
         } else {
@@ -173,21 +298,43 @@ impl Experiment {
 
     /// Whether anything here changes how a robot moves.
     pub fn has_conditions(&self) -> bool {
-        self.feedforward != Feedforward::None
-            || self.gravity.is_some()
-            || !(self.gains.is_empty() && self.payloads.is_empty())
+        self.changes_robot()
+            || self.feedforward != Feedforward::None
+            || self.base.is_some()
+            || self.recorded_gains().next().is_some()
+    }
+
+    fn changes_robot(&self) -> bool {
+        self.gravity.is_some() || !(self.gains.is_empty() && self.payloads.is_empty())
     }
 
     /// The same recording, as if it had been made with the asset's own settings.
     pub fn without_conditions(&self) -> Self {
-        Self {
+        let mut plain = Self {
             feedforward: Feedforward::None,
+            base: None,
             gravity: None,
             gains: BTreeMap::new(),
             payloads: Vec::new(),
             ..self.clone()
+        };
+        for joint in &mut plain.recording.joints {
+            (joint.kp, joint.kd) = (None, None);
         }
+        plain
     }
+}
+
+/// Whether a stiffness acted on the joint, towards a target that was not recorded.
+fn lacks_position_command(robot: &Articulation, own: &Channels) -> bool {
+    let is_stiff = match &own.kp {
+        Some(gains) => gains.iter().any(|&gain| gain > 0.0),
+        None => {
+            !own.has_command()
+                && actuator_of(robot, &own.name).is_some_and(Actuator::follows_position)
+        }
+    };
+    own.command.is_none() && is_stiff
 }
 
 fn held_joints(robot: &Articulation, recording: &Recording) -> Option<Diagnostic> {

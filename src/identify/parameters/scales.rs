@@ -1,6 +1,6 @@
 //! How large each joint's motion and efforts are, which sets the scale of its parameters.
 
-use crate::dynamics::{Coefficients, Efforts, Motion, feedback_effort, mass_matrix};
+use crate::dynamics::{Coefficients, Efforts, Motion, mass_matrix};
 use crate::identify::residual::ResidualBlock;
 use crate::model::{Articulation, MotionScales};
 use crate::signal::{deviation, extremes, rms};
@@ -82,14 +82,15 @@ fn of_block(robot: &Articulation, block: &ResidualBlock) -> Vec<MotionScales> {
                 .and_then(|c| c.effort.as_ref())
                 .filter(|_| block.experiment.efforts != Efforts::None);
             let actuator = robot.joints[joint].actuator.as_ref();
-            let efforts: Vec<f64> = match (measured, actuator) {
-                (Some(measured), _) => measured.iter().step_by(every).copied().collect(),
-                (None, Some(a)) => (errors.iter().zip(&velocity).zip(&position))
-                    .map(|((e, v), q)| feedback_effort(a, *e, *v) + a.command_gain() * (e + q))
-                    .map(|effort| a.effort_range.clamp(effort))
-                    .collect(),
-                (None, None) => Vec::new(),
+            let gains = actuator.map_or((0.0, 0.0), |a| (a.stiffness(), a.damping()));
+            let effort = |sample: usize| match measured {
+                Some(measured) => measured[sample],
+                None => {
+                    let demand = schedule.demand(sample, node, gains);
+                    actuator.map_or(demand, |a| a.effort_range.clamp(demand))
+                }
             };
+            let efforts: Vec<f64> = (0..schedule.samples()).step_by(every).map(effort).collect();
             let needed = rms(column(&bias, node)).max(inertia * rate * speed);
             let top = |values: &[f64]| extremes(values.iter().map(|value| value.abs()))[1];
             MotionScales {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
-use crate::identify::experiment::{MISPLACED, spoken_length};
+use crate::identify::experiment::{Experiment, MISPLACED, spoken_length};
 use crate::identify::residual::ResidualBlock;
 use crate::model::{
     Articulation, Engine, Parameter, ParameterType, Property, Subject, Support, glob_matches,
@@ -258,11 +258,32 @@ fn obstacle(
             "it has no effect, because only a NewtonActuator holds it and the joint has none",
             "pass --promote to add one in the layer",
         )),
-        _ if !moving.iter().any(|block| block.shows(parameter)) => Some((
+        _ if !moving.iter().any(|block| block.shows(parameter)) => {
+            Some(idle_gain(parameter, moving[0].experiment))
+        }
+        _ => None,
+    }
+}
+
+/// Why the asset's gain does not act in an experiment, and what to do.
+fn idle_gain(gain: Parameter, experiment: &Experiment) -> (&'static str, &'static str) {
+    let is_declared = !gain.kind.is_gain() || experiment.gains.contains_key(&gain.target);
+    match (!is_declared)
+        .then(|| experiment.channels(gain.target))
+        .flatten()
+    {
+        Some(own) if own.has_gains() => (
+            "it has no effect, because the recordings have their own gains",
+            "leave `kp` and `kd` out of them to fit the asset's",
+        ),
+        Some(_) => (
+            "it has no effect, because the joint got no target for it to act on",
+            "record the joint under position control",
+        ),
+        None => (
             "it has no effect, because every recording declares its own gains",
             "leave --gains out to fit the asset's",
-        )),
-        _ => None,
+        ),
     }
 }
 

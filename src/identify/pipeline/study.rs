@@ -14,7 +14,7 @@ use crate::identify::parameters::{
 };
 use crate::identify::residual::{Coverage, ResidualBlock, residual_blocks};
 use crate::identify::uncertainty::{Estimate, Verdict};
-use crate::model::{Actuator, Articulation, Joint, Parameter, ParameterType, Support};
+use crate::model::{Articulation, Channels, Joint, Parameter, ParameterType, Support};
 
 /// A joint whose position varies by less than this, in rad or tenths of it in m, does not move.
 const STILL: f64 = 1e-3;
@@ -73,10 +73,14 @@ impl Task<'_> {
             ..first.kind.into()
         };
         let has_gains = || {
-            self.asset.joints[first.target]
-                .actuator
-                .as_ref()
-                .is_some_and(Actuator::follows_position)
+            let mut recorded = self
+                .experiments
+                .iter()
+                .filter_map(|own| own.channels(first.target));
+            let is_wheel = recorded.any(Channels::is_velocity_controlled);
+            let actuator = self.asset.joints[first.target].actuator.as_ref();
+            actuator
+                .is_some_and(|own| own.follows_position() || (is_wheel && own.follows_velocity()))
         };
         if !self.demanded && first.kind.is_gain() && *selection == plain && has_gains() {
             Role::Optional

@@ -7,7 +7,6 @@ use super::contact::compared_with_contact;
 use super::inverse_dynamics::compared_by_efforts;
 use super::rollout::compared_by_rollout;
 use crate::diagnostic::Result;
-use crate::dynamics::Schedule;
 use crate::identify::experiment::Experiment;
 use crate::model::{Articulation, Domain};
 
@@ -22,7 +21,7 @@ pub fn blocks_of<'a>(
     if let Some(setup) = &experiment.contact {
         return Ok(vec![compared_with_contact(&robot, experiment, setup)?]);
     }
-    let schedules = Schedule::all(&robot, &experiment.recording, experiment.firmware())?;
+    let schedules = experiment.schedules(&robot)?;
     let blocks = schedules.into_iter().map(|schedule| {
         let block = compared_by_rollout(&robot, experiment, schedule);
         match experiment.domain {

@@ -302,7 +302,6 @@ impl<'a> ResidualBlock<'a> {
 
     /// Whether the parameter can change a prediction here.
     pub fn shows(&self, parameter: Parameter) -> bool {
-        let is_declared = self.experiment.gains.contains_key(&parameter.target);
         let is_sensor = matches!(
             parameter.kind,
             ParameterType::TorqueSensorOffset | ParameterType::TorqueSensorFriction
@@ -315,7 +314,8 @@ impl<'a> ResidualBlock<'a> {
                 || (self.experiment.efforts != Efforts::None
                     && self.channels.iter().any(is_sensed)))
             && self.predictor.uses(self, parameter.kind)
-            && !(parameter.kind.is_gain() && is_declared)
+            && (!parameter.kind.is_gain()
+                || self.experiment.uses_gain(parameter.target, parameter.kind))
     }
 
     pub fn whole(&self) -> ShootingWindow {

@@ -7,7 +7,10 @@ use super::block::{
 };
 use super::channel::{Channel, Signal};
 use crate::diagnostic::Result;
-use crate::dynamics::{Block, Coefficients, Efforts, Motion, Slope, differentiate, map_columns};
+use crate::dynamics::{
+    BaseInstant, Block, Coefficients, Efforts, GainSource, Motion, Schedule, Slope, differentiate,
+    map_columns,
+};
 use crate::model::{Domain, ParameterType, Recording};
 use crate::signal::{HIGHEST_CUTOFF, choose_cutoff, low_pass, resample};
 
@@ -65,8 +68,30 @@ impl Predictor for InverseDynamics {
     }
 }
 
+/// Tables of the position and the velocity that the actuators' own gains pull towards. Where such
+/// a gain does not act, its target is the measurement.
+fn targets(schedule: &Schedule) -> [Vec<f64>; 2] {
+    let size = schedule.mechanism.size();
+    let (mut position, mut velocity) =
+        (schedule.command.clone(), vec![0.0; schedule.command.len()]);
+    for (node, terms) in schedule.terms.iter().enumerate() {
+        for sample in 0..schedule.samples() {
+            let cell = sample * size + node;
+            if terms.stiffness != GainSource::Actuator {
+                position[cell] = schedule.position[cell];
+            }
+            velocity[cell] = match (&terms.damping, &terms.velocity) {
+                (GainSource::Actuator, Some(targets)) => targets[sample],
+                (GainSource::Actuator, None) => 0.0,
+                (GainSource::Off | GainSource::Recorded(_), _) => schedule.velocity[cell],
+            };
+        }
+    }
+    [position, velocity]
+}
+
 /// The same block, compared by the efforts that its filtered motion takes: with the measured
-/// efforts, or without any, with those that its gains give.
+/// efforts, or without any, with those that its commands and gains give.
 pub fn compared_by_efforts<'a>(block: &ResidualBlock<'a>, cutoff: f64) -> ResidualBlock<'a> {
     let (schedule, recording) = (&block.schedule, &block.experiment.recording);
     let (size, count) = (schedule.mechanism.size(), recording.time.len());
@@ -91,7 +116,10 @@ pub fn compared_by_efforts<'a>(block: &ResidualBlock<'a>, cutoff: f64) -> Residu
     let edge = ((0.5 / cutoff) as usize).min(count / 10);
     let every = ((1.0 / (cutoff * SAMPLES_PER_PERIOD)) as usize).clamp(1, count.div_ceil(20));
     let thin = |table: Vec<f64>| -> Vec<f64> {
-        let rows = table.chunks_exact(size).take(count - edge).skip(edge);
+        let rows = table
+            .chunks_exact(table.len() / count)
+            .take(count - edge)
+            .skip(edge);
         rows.step_by(every).flatten().copied().collect()
     };
     let own = schedule
@@ -115,23 +143,33 @@ pub fn compared_by_efforts<'a>(block: &ResidualBlock<'a>, cutoff: f64) -> Residu
                 },
             }
         });
-    let row = |k: usize| {
-        efforts
-            .iter()
-            .map(move |e| e.filter(|_| !by_gains).map_or(0.0, |e| e[k]))
+    let filtered = |table: &[f64]| thin(map_columns(table, size, smooth));
+    let (measured, [command, velocity_command]) = if by_gains {
+        let known =
+            (0..count * size).map(|cell| schedule.demand(cell / size, cell % size, (0.0, 0.0)));
+        (known.collect(), targets(schedule).map(|own| filtered(&own)))
+    } else {
+        let row = |k: usize| efforts.iter().map(move |e| e.map_or(0.0, |e| e[k]));
+        (
+            (0..count).flat_map(row).collect::<Vec<_>>(),
+            Default::default(),
+        )
     };
-    let measured: Vec<f64> = (0..count).flat_map(row).collect();
+    let base = schedule.base.as_ref().map(|base| {
+        let table: Vec<f64> = base.instants.iter().flat_map(|own| own.numbers()).collect();
+        thin(map_columns(&table, BaseInstant::WIDTH, |own| {
+            low_pass(own, cutoff)
+        }))
+    });
     let predictor = InverseDynamics {
         motion: Motion {
-            position: thin(map_columns(&schedule.position, size, smooth)),
+            position: filtered(&schedule.position),
             velocity: thin(velocity),
             acceleration: thin(acceleration),
             direction: thin(direction),
-            command: if by_gains {
-                thin(map_columns(&schedule.command, size, smooth))
-            } else {
-                Vec::new()
-            },
+            command,
+            velocity_command,
+            base: base.unwrap_or_default(),
         },
         efforts: if by_gains {
             Efforts::Actuator
@@ -149,7 +187,7 @@ pub fn compared_by_efforts<'a>(block: &ResidualBlock<'a>, cutoff: f64) -> Residu
         predictor: Arc::new(predictor),
         conditioning: Conditioning::default(),
         channels: channels.collect(),
-        measured: thin(map_columns(&measured, size, smooth)),
+        measured: filtered(&measured),
         start: recording.time[0] + interval * edge as f64,
         interval: interval * every as f64,
         tracked: Vec::new(),

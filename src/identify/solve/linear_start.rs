@@ -47,7 +47,8 @@ pub fn presolve(problem: &Problem, cutoff: f64) -> Result<(Presolve, Option<Vec<
     let inverted = usable.filter_map(|block| block.inverted(cutoff));
     let blocks: Vec<ResidualBlock> = inverted.take(MOST_BLOCKS).collect();
 
-    // Without measured efforts, masses set the scale, and drive damping is viscous friction's twin.
+    // Without measured efforts, masses set the scale, and drive damping is viscous friction's twin
+    // unless it has a velocity to pull towards.
     let measured = blocks
         .iter()
         .any(|block| block.experiment.efforts != Efforts::None);
@@ -60,7 +61,12 @@ pub fn presolve(problem: &Problem, cutoff: f64) -> Result<(Presolve, Option<Vec<
     let chosen: Vec<usize> = (0..problem.variables.len())
         .filter(|&index| {
             let first = problem.variables[index].members[0];
+            let has_target = |block: &ResidualBlock| {
+                let own = block.experiment.channels(first.target);
+                own.is_some_and(|own| own.velocity_command.iter().flatten().any(|&v| v != 0.0))
+            };
             let is_twin = first.kind == ParameterType::JointDamping
+                && !blocks.iter().any(has_target)
                 && has(ParameterType::JointViscousFriction, first.target);
             let linear = first.kind.has(Property::LinearInEfforts)
                 && !is_twin

@@ -7,7 +7,7 @@ use nalgebra::{Matrix4, Vector4};
 
 use super::caveat::Caveat;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
-use crate::dynamics::{Efforts, replay};
+use crate::dynamics::{Efforts, replay_schedules};
 use crate::identify::experiment::{Experiment, joint_index};
 use crate::identify::least_squares::Problem;
 use crate::identify::residual::ResidualBlock;
@@ -74,12 +74,8 @@ fn gear_play(problem: &Problem, robot: &Articulation) -> Result<Vec<(usize, f64)
     experiments.dedup_by(|a, b| std::ptr::eq(*a, *b));
     for experiment in experiments {
         let (situated, recording) = (experiment.situate(robot.clone()), &experiment.recording);
-        let replayed = replay(
-            &situated,
-            recording,
-            experiment.firmware(),
-            Efforts::LinkSide,
-        )?;
+        let schedules = experiment.schedules(&situated)?;
+        let replayed = replay_schedules(&situated, &schedules, Efforts::LinkSide);
         for own in replayed.iter().flatten() {
             let (Some(joint), Some(measured), Some(loads)) = (
                 joint_index(robot, &own.name),

@@ -87,6 +87,12 @@ fn unrecorded_joints(problem: &Problem) -> Caveat {
             held_positions(robot, &block.experiment.recording)
                 .into_iter()
                 .enumerate()
+                .filter(|(joint, _)| {
+                    block
+                        .experiment
+                        .followed_joints()
+                        .all(|own| own.joint != *joint)
+                })
         })
         .filter_map(|(joint, held)| held.map(|_| link_moved_by(robot, joint)))
         .collect();

@@ -66,21 +66,37 @@ enum Cause {
     NoGains,
     CommandsNotFollowed,
     Saturation,
+    OpenLoop,
 }
 
 fn cause_at(joint: &Joint, recorded: &Channels, time: &[f64]) -> Option<Cause> {
-    let is_driven = |own: &&Actuator| own.follows_position() || own.owner == Owner::MjcMotor;
+    if recorded.is_effort_controlled() {
+        return Some(Cause::OpenLoop);
+    }
+    let is_driven = |own: &&Actuator| {
+        own.follows_position()
+            || own.owner == Owner::MjcMotor
+            || recorded.has_gains()
+            || (recorded.is_velocity_controlled() && own.follows_velocity())
+    };
     let Some(actuator) = joint.actuator.as_ref().filter(is_driven) else {
         return Some(Cause::NoGains);
     };
     let limit = actuator.effort_range;
-    if limit.low >= limit.high {
+    if limit.is_empty() {
         return Some(Cause::ZeroLimit);
     }
     let commands = recorded
         .command
         .as_ref()
         .filter(|_| actuator.follows_position())?;
+    // The rest judges a plain position servo.
+    if recorded.has_gains()
+        || recorded.velocity_command.is_some()
+        || recorded.effort_command.is_some()
+    {
+        return None;
+    }
     let lags = commands
         .iter()
         .zip(&recorded.position)
@@ -124,6 +140,7 @@ pub(super) fn likely_cause(
         (Some(Cause::NoGains), _) => format!("nothing drives {names}: if a controller did, declare it with --gains KP,KD"),
         (Some(Cause::CommandsNotFollowed), _) => format!("the recorded motion of {names} does not follow its commands: check their units, signs, order and timing"),
         (Some(Cause::Saturation), _) => format!("the effort limit of {names} saturates: check it, or select actuator_max_effort"),
+        (Some(Cause::OpenLoop), _) => format!("{names} got only efforts, so nothing holds a replay on course: record the targets and gains that those came from, or give them as `effort` with --torque-semantics actuator"),
         (None, Signal::Torque) => "check the efforts' units, signs and gear ratios, and --torque-semantics".to_owned(),
         (None, Signal::EndEffectorPose) => "check the frame of the poses, and that the stage has the surfaces where they were".to_owned(),
         (None, _) => "check the gains, the joints' signs and zeros, and whether the robot touched or carried something".to_owned(),

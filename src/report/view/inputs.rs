@@ -64,6 +64,18 @@ fn conditions(record: &ConditionsRecord) -> String {
     }));
     let payload = |(link, mass): &(String, f64)| format!("{} kg on {link}", rounded(*mass, 4));
     parts.extend(record.payloads.iter().map(payload));
+    if !record.recorded_gains.is_empty() {
+        parts.push(format!(
+            "{} at the recorded gains",
+            name_list(&record.recorded_gains)
+        ));
+    }
+    if !record.base_motion.is_empty() {
+        parts.push(format!(
+            "a base that follows {}",
+            name_list(&record.base_motion)
+        ));
+    }
     parts.join("; ")
 }
 

@@ -72,17 +72,13 @@ pub fn gate(spec: &RunSpec, limits: &BTreeMap<Signal, f64>) -> Result<Gate> {
                 passed: rmse <= max_rmse,
             });
         }
+        simulation = Some(inputs.simulation(&spec.stage));
         let new: Vec<Diagnostic> = inputs
             .findings
             .into_iter()
             .filter(|f| !findings.contains(f))
             .collect();
         findings.extend(new);
-        simulation = Some(Simulation::of(
-            &spec.stage,
-            &inputs.robot,
-            spec.stage_options.actuator_runtime,
-        ));
     }
     Ok(Gate {
         schema_version: VERSION,

@@ -115,13 +115,19 @@ fn place_imu(robot: &Articulation, name: &str, log: &mut ReadLog) -> Option<usiz
         words.collect::<String>()
     };
     let links = || 0..robot.links.len();
-    let called = |own: String| only(links().filter(|&link| !own.is_empty() && stem(&robot.links[link].name) == own));
-    let is_root = |link: &usize| robot.links[*link].parent.is_none() && robot.links[*link].joints.is_empty();
+    let called = |own: String| {
+        only(links().filter(|&link| !own.is_empty() && stem(&robot.links[link].name) == own))
+    };
+    let is_root =
+        |link: &usize| robot.links[*link].parent.is_none() && robot.links[*link].joints.is_empty();
     // Gazebo's frames are `model/link/sensor`.
     let mut parts = name.rsplit('/').map(stem);
     let found = match parts.next().filter(|own| !own.is_empty()) {
         Some(own) => called(own),
-        None => parts.next().and_then(called).or(only(links().filter(is_root))),
+        None => parts
+            .next()
+            .and_then(called)
+            .or(only(links().filter(is_root))),
     };
     let entry = format!("`bodies: {{{}: LINK}}` in a mapping", yaml_name(name));
     log.add(match found {

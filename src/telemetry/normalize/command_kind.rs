@@ -270,7 +270,11 @@ pub fn settle(recordings: &mut [Recording], joints: &[NamedJoint], log: &mut Rea
     }
     // Where no joint is seen to take positions and some take something else, the rest need not either.
     let mut doubtful: Vec<&NamedJoint> = with(Verdict::Doubtful).collect();
-    if (is_any_other || !unclear.is_empty()) && with(Verdict::Follows(CommandKind::Position)).next().is_none() {
+    if (is_any_other || !unclear.is_empty())
+        && with(Verdict::Follows(CommandKind::Position))
+            .next()
+            .is_none()
+    {
         unclear.append(&mut doubtful);
         unclear.extend(with(Verdict::Unknown));
     }

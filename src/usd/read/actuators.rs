@@ -43,6 +43,11 @@ impl Reader<'_> {
                 let cap = mjc::joint_cap(prim, joint.kind, self.units);
                 actuator.effort_range = actuator.effort_range.intersect(cap);
             }
+            if actuator.effort_range.is_empty() && !is_coupled {
+                let message = "its effort limit is zero, so no gain can move it";
+                let remedy = "author the motor's limit as `maxForce`, or remove the attribute";
+                self.warn(prim, Code::ZeroEffortLimit, message, remedy);
+            }
             if !exerts_effort(actuator) && !is_coupled && !refused[index] {
                 let finding =
                     Diagnostic::note(Code::ZeroGains, "its gains are zero: commands do nothing")
@@ -191,7 +196,7 @@ impl Reader<'_> {
         }
         let velocity = name("targetVelocity");
         if drive.damping() > 0.0 && prim.number(&velocity).is_some_and(|target| target != 0.0) {
-            let message = format!("`{velocity}` is not simulated: commands are positions");
+            let message = format!("`{velocity}` is not simulated: targets come from a recording");
             self.warn(prim, Code::NotSimulated, message, "set it to 0");
         }
         Some(drive)

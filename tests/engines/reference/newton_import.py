@@ -28,12 +28,12 @@ def open_stage(path: Path, session_layer: Path | None = None) -> Usd.Stage:
     return stage
 
 
-def newton_builder(stage: Usd.Stage) -> tuple[Any, float]:
-    """What Newton's default import reads, with a floating base held fixed, and the time step."""
+def newton_builder(stage: Usd.Stage, floating: bool = False) -> tuple[Any, float]:
+    """What Newton's default import reads, and the time step. The base is held by default."""
     _drop_empty_meshes(stage)
     builder = newton.ModelBuilder()
     SolverMuJoCo.register_custom_attributes(builder)
-    imported = builder.add_usd(stage, floating=False, load_visual_shapes=False)
+    imported = builder.add_usd(stage, floating=floating, load_visual_shapes=False)
     return builder, imported["physics_dt"] or DEFAULT_TIMESTEP
 
 
