@@ -216,7 +216,7 @@ pub struct SpecArgs {
     /// The robot's USD file
     #[arg(long, value_name = "FILE", required_unless_present = "run_spec")]
     stage: Option<PathBuf>,
-    /// Recorded motion to fit: CSV, MCAP, a ROS 2 bag or a LeRobot dataset; repeatable
+    /// Recorded motion to fit: CSV, .npz, .pt, Parquet, MCAP, a ROS 2 bag or a LeRobot dataset; repeatable
     #[arg(long, value_name = "PATH", required_unless_present = "run_spec")]
     telemetry: Vec<PathBuf>,
     /// Other motion to judge the result on; repeatable [default: the last 20% of the telemetry]

@@ -16,7 +16,7 @@ use crate::usd;
   usdtune convert rosbag2_folder --stage robot.usda > train.csv
   usdtune convert dataset --episode 0,1 --mapping servos.yaml > train.csv")]
 pub struct Convert {
-    /// A CSV file, an MCAP file, a ROS 2 bag or a LeRobot dataset
+    /// A CSV, .npz, .pt, Parquet or MCAP file, a ROS 2 bag or a LeRobot dataset
     path: PathBuf,
     /// Says where the signals are and what their numbers mean (JSON or YAML)
     #[arg(long, value_name = "FILE")]

@@ -133,6 +133,8 @@ pub struct Mapping {
     pub time_column: Option<ColumnKey>,
     /// The time column of `command_file`, where it differs from `time_column`.
     pub command_time_column: Option<ColumnKey>,
+    /// The column whose cells name the joints of their row, where it has an unusual title.
+    pub name_column: Option<ColumnKey>,
     /// One column for each joint, or columns whose cells hold vectors.
     pub position_columns: Vec<ColumnKey>,
     pub velocity_columns: Vec<ColumnKey>,

@@ -64,7 +64,7 @@ pub struct Telemetry {
     pub provenance: Provenance,
 }
 
-/// Reads a table, a ROS 2 bag or a LeRobot dataset. Commands that were not recorded stay absent.
+/// Reads a table, a file of arrays, a ROS 2 bag or a LeRobot dataset. Commands that were not recorded stay absent.
 pub fn load(path: &Path, options: &LoadOptions) -> Result<Telemetry> {
     load_and_name(path, options).0
 }

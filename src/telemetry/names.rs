@@ -8,6 +8,24 @@ pub fn folded(name: &str) -> String {
     letters.flat_map(char::to_lowercase).collect()
 }
 
+/// The words and numbers of a name, in lower case: `leftHip_2` has `left`, `hip` and `2`.
+pub fn words(name: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut before = ' ';
+    for letter in name.chars() {
+        let goes_on = before.is_alphanumeric()
+            && before.is_numeric() == letter.is_numeric()
+            && !(before.is_lowercase() && letter.is_uppercase());
+        match words.last_mut() {
+            _ if !letter.is_alphanumeric() => {}
+            Some(word) if goes_on => word.extend(letter.to_lowercase()),
+            _ => words.push(letter.to_lowercase().collect()),
+        }
+        before = letter;
+    }
+    words
+}
+
 pub enum Match {
     /// By its name, or by the end of its path.
     Exact(usize),

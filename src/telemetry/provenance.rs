@@ -13,6 +13,12 @@ pub enum SourceFormat {
     /// MCAP or SQLite storage.
     Ros2Bag,
     Lerobot,
+    /// A Parquet file outside a LeRobot dataset.
+    Parquet,
+    /// NumPy's archive of arrays.
+    Npz,
+    /// A dictionary of tensors from `torch.save`.
+    Torch,
 }
 
 /// Where the times came from.

@@ -25,7 +25,7 @@ import { edit, helpFor, namesOf, preview, robot, setter, sources, state } from "
 
 /** @typedef {import("./state.js").Source} Source */
 
-const RECORDINGS = /\.(csv|tsv|txt|dat|log|gz|zstd?|mcap|db3|parquet)$|^metadata\.yaml$/i;
+const RECORDINGS = /\.(csv|tsv|txt|dat|log|gz|zstd?|mcap|db3|parquet|npz|pt)$|^metadata\.yaml$/i;
 
 /** @type {Source | undefined} */
 let chosen;

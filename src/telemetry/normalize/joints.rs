@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::conversion::{Conversion, Servo};
+use super::renaming::{self, Recorded};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::closest;
 use crate::model::{Articulation, Joint, glob_matches};
@@ -10,6 +11,9 @@ use crate::telemetry::mapping::{JointMapping, Mapping};
 use crate::telemetry::names::{self, Match, folded, suggest_mapping, yaml_list, yaml_name};
 use crate::telemetry::raw::{RawRecording, ReadLog, Signal};
 use crate::telemetry::units::Unit;
+
+/// More joints than any robot has, so that a rule is never cut short.
+const MAX_SUGGESTED: usize = 256;
 
 /// A recorded joint, once it is known.
 #[derive(Debug)]
@@ -64,17 +68,32 @@ impl<'a> JointMatcher<'a> {
                 })
             })
             .collect();
+        if known.is_empty()
+            && !raw.series.is_empty()
+            && raw.series.iter().all(|s| s.column.signal.is_of_joint())
+        {
+            let message = format!(
+                "the mapping ignores every recorded joint: {}",
+                name_list(&sources)
+            );
+            return Diagnostic::error(Code::Mapping, message)
+                .remedy("give at least one the robot's name; if none is the robot's, this is another robot's recording")
+                .fail();
+        }
         if let Some(robot) = self.robot {
             let matched = match_robot(robot, known, &raw.unnamed, log);
-            let pair = |source: &String| {
-                let name = match &matched {
-                    Ok(known) => (known.iter().find(|joint| joint.source_name == *source))
-                        .map(|joint| joint.name.clone()),
-                    Err(_) => self.guess(robot, source),
-                };
-                (source.clone(), name)
+            let names = match &matched {
+                Ok(known) => {
+                    let joint =
+                        |source: &String| known.iter().find(|joint| joint.source_name == *source);
+                    (sources
+                        .iter()
+                        .map(|source| Some(joint(source)?.name.clone())))
+                    .collect()
+                }
+                Err(_) => self.guesses(robot, &sources),
             };
-            log.names = sources.iter().map(pair).collect();
+            log.names = sources.iter().cloned().zip(names).collect();
             known = matched?;
         }
         self.check_every_key_is_used(&sources, &known)?;
@@ -129,12 +148,28 @@ impl<'a> JointMatcher<'a> {
         Ok(known)
     }
 
-    /// The joint that `source` would be taken for, if the others gave no trouble.
-    fn guess(&self, robot: &Articulation, source: &str) -> Option<String> {
+    /// The joint that each source would be taken for, unless the others show that to be an accident.
+    fn guesses(&self, robot: &Articulation, sources: &[String]) -> Vec<Option<String>> {
+        let recorded: Vec<Recorded> = (sources.iter())
+            .map(|source| (source.as_str(), self.guess(robot, source)))
+            .collect();
+        let renaming = renaming::find(&recorded, &independent_names(robot));
+        let is_doubtful = |source: &str| {
+            let is_moved = renaming
+                .as_ref()
+                .is_some_and(|r| r.pairs.contains_key(source));
+            is_moved && self.settings(&[source]).name.is_none()
+        };
+        (recorded.iter())
+            .map(|(source, joint)| joint.filter(|_| !is_doubtful(source)).map(str::to_owned))
+            .collect()
+    }
+
+    fn guess<'r>(&self, robot: &'r Articulation, source: &str) -> Option<&'r str> {
         let settings = self.settings(&[source]);
         match names::find_joint(robot, settings.name.as_deref().unwrap_or(source)) {
             Match::Exact(index) | Match::Loose(index) if settings.ignore != Some(true) => {
-                Some(robot.joints[index].name.clone())
+                Some(&robot.joints[index].name)
             }
             _ => None,
         }
@@ -333,16 +368,10 @@ fn match_robot<'a>(
         free.retain(|index| matched.iter().all(|(taken, _)| taken != index));
         let names = name_list(unknown.iter().map(|known| &known.name));
         if !free.is_empty() || unknown.iter().any(|known| known.settings.name.is_some()) {
-            return unknown_joints(
-                &unknown,
-                &names,
-                &free
-                    .iter()
-                    .map(|i| joint_name(i).as_str())
-                    .collect::<Vec<_>>(),
-            )
-            .prim(&robot.path)
-            .fail();
+            let matched: Vec<_> = matched.into_iter().map(|(_, known)| known).collect();
+            return unknown_joints(robot, &unknown, &matched)
+                .prim(&robot.path)
+                .fail();
         }
         log.add(
             Diagnostic::warning(
@@ -390,22 +419,61 @@ fn order_unnamed<'n>(
     Ok(unnamed.iter().zip(order).collect())
 }
 
-fn unknown_joints(unknown: &[NamedJoint], names: &str, free: &[&str]) -> Diagnostic {
-    let entries = unknown.iter().take(64).enumerate().map(|(place, known)| {
-        let by_place = free
-            .get(place)
-            .copied()
-            .filter(|_| free.len() == unknown.len());
-        let target = by_place.or_else(|| closest(&known.name, free.iter().copied()));
-        let value = target.map_or("{ignore: true}".to_owned(), yaml_name);
-        format!("  {}: {value}", yaml_name(&known.source_name))
-    });
+fn independent_names(robot: &Articulation) -> Vec<&str> {
+    let indices = names::independent_joints(robot).into_iter();
+    indices
+        .map(|index| robot.joints[index].name.as_str())
+        .collect()
+}
+
+fn unknown_joints(
+    robot: &Articulation,
+    unknown: &[NamedJoint],
+    matched: &[NamedJoint],
+) -> Diagnostic {
+    let joints = independent_names(robot);
+    let mut free = joints.clone();
+    free.retain(|joint| matched.iter().all(|known| known.name != *joint));
+    let names = name_list(unknown.iter().map(|known| &known.name));
     let mut message = format!("the robot has no joint called {names}");
     if !free.is_empty() {
-        message += &format!("; nothing was recorded for its {}", name_list(free));
+        message += &format!("; nothing was recorded for its {}", name_list(&free));
     }
-    Diagnostic::error(Code::UnknownJoint, message).remedy(suggest_mapping(
-        "correct these guesses",
-        std::iter::once("joints:".to_owned()).chain(entries),
-    ))
+    let is_foreign =
+        matched.is_empty() && unknown.iter().all(|known| known.settings.name.is_none());
+    if is_foreign {
+        message += ". No joint matches, so this looks like another robot's recording";
+    }
+
+    // What the mapping renames is judged by its new name.
+    let recorded: Vec<Recorded> = (unknown.iter().map(|known| (known.name.as_str(), None)))
+        .chain(matched.iter().map(|known| {
+            let given = known.settings.name.as_ref().unwrap_or(&known.source_name);
+            (given.as_str(), Some(known.name.as_str()))
+        }))
+        .collect();
+    let renaming = renaming::find(&recorded, &joints);
+    let pairs = renaming.as_ref().map(|renaming| &renaming.pairs);
+    free.retain(|joint| pairs.is_none_or(|pairs| pairs.values().all(|target| target != joint)));
+    let entries = (unknown.iter().chain(matched)).zip(&recorded);
+    let entries = entries.filter_map(|(known, (name, joint))| {
+        let value = match (pairs.and_then(|pairs| pairs.get(name)), joint) {
+            (Some(target), _) => yaml_name(target),
+            (None, Some(_)) => return None,
+            (None, None) if free.is_empty() => "{ignore: true}".to_owned(),
+            // No joint can have this name, so the mapping is refused until it is filled in.
+            (None, None) => "<joint>".to_owned(),
+        };
+        Some(format!("  {}: {value}", yaml_name(&known.source_name)))
+    });
+    let mut advice = match &renaming {
+        Some(renaming) => format!("this mapping assumes that {}; check that", renaming.rule),
+        None => "no single rule leads from these names to the robot's, so fill this in, with `{ignore: true}` for what the robot lacks".to_owned(),
+    };
+    if is_foreign {
+        advice =
+            format!("check that the stage and the recording belong together. If they do, {advice}");
+    }
+    let lines = std::iter::once("joints:".to_owned()).chain(entries.take(MAX_SUGGESTED));
+    Diagnostic::error(Code::UnknownJoint, message).remedy(suggest_mapping(&advice, lines))
 }

@@ -12,9 +12,12 @@ use crate::telemetry::raw::file_name;
 
 pub const MCAP_MAGIC: &[u8] = b"\x89MCAP0\r\n";
 pub const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+pub const PARQUET_MAGIC: &[u8] = b"PAR1";
+pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 pub const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub enum Source {
+    /// Text, or a binary file of named arrays.
     Table(PathBuf),
     /// A bag's folder, or one storage file.
     Bag(PathBuf),
@@ -37,12 +40,12 @@ pub fn detect(path: &Path, mapping: &Mapping) -> Result<Source> {
         return Ok(Source::Bag(folder_of(path)));
     }
     let start = first_bytes(path, 16)?;
-    if start.starts_with(b"PAR1") || file_name(path) == "info.json" {
+    if start.starts_with(PARQUET_MAGIC) || file_name(path) == "info.json" {
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         if let Some(root) = whole.ancestors().take(5).find(|folder| is_dataset(folder)) {
             return Ok(Source::Lerobot(
                 root.to_owned(),
-                start.starts_with(b"PAR1").then(|| path.to_owned()),
+                start.starts_with(PARQUET_MAGIC).then(|| path.to_owned()),
             ));
         }
     }
@@ -50,16 +53,15 @@ pub fn detect(path: &Path, mapping: &Mapping) -> Result<Source> {
     let ros1 = format!(
         "convert it with `rosbags-convert --src {name} --dst converted` (pip install rosbags)"
     );
-    let spreadsheet = "save the sheet as CSV, or unpack the archive";
-    let foreign: [(&[u8], &str, &str); 7] = [
+    let arrays =
+        "save a dictionary of arrays with numpy.savez, or with torch.save of PyTorch 1.6 or later";
+    let foreign: [(&[u8], &str, &str); 9] = [
         (b"#ROSBAG", "a ROS 1 bag", &ros1),
-        (b"PK\x03\x04", "a workbook or a zip archive", spreadsheet),
-        (b"\xd0\xcf\x11\xe0", "a workbook", spreadsheet),
-        (
-            b"PAR1",
-            "a Parquet file outside a LeRobot dataset",
-            "name the dataset's folder, which holds meta/info.json",
-        ),
+        (b"\xd0\xcf\x11\xe0", "a workbook", "save the sheet as CSV"),
+        (b"\x80\x02", "a bare Python pickle", arrays),
+        (b"\x80\x03", "a bare Python pickle", arrays),
+        (b"\x80\x04", "a bare Python pickle", arrays),
+        (b"\x80\x05", "a bare Python pickle", arrays),
         (
             b"\x89HDF",
             "an HDF5 file",
@@ -67,8 +69,8 @@ pub fn detect(path: &Path, mapping: &Mapping) -> Result<Source> {
         ),
         (
             b"\x93NUMPY",
-            "a NumPy array",
-            "save it as CSV with numpy.savetxt",
+            "a NumPy array without a name",
+            "save the signals by name with numpy.savez, or as CSV with numpy.savetxt",
         ),
         (b"\xff\xfe\0\0", "text in UTF-32", "save it as UTF-8"),
     ];
@@ -96,19 +98,23 @@ fn detect_folder(folder: &Path, mapping: &Mapping) -> Result<Source> {
     if is_bag(folder) {
         return Ok(Source::Bag(folder.to_owned()));
     }
-    let mut found = entries(folder)?;
+    let mut all = entries(folder)?;
     let command_file = mapping.command_file.as_deref().map(file_name);
-    found.retain(|path| {
-        let is_table = has_ending(path, &[".csv", ".tsv", ".csv.gz", ".bag"])
-            && Some(file_name(path)) != command_file;
-        is_table || is_bag(path) || is_dataset(path)
+    all.retain(|path| Some(file_name(path)) != command_file);
+    let (mut found, mut others): (Vec<_>, Vec<_>) = all.into_iter().partition(|path| {
+        has_ending(path, &[".csv", ".tsv", ".csv.gz", ".bag"]) || is_bag(path) || is_dataset(path)
     });
+    // Beside another source, these are more often results or weights.
+    if found.is_empty() {
+        others.retain(|path| has_ending(path, &[".npz", ".parquet", ".pt"]));
+        found = others;
+    }
     let names: Vec<String> = found.iter().map(|path| file_name(path)).collect();
     match &found[..] {
         [only] => detect(only, mapping),
         [] => Diagnostic::error(
             Code::NoRecording,
-            "the folder holds no CSV file, ROS 2 bag or LeRobot dataset",
+            "the folder holds no table, file of arrays, ROS 2 bag or LeRobot dataset",
         )
         .remedy("name the recording itself")
         .fail(),

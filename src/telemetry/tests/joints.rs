@@ -156,3 +156,58 @@ fn commands_are_invented_only_when_asked_and_then_named() {
     );
     assert_eq!(read.let_positions_stand_in(|name| name == "hip"), None);
 }
+
+/// The mapping at the end of a refusal's remedy.
+fn suggestion(error: &Error) -> String {
+    let remedy = error.diagnostic().remedy.as_ref().unwrap();
+    remedy.split_once('\n').unwrap().1.to_owned()
+}
+
+#[test]
+fn joints_counted_from_zero_are_all_moved_and_the_suggestion_can_be_pasted() {
+    let mut case = Case::new(table("joint_0.position,joint_1.position", 2, |_| {
+        [1.0, 2.0]
+    }))
+    .robot();
+    for (joint, name) in case
+        .robot
+        .iter_mut()
+        .flat_map(|robot| &mut robot.joints)
+        .zip(["joint1", "joint2"])
+    {
+        joint.name = name.to_owned();
+    }
+    let options = LoadOptions {
+        robot: case.robot.as_ref(),
+        ..LoadOptions::default()
+    };
+    let (refusal, guesses) = load_and_name(&case.folder.path().join("log.csv"), &options);
+    assert!(
+        guesses.iter().all(|(_, joint)| joint.is_none()),
+        "{guesses:?}"
+    );
+    let read = case.mapping(&suggestion(&refusal.unwrap_err())).recording();
+    assert_eq!(
+        (names(&read), read.joints[0].position[0]),
+        (vec!["joint1", "joint2"], 1.0)
+    );
+}
+
+#[test]
+fn another_robots_recording_is_called_that_and_gets_no_mapping_that_works() {
+    let case = Case::new(table("HAA.position,KFE.position", 2, |_| [1.0, 2.0])).robot();
+    let error = case.refusal(Code::UnknownJoint);
+    assert!(
+        error
+            .diagnostic()
+            .message
+            .contains("another robot's recording")
+    );
+    assert!(error.to_string().contains("no single rule"));
+    let case = case.mapping(&suggestion(&error));
+    case.refusal(Code::UnknownJoint);
+    let error = case
+        .mapping("joints: {'*': {ignore: true}}")
+        .refusal(Code::Mapping);
+    assert!(error.to_string().contains("another robot's recording"));
+}

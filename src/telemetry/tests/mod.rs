@@ -1,9 +1,11 @@
 //! The shared path, chunks and quality, through `load`.
 
+mod arrays;
 mod chunks;
 mod command_kinds;
 mod commands;
 mod joints;
+mod layouts;
 mod quality;
 mod tables;
 mod timeline;
@@ -167,4 +169,22 @@ fn assert_close(values: &[f64], expected: &[f64]) {
             .zip(expected)
             .all(|(a, b)| (a - b).abs() < 1e-9);
     assert!(is_close, "{values:?} is not {expected:?}");
+}
+
+/// What any input must come to.
+fn assert_sound(result: Result<Telemetry>) {
+    match result {
+        Ok(telemetry) => {
+            for Recording { time, joints, .. } in telemetry.recordings {
+                assert!(time.len() >= 2 && time.is_sorted_by(|a, b| a < b));
+                for joint in joints {
+                    assert_eq!(joint.position.len(), time.len());
+                    assert!(joint.position.iter().all(|value| value.is_finite()));
+                }
+            }
+        }
+        Err(error) => {
+            assert!(error.diagnostic().remedy.is_some() && error.diagnostic().file.is_some())
+        }
+    }
 }

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::Dataset;
-use super::parquet::{Matrix, Table};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::{ColumnKey, Mapping};
 use crate::telemetry::names::folded;
 use crate::telemetry::normalize::bodies::named_part;
 use crate::telemetry::raw::{BodyGroup, Column, POSE_PARTS, ReadLog, Signal, numbered_names};
+use crate::telemetry::read::parquet::{Matrix, Table};
 
 const POSES: &[&str] = &["observation.ee_pose", "observation.end_effector_pose"];
 const FEATURES: [(Signal, &[&str]); 13] = [

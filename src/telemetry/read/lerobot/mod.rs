@@ -4,8 +4,6 @@
 //! converters leave it pointing at the wrong files.
 
 mod features;
-mod pages;
-mod parquet;
 mod units;
 
 use std::collections::BTreeMap;
@@ -15,7 +13,7 @@ use serde_json::Value;
 
 pub use self::units::servo_family;
 
-use self::parquet::{Matrix, Table};
+use super::parquet::{Matrix, Table, damaged};
 use super::source::has_ending;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::document::Document;
@@ -182,7 +180,7 @@ impl Dataset {
                 .chain(&stamps)
                 .any(|matrix| matrix.values.len() != count);
         if is_uneven || rows.values().flatten().any(|&row| row >= count) {
-            return Err(pages::damaged("its columns differ in length"));
+            return Err(damaged("its columns differ in length"));
         }
         for (number, mut rows) in rows {
             if rows.is_empty() {
@@ -196,7 +194,7 @@ impl Dataset {
             if episode.columns.len() != channels.len()
                 || !episode.frames.is_empty() && episode.stamps.is_empty() != stamps.is_none()
             {
-                return Err(pages::damaged(format!(
+                return Err(damaged(format!(
                     "episode {number} has other columns in another file"
                 )));
             }
@@ -229,9 +227,7 @@ impl Dataset {
     ) -> Result<RawRecording> {
         let name = format!("{}, episode {number}", file_name(&self.root));
         if episode.frames.iter().any(|frame| frame.is_nan()) {
-            return Err(pages::damaged(format!(
-                "a frame of episode {number} has no index"
-            )));
+            return Err(damaged(format!("a frame of episode {number} has no index")));
         }
         if let Some(order) = sorting_order(&episode.frames) {
             let columns = episode.columns.iter_mut().map(|column| &mut column.values);

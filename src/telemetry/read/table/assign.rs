@@ -1,59 +1,40 @@
 //! Decides which column holds which signal of which joint.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use super::layout::{Layout, Place};
+use super::layout::{Layout, Owner, Place};
+use super::order::Order;
 use super::title::Meaning;
-use crate::diagnostic::{Code, Diagnostic, Result, name_list};
-use crate::document::closest;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::telemetry::names::{suggest_mapping, yaml_list};
-use crate::telemetry::raw::{
-    BODY_PARTS, BodyGroup, Column, POSE_PARTS, ReadLog, Signal, numbered_names,
-};
-
-/// The joints of a table, in the order of its positions.
-#[derive(Clone, Debug, Default)]
-pub struct Order {
-    pub names: Vec<String>,
-    /// What the titles call them, which `joint_names` may have replaced.
-    titled: Vec<Option<String>>,
-    /// The names may be nothing but labels.
-    pub is_unnamed: bool,
-}
+use crate::telemetry::raw::{ReadLog, Signal, numbered_names};
 
 impl Layout<'_> {
     /// Assigns the columns of the table that holds the measurements.
     pub fn assign_measurements(&mut self, log: &mut ReadLog) -> Result<Order> {
-        let mapping = self.mapping;
-        let is_mapped = !mapping.position_columns.is_empty();
-        let keys = [
-            &mapping.position_columns,
-            &mapping.velocity_columns,
-            &mapping.torque_columns,
-            &mapping.command_columns,
-        ];
-        let mut found: [Vec<Place>; 4] = Signal::OF_JOINTS.map(|signal| {
+        let is_mapped = !self.mapping.position_columns.is_empty();
+        let signals: Vec<Signal> = Signal::all_of_joints().collect();
+        let titled = |&signal: &Signal| {
             if is_mapped {
                 Vec::new()
             } else {
                 self.with_signal(signal)
             }
-        });
-        if self.head.titles.is_empty() && !is_mapped && !self.has_pose() {
-            found = self.headerless()?;
+        };
+        let mut found: Vec<Vec<Place>> = signals.iter().map(titled).collect();
+        if self.header.titles.is_empty() && !is_mapped && !self.has_pose() {
+            found.splice(..4, self.headerless(log)?);
         }
-        let signals = if mapping.command_file.is_some() { 3 } else { 4 };
-        for (found, keys) in found
-            .iter_mut()
-            .zip(keys)
-            .take(signals)
-            .filter(|(_, keys)| !keys.is_empty())
-        {
-            *found = self.mapped(keys)?;
+        for (found, &signal) in found.iter_mut().zip(&signals) {
+            if signal == Signal::Command && self.mapping.command_file.is_some() {
+                found.clear();
+            } else if !self.keys(signal).is_empty() {
+                *found = self.mapped(self.keys(signal))?;
+            }
         }
         if found[0].is_empty() && self.has_pose() {
             self.assign_bodies(false)?;
-            self.check_columns(!mapping.end_effector_pose_columns.is_empty(), log)?;
+            self.check_columns(!self.mapping.end_effector_pose_columns.is_empty(), log)?;
             return Ok(Order::default());
         }
         if found[0].is_empty() {
@@ -72,19 +53,15 @@ impl Layout<'_> {
                 .fail();
         }
         let order = self.order(&found[0], is_mapped)?;
-        for (place, name) in found[0].iter().zip(&order.names) {
-            self.add(*place, name, Signal::Position, true);
+        for ((place, name), owner) in found[0]
+            .iter()
+            .zip(&order.names)
+            .zip(self.owners(&found[0]))
+        {
+            self.add(*place, name, Signal::Position, true, owner);
         }
-        for index in 1..signals {
-            self.assign(
-                &found[index],
-                Signal::OF_JOINTS[index],
-                &order,
-                !keys[index].is_empty(),
-            )?;
-        }
-        for signal in Signal::REST_OF_COMMAND.into_iter().filter(|_| !is_mapped) {
-            self.assign(&self.with_signal(signal), signal, &order, false)?;
+        for (places, &signal) in found.iter().zip(&signals).skip(1) {
+            self.assign(places, signal, &order, !self.keys(signal).is_empty())?;
         }
         self.assign_bodies(is_mapped)?;
         self.check_columns(is_mapped, log)?;
@@ -92,30 +69,45 @@ impl Layout<'_> {
     }
 
     /// Assigns the columns of a second table, whose positions are the commanded ones.
-    pub fn assign_commands(&mut self, order: &Order) -> Result<()> {
-        let choices = [
-            self.mapped(&self.mapping.command_columns)?,
-            self.with_signal(Signal::Command),
-            self.with_signal(Signal::Position),
-        ];
-        let Some(places) = choices.into_iter().find(|places| !places.is_empty()) else {
+    pub fn assign_commands(&mut self, order: &Order, log: &mut ReadLog) -> Result<()> {
+        for signal in Signal::all_of_joints().filter(|signal| signal.is_held()) {
+            let mut choices = vec![self.mapped(self.keys(signal))?, self.with_signal(signal)];
+            if signal == Signal::Command {
+                choices.push(self.with_signal(Signal::Position));
+            }
+            let places = choices.into_iter().find(|places| !places.is_empty());
+            self.assign(&places.unwrap_or_default(), signal, order, true)?;
+        }
+        if !self
+            .channels
+            .iter()
+            .any(|channel| channel.column.signal.is_command())
+        {
+            let message = format!(
+                "no column's title says that it holds commands; {}",
+                self.inventory()
+            );
             return self
-                .fault(
-                    Code::MissingColumn,
-                    format!(
-                        "no column's title says that it holds commands; {}",
-                        self.inventory()
-                    ),
-                )
+                .fault(Code::MissingColumn, message)
                 .remedy("list them as `command_columns` in the mapping")
                 .fail();
-        };
-        self.assign(&places, Signal::Command, order, true)
+        }
+        self.report_unlisted(log);
+        Ok(())
+    }
+
+    fn check_columns(&self, is_mapped: bool, log: &mut ReadLog) -> Result<()> {
+        self.check_duplicates()?;
+        if is_mapped {
+            self.report_unlisted(log);
+            return Ok(());
+        }
+        self.report_unused(log)
     }
 
     /// Isaac Sim's compact layout: positions, then perhaps velocities, then perhaps commands.
-    fn headerless(&self) -> Result<[Vec<Place>; 4]> {
-        let places = self.places((0..self.titles.len()).filter(|&cell| Some(cell) != self.time));
+    fn headerless(&self, log: &mut ReadLog) -> Result<[Vec<Place>; 4]> {
+        let places = self.places(self.cells().filter(|&cell| !self.is_time(cell)));
         let count = places.len();
         let joints = match self.mapping.joint_names.len() {
             0 if !count.is_multiple_of(2) && !count.is_multiple_of(3) => count,
@@ -133,6 +125,23 @@ impl Layout<'_> {
                     .fail();
             }
         };
+        let kinds = ["positions", "velocities", "position commands"];
+        let kinds: Vec<String> = kinds[..count / joints.max(1)]
+            .iter()
+            .map(|kind| format!("{joints} {kind}"))
+            .collect();
+        let time = if self.time.is_some() {
+            "the time, then "
+        } else {
+            ""
+        };
+        let message = format!(
+            "the table has no header, so its columns are read as {time}{}",
+            kinds.join(", then ")
+        );
+        log.add(Diagnostic::note(Code::AssumedLayout, message).remedy(
+            "if they hold something else, add a header, or list them by index in a mapping",
+        ));
         let group = |index| {
             places
                 .chunks(joints)
@@ -149,7 +158,12 @@ impl Layout<'_> {
             && positions
                 .iter()
                 .any(|place| matches!(self.titles[place.cell].meaning, Meaning::Named(..)));
-        let listed = &self.mapping.joint_names;
+        // Where the rows name the joints, a row need not have them all.
+        let has_names = self.names_for(positions).is_some();
+        let listed = match &self.mapping.joint_names[..] {
+            listed if has_names && listed.len() != positions.len() => &[],
+            listed => listed,
+        };
         let labels = positions
             .iter()
             .zip(&titled)
@@ -158,7 +172,7 @@ impl Layout<'_> {
                 let title = &self.titles[place.cell];
                 let is_label = title.meaning == Meaning::Unknown
                     && !title.name.is_empty()
-                    && self.head.widths[place.cell] == 1;
+                    && self.header.widths[place.cell] == 1;
                 subject
                     .clone()
                     .unwrap_or(if is_label { title.name.clone() } else { number })
@@ -186,7 +200,7 @@ impl Layout<'_> {
                         listed[numbers.iter().filter(|other| *other < number).count()].clone()
                     })
                     .collect(),
-                None => listed.clone(),
+                None => listed.to_vec(),
             };
         } else {
             titled = names.iter().cloned().map(Some).collect();
@@ -195,6 +209,7 @@ impl Layout<'_> {
             is_unnamed: listed.is_empty() && !is_named,
             names,
             titled,
+            ..Order::default()
         })
     }
 
@@ -206,14 +221,38 @@ impl Layout<'_> {
         order: &Order,
         requested: bool,
     ) -> Result<()> {
-        let listed = Some(&self.mapping.command_joint_names)
-            .filter(|names| signal == Signal::Command && !names.is_empty());
+        let Some(first) = places.first() else {
+            return Ok(());
+        };
+        let is_named = matches!(self.titles[first.cell].meaning, Meaning::Named(..))
+            && self.subject(*first).is_some();
+        let listed = Some(&self.mapping.command_joint_names).filter(|names| {
+            !names.is_empty() && (signal == Signal::Command || signal.is_held() && !is_named)
+        });
+        let mut owners = self.owners(places);
+        if let ([place], Signal::Kp | Signal::Kd, false, Owner::Title) =
+            (places, signal, is_named, owners[0])
+            && !matches!(self.titles[first.cell].meaning, Meaning::Numbered(..))
+        {
+            self.assign_to_all(*place, signal, order, requested);
+            return Ok(());
+        }
+        if listed.is_some() {
+            owners.fill(Owner::Title);
+        }
         let known: HashMap<String, &String> = order
             .titled
             .iter()
             .zip(&order.names)
             .filter_map(|(title, name)| Some((title.as_ref()?.to_lowercase(), name)))
             .collect();
+        // The positions may stand under a topic, as `/joint_states/elbow` does.
+        let namesake = |name: &str| {
+            let mut found = (order.names.iter())
+                .filter(|own| own.rsplit('/').next() == name.rsplit('/').next());
+            let only = found.next().filter(|_| found.next().is_none());
+            only.filter(|own| own.starts_with('/')).cloned()
+        };
         let by_title = places.iter().map(|place| {
             let subject = self.subject(*place)?;
             let is_named = matches!(self.titles[place.cell].meaning, Meaning::Named(..));
@@ -224,14 +263,34 @@ impl Layout<'_> {
                 .map(|at| &order.names[at]);
             let found = exact
                 .or(known.get(&subject.to_lowercase()).copied())
-                .cloned();
+                .cloned()
+                .or_else(|| namesake(&subject).filter(|_| self.holds_commands));
             // A title that nobody mapped speaks for itself, even if its joint has no position.
             found
                 .or((is_named && (!requested || order.names.contains(&subject))).then_some(subject))
         });
         let names = match (listed, by_title.collect::<Option<Vec<_>>>()) {
             (None, Some(names)) => names,
-            (listed, _) => listed.unwrap_or(&order.names).clone(),
+            // The rows or the motion will tell.
+            (None, None) if owners[0] != Owner::Title => numbered_names(places.len()),
+            (None, None) if order.is_from_rows => {
+                let message = format!(
+                    "{} names no joint, and the order of the positions need not be its own",
+                    self.header.describe(first.cell)
+                );
+                let line = format!("# command_joint_names: {}", yaml_list(&order.names));
+                return self
+                    .fault(Code::JointOrder, message)
+                    .remedy(suggest_mapping(
+                        "put these in the order of the commands, take the `#` off",
+                        [line],
+                    ))
+                    .fail();
+            }
+            (Some(listed), _) => (listed.iter())
+                .map(|name| namesake(name).unwrap_or_else(|| name.clone()))
+                .collect(),
+            (None, None) => order.names.clone(),
         };
         if names.len() != places.len() {
             let message = format!(
@@ -245,157 +304,36 @@ impl Layout<'_> {
                 .remedy("map one column for each joint; for commands of other joints, list those as `command_joint_names`")
                 .fail();
         }
-        for (place, name) in places.iter().zip(&names) {
-            self.add(*place, name, signal, requested);
+        for ((place, name), owner) in places.iter().zip(&names).zip(owners) {
+            self.add(*place, name, signal, requested, owner);
         }
         Ok(())
     }
 
-    /// The columns that a body's pose, or its force, still lacks, given one `part` of it.
-    fn lacking(&self, body: &str, part: usize) -> Vec<String> {
-        let lacking = BodyGroup::of(part).parts().filter(|&part| {
-            let wanted = Meaning::Named(body.to_owned(), Signal::Body(part));
-            self.titles.iter().all(|title| title.meaning != wanted)
-        });
-        lacking
-            .map(|part| format!("`{body}.{}`", BODY_PARTS[part]))
-            .collect()
-    }
-
-    fn is_whole(&self, body: &str, part: usize) -> bool {
-        self.lacking(body, part).is_empty()
-    }
-
-    fn has_pose(&self) -> bool {
-        !self.mapping.end_effector_pose_columns.is_empty()
-            || self.titles.iter().any(|title| matches!(&title.meaning, Meaning::Named(body, Signal::Body(0)) if self.is_whole(body, 0)))
-    }
-
-    fn assign_bodies(&mut self, is_mapped: bool) -> Result<()> {
-        let pose = self.mapped(&self.mapping.end_effector_pose_columns)?;
-        let forces = self.mapped(&self.mapping.contact_force_columns)?;
-        if ![0, POSE_PARTS].contains(&pose.len()) || !forces.len().is_multiple_of(3) {
-            return self
-                .fault(
-                    Code::Shape,
-                    format!(
-                        "the mapping gives {} values for the pose and {} for contact forces",
-                        pose.len(),
-                        forces.len()
-                    ),
-                )
-                .remedy("a pose is x, y, z, qx, qy, qz, qw, and each force x, y, z")
-                .fail();
-        }
-        for (places, first) in [(pose, 0), (forces, POSE_PARTS)] {
-            for (place, column) in places.iter().zip(Column::of_bodies(first, places.len())) {
-                let body = match &self.titles[place.cell].meaning {
-                    Meaning::Named(body, signal) if *signal == column.signal => body.clone(),
-                    _ => column.subject,
-                };
-                self.add(*place, &body, column.signal, true);
-            }
-        }
-        for (cell, title) in self.titles.clone().iter().enumerate() {
-            if let Meaning::Named(body, Signal::Body(part)) = &title.meaning
-                && !is_mapped
-                && self.is_whole(body, *part)
-                && self.channels.iter().all(|(place, _)| place.cell != cell)
-            {
-                self.add(Place { cell, item: 0 }, body, Signal::Body(*part), false);
-            }
-        }
-        Ok(())
-    }
-
-    /// Refuses a signal given twice or misspelt, and names the columns that are not read.
-    fn check_columns(&self, is_mapped: bool, log: &mut ReadLog) -> Result<()> {
-        let mut seen = HashMap::new();
-        for (place, column) in &self.channels {
-            if let Some(first) = seen.insert((&column.subject, column.signal), place.cell) {
-                let message = format!(
-                    "columns {} and {} both hold the {} of `{}`",
-                    first + 1,
-                    place.cell + 1,
-                    column.signal.name(),
-                    column.subject
-                );
-                return self
-                    .fault(Code::DuplicateColumn, message)
-                    .column(place.cell + 1)
-                    .remedy("remove or rename one of them")
-                    .fail();
-            }
-        }
-        let mut is_used = vec![false; self.titles.len()];
-        self.channels
+    /// One gain in a row is that of all the row's joints.
+    fn assign_to_all(&mut self, place: Place, signal: Signal, order: &Order, requested: bool) {
+        let positions = self
+            .channels
             .iter()
-            .map(|(place, _)| place.cell)
-            .chain(self.time)
-            .for_each(|cell| is_used[cell] = true);
-        let unused: Vec<usize> = (0..is_used.len())
-            .filter(|&cell| !is_used[cell] && !self.head.examples[cell].is_empty())
+            .filter(|channel| channel.column.signal == Signal::Position);
+        let mut joints: Vec<_> = positions
+            .map(|channel| (channel.column.subject.clone(), channel.owner))
             .collect();
-        if is_mapped || unused.is_empty() {
-            return Ok(());
+        if self.holds_commands {
+            joints = order
+                .names
+                .iter()
+                .map(|name| (name.clone(), Owner::Title))
+                .collect();
         }
-        for &cell in unused
-            .iter()
-            .filter(|&&cell| self.titles[cell].meaning == Meaning::Unknown)
-        {
-            let suffix = self.titles[cell]
-                .name
-                .rsplit_once('.')
-                .map_or("", |(_, suffix)| suffix);
-            if let Some(signal) = closest(suffix, Signal::OF_JOINTS.map(Signal::name)) {
-                return self
-                    .fault(
-                        Code::Csv,
-                        format!("{} names no signal", self.head.describe(cell)),
-                    )
-                    .column(cell + 1)
-                    .remedy(format!(
-                        "end it in `.{signal}`, or give it a name that cannot be taken for that"
-                    ))
-                    .fail();
-            }
+        for (name, owner) in joints {
+            self.add(place, &name, signal, requested, owner);
         }
-        let lacking = |cell: usize| match &self.titles[cell].meaning {
-            Meaning::Named(body, Signal::Body(part)) => self.lacking(body, *part),
-            _ => Vec::new(),
-        };
-        let (others, partial): (Vec<usize>, Vec<usize>) =
-            unused.iter().partition(|&&cell| lacking(cell).is_empty());
-        let wanted: BTreeSet<String> = partial.iter().flat_map(|&cell| lacking(cell)).collect();
-        let completing = format!(
-            "a pose or a force is read only whole: add {}",
-            name_list(wanted)
-        );
-        let renaming = "to read a column, call it `<joint>.position`, `.velocity`, `.effort` or `.command`, or list it in a mapping";
-        for (cells, remedy) in [(others, renaming), (partial, &completing)] {
-            if !cells.is_empty() {
-                let names = name_list(cells.iter().map(|&cell| self.head.describe(cell)));
-                let unused = Diagnostic::warning(Code::UnusedColumns, format!("not read: {names}"));
-                log.add(unused.remedy(remedy));
-            }
-        }
-        Ok(())
     }
 
     fn subject(&self, place: Place) -> Option<String> {
         self.titles[place.cell]
             .subject()
-            .filter(|_| self.head.widths[place.cell] == 1)
-    }
-
-    fn add(&mut self, place: Place, subject: &str, signal: Signal, requested: bool) {
-        let unit = self.titles[place.cell].unit.clone();
-        self.channels.push((
-            place,
-            Column {
-                unit,
-                ..Column::new(subject, signal, requested)
-            },
-        ));
+            .filter(|_| self.header.widths[place.cell] == 1)
     }
 }

@@ -179,6 +179,7 @@ pub fn number(cell: &str, mark: Option<DecimalMark>) -> Option<f64> {
 /// Appends the numbers of a cell such as `[1, 2]`, `(1, 2)`, `array([1. 2.])` or `1 2`.
 pub fn vector(cell: &str, out: &mut Vec<f64>) -> Option<()> {
     let inner = match cell.find(['[', '(', '{']) {
+        Some(_) if is_indexed(cell) => return None,
         Some(_) if cell.contains('[') => cell.get(cell.rfind('[')? + 1..cell.find(']')?)?,
         Some(0) => cell[1..].strip_suffix([')', '}'])?,
         Some(_) => return None,
@@ -195,6 +196,39 @@ pub fn vector(cell: &str, out: &mut Vec<f64>) -> Option<()> {
         out.push(number(item, mark)?);
     }
     Some(())
+}
+
+/// Whether a cell is a title such as `q[0]` or `motor[3].q`, whose brackets hold no vector.
+fn is_indexed(cell: &str) -> bool {
+    let Some((name, rest)) = cell.split_once('[') else {
+        return false;
+    };
+    let index = rest.split(']').next().unwrap_or_default();
+    name.trim_end()
+        .ends_with(|c: char| c.is_alphanumeric() || c == '_')
+        && index.chars().all(|c| c.is_ascii_digit() || c == ';')
+}
+
+/// The names in a cell such as `['a', 'b']`, `[a b]` or, if it `is_list`, `a;b`.
+pub fn names(cell: &str, is_list: bool) -> Vec<String> {
+    let bracketed = [('[', ']'), ('(', ')'), ('{', '}')]
+        .iter()
+        .find_map(|&(open, close)| {
+            let (before, rest) = cell.split_once(open)?;
+            (before.is_empty() || before.ends_with('(') && open == '[')
+                .then_some(rest.rsplit_once(close)?.0)
+        });
+    let text = bracketed.unwrap_or(cell);
+    let names: Vec<&str> = match text.trim_start().chars().next() {
+        _ if is_missing(text) => Vec::new(),
+        Some(quote @ ('\'' | '"')) if text.matches(quote).count() > 1 => {
+            text.split(quote).skip(1).step_by(2).collect()
+        }
+        _ if bracketed.is_none() && !is_list => vec![text],
+        _ if text.contains([',', ';', '|']) => text.split([',', ';', '|']).collect(),
+        _ => text.split_whitespace().collect(),
+    };
+    names.iter().map(|name| name.trim().to_owned()).collect()
 }
 
 /// How many numbers a cell holds; none if it is text or stands for a missing value.

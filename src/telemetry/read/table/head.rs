@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::cells::{self, SEPARATORS};
+use super::header::{Header, Pattern, SAMPLE_ROWS};
 use super::stamp::Stamps;
 use super::text::{Record, records};
 use super::title::is_unit;
@@ -10,21 +11,11 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::decode;
 use crate::telemetry::mapping::DecimalMark;
 
-/// The header must be among this many lines that are neither empty nor comments.
-const SAMPLE_ROWS: usize = 1000;
-
 pub struct Head {
     pub separator: char,
     /// `None` while no number has shown it.
     pub mark: Option<DecimalMark>,
-    /// Empty when there is no header.
-    pub titles: Vec<String>,
-    /// From 1.
-    pub title_line: usize,
-    /// For each column, the first cell that holds a number, or else the first that holds text.
-    pub examples: Vec<String>,
-    /// For each column, how many numbers a cell holds.
-    pub widths: Vec<usize>,
+    pub header: Header,
     /// Where the rows begin in the first block: byte, and line from 0.
     pub start: (usize, usize),
 }
@@ -65,9 +56,9 @@ impl Head {
         if block.iter().take(1024).filter(is_control).count() > 4 {
             return Diagnostic::error(
                 Code::UnsupportedFormat,
-                "this is neither text, nor a ROS 2 bag, nor a LeRobot dataset",
+                "this is neither text, nor arrays, nor a ROS 2 bag, nor a LeRobot dataset",
             )
-            .remedy("name a CSV file, an .mcap or .db3 file, or the folder of a bag or dataset")
+            .remedy("name a CSV file, an .npz, .parquet, .pt, .mcap or .db3 file, or the folder of a bag or dataset")
             .fail();
         }
         let (mut lines, mut comments) = (Vec::new(), Vec::new());
@@ -197,26 +188,31 @@ impl Head {
         } else {
             DecimalMark::Comma
         });
-        Ok(Self {
-            separator,
-            mark: declared_mark.or(evident),
+        let mark = declared_mark.or(evident);
+        // Rows that list their joints' names may each have another number of them.
+        let has_names = (examples.iter()).any(|cell| {
+            cell.starts_with('[') && cells::width(cell) == 0 && !cells::names(cell, true).is_empty()
+        });
+        let width = |index: usize| match has_names {
+            true => column(index).map(cells::width).max().unwrap_or(0),
+            false => cells::width(&examples[index]),
+        };
+        let header = Header {
             titles,
             title_line,
-            widths: examples
-                .iter()
-                .map(|cell| cells::width(cell).max(1))
+            widths: (0..count).map(|index| width(index).max(1)).collect(),
+            patterns: (0..count)
+                .map(|index| Pattern::of(&column(index).collect::<Vec<_>>(), mark))
                 .collect(),
             examples,
+            ..Header::default()
+        };
+        Ok(Self {
+            separator,
+            mark,
+            header,
             start: (rows[0].record.offset, rows[0].record.line),
         })
-    }
-
-    /// How a message names a column.
-    pub fn describe(&self, index: usize) -> String {
-        match self.titles.get(index).filter(|title| !title.is_empty()) {
-            Some(title) => format!("`{title}`"),
-            None => format!("column {} (index {index})", index + 1),
-        }
     }
 }
 

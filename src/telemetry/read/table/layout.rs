@@ -1,13 +1,15 @@
 //! Finds a table's columns, by their titles or by the mapping.
 
-use super::head::Head;
-use super::title::{Meaning, Title};
-use crate::diagnostic::{Diagnostic, Result, name_list};
+use std::ops::Range;
 
-use crate::diagnostic::Code;
+use super::header::Header;
+use super::spelling::{Doubt, resembles_signal, split_index};
+use super::title::Title;
+use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 use crate::telemetry::mapping::{ColumnKey, Mapping};
-use crate::telemetry::names::{folded, suggest_mapping, yaml_name};
-use crate::telemetry::raw::{Column, Signal};
+use crate::telemetry::names::{folded, yaml_name};
+use crate::telemetry::raw::{BodyGroup, Column, Signal};
+use crate::telemetry::units::TimeUnit;
 
 /// One number in each row: a column, and an item of the vector in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,45 +18,169 @@ pub struct Place {
     pub item: usize,
 }
 
+#[derive(Clone, Copy)]
+pub struct TimeColumns {
+    pub cell: usize,
+    /// The column of what is left over from whole seconds, and its unit.
+    pub fraction: Option<(usize, TimeUnit)>,
+    /// The unit that goes with such a table, though its title states none.
+    pub unit: Option<TimeUnit>,
+}
+
+/// The columns that together name the joints of a row.
+pub struct NameColumns {
+    pub cells: Vec<usize>,
+    /// What their titles share with those of their signals, such as a topic.
+    pub prefix: String,
+    /// What the other titles call the one joint that they name.
+    pub subject: Option<String>,
+}
+
+/// What tells whose value a place holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    Title,
+    /// In each row, the name at `slot` in the [`NameColumns`] with the index `names`.
+    Row {
+        names: usize,
+        slot: usize,
+    },
+    /// The joint that follows the position command at `slot`.
+    Motion {
+        slot: usize,
+    },
+}
+
+impl Owner {
+    pub fn slot(self) -> usize {
+        match self {
+            Self::Title => 0,
+            Self::Row { slot, .. } | Self::Motion { slot } => slot,
+        }
+    }
+}
+
+pub struct Channel {
+    pub place: Place,
+    pub column: Column,
+    pub owner: Owner,
+    pub doubt: Doubt,
+}
+
 pub struct Layout<'a> {
-    pub head: &'a Head,
+    pub header: &'a Header,
     pub mapping: &'a Mapping,
+    /// This is the second table, whose positions are the commanded ones.
+    pub holds_commands: bool,
     pub titles: Vec<Title>,
-    /// `None` when the mapping gives a rate.
-    pub time: Option<usize>,
-    pub channels: Vec<(Place, Column)>,
+    /// `None` when a rate is given in their place.
+    pub time: Option<TimeColumns>,
+    pub name_columns: Vec<NameColumns>,
+    pub channels: Vec<Channel>,
+    /// The columns that the mapping lists.
+    listed: Vec<usize>,
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(head: &'a Head, mapping: &'a Mapping, time_key: Option<&ColumnKey>) -> Result<Self> {
-        let title = |index| Title::parse(head.titles.get(index).map_or("", String::as_str));
-        let titles = (0..head.widths.len()).map(title).collect();
+    /// Knows each title's plain meaning, and nothing else yet.
+    pub fn new(header: &'a Header, mapping: &'a Mapping, holds_commands: bool) -> Self {
+        let title = |index| Title::parse(header.titles.get(index).map_or("", String::as_str));
         let mut layout = Self {
-            head,
+            header,
             mapping,
-            titles,
+            holds_commands,
+            titles: (0..header.widths.len()).map(title).collect(),
             time: None,
+            name_columns: Vec::new(),
             channels: Vec::new(),
+            listed: Vec::new(),
         };
-        layout.time = layout.find_time(time_key)?;
-        Ok(layout)
+        let signals = Signal::all_of_joints().chain(BodyGroup::ALL.map(BodyGroup::signal));
+        let keys = signals.flat_map(|signal| layout.keys(signal));
+        layout.listed = keys.filter_map(|key| layout.find(key).ok()).collect();
+        layout
+    }
+
+    /// The columns that the mapping lists for a signal, if that is to come from this table.
+    pub(super) fn keys(&self, signal: Signal) -> &'a [ColumnKey] {
+        let is_in_second = self.mapping.command_file.is_some() && signal.is_held();
+        match is_in_second == self.holds_commands {
+            true => self.mapping.columns(signal),
+            false => &[],
+        }
+    }
+
+    pub(super) fn cells(&self) -> Range<usize> {
+        0..self.titles.len()
+    }
+
+    pub(super) fn is_time(&self, cell: usize) -> bool {
+        self.time.is_some_and(|time| {
+            time.cell == cell || time.fraction.is_some_and(|(own, _)| own == cell)
+        })
+    }
+
+    /// Whether only its title can give a column a use.
+    pub(super) fn is_free(&self, cell: usize) -> bool {
+        !self.is_time(cell) && !self.listed.contains(&cell)
+    }
+
+    /// Whether the mapping takes this for the name of a joint.
+    pub(super) fn is_mapped_name(&self, name: &str) -> bool {
+        self.mapping.joints.contains_key(name)
+            || self.mapping.joint_names.iter().any(|own| own == name)
+    }
+
+    pub(super) fn scales_efforts(&self) -> bool {
+        let of_joints = self.mapping.joints.values().map(|joint| joint.effort_scale);
+        of_joints
+            .chain([self.mapping.effort_scale])
+            .any(|scale| scale.is_some())
+    }
+
+    pub(super) fn add(
+        &mut self,
+        place: Place,
+        subject: &str,
+        signal: Signal,
+        requested: bool,
+        owner: Owner,
+    ) {
+        let title = &self.titles[place.cell];
+        let column = Column {
+            unit: title.unit.clone(),
+            ..Column::new(subject, signal, requested)
+        };
+        self.channels.push(Channel {
+            place,
+            column,
+            owner,
+            doubt: title.doubt,
+        });
     }
 
     pub(super) fn fault(&self, code: Code, message: String) -> Diagnostic {
         let mut fault = Diagnostic::error(code, message);
-        fault.line = Some(self.head.title_line).filter(|line| *line > 0);
+        fault.line = Some(self.header.title_line).filter(|line| *line > 0);
         fault
     }
 
     pub(super) fn inventory(&self) -> String {
-        match self.head.titles.len() {
-            0 => format!("it has {} columns and no header", self.head.widths.len()),
-            _ => format!("its columns are {}", name_list(&self.head.titles)),
+        match self.header.titles.len() {
+            0 => format!("it has {} columns and no header", self.header.widths.len()),
+            _ if self.header.left_out.is_empty() => {
+                format!("its columns are {}", name_list(&self.header.titles))
+            }
+            _ => format!(
+                "its columns are {}, and these have no row for each time: {}",
+                name_list(&self.header.titles),
+                name_list(&self.header.left_out)
+            ),
         }
     }
 
-    fn find(&self, key: &ColumnKey) -> Result<usize> {
-        let all = || 0..self.head.widths.len();
+    pub(super) fn find(&self, key: &ColumnKey) -> Result<usize> {
+        let all = || 0..self.header.widths.len();
         let (found, wanted): (Vec<usize>, _) = match key {
             ColumnKey::Index(index) => (
                 all().filter(|own| own == index).collect(),
@@ -62,12 +188,12 @@ impl<'a> Layout<'a> {
             ),
             ColumnKey::Name(name) => {
                 let tests: [&dyn Fn(usize) -> bool; 3] = [
-                    &|index| self.head.titles[index] == *name,
-                    &|index| folded(&self.head.titles[index]) == folded(name),
+                    &|index| self.header.titles[index] == *name,
+                    &|index| folded(&self.header.titles[index]) == folded(name),
                     &|index| folded(&self.titles[index].name) == folded(name),
                 ];
                 let mut matches = tests.iter().map(|test| {
-                    (0..self.head.titles.len())
+                    (0..self.header.titles.len())
                         .filter(|&index| test(index))
                         .collect::<Vec<_>>()
                 });
@@ -93,76 +219,48 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn find_time(&self, key: Option<&ColumnKey>) -> Result<Option<usize>> {
-        match key.map(|key| self.find(key)) {
-            // Isaac Sim's maps spell out this default whatever the column is called.
-            Some(Err(_)) if key == Some(&ColumnKey::Name("time".to_owned())) => {}
-            Some(found) => return found.map(Some),
-            None => {}
-        }
-        let ranked =
-            self.titles
-                .iter()
-                .enumerate()
-                .filter_map(|(index, title)| match title.meaning {
-                    Meaning::Time { rank } => Some((rank, index)),
-                    _ => None,
-                });
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort_unstable();
-        let first_is_spare = self.titles[0].meaning == Meaning::Unknown
-            && (self.mapping.position_columns.iter())
-                .all(|key| self.find(key).is_ok_and(|index| index > 0));
-        let rest_are_known = self.titles[1..]
-            .iter()
-            .all(|title| title.signal().is_some() || title.name.is_empty());
-        match ranked[..] {
-            [(rank, _), (next, index), ..] if rank == next => self.fault(Code::Csv, format!("the table has two columns {}", self.head.describe(index)))
-                .column(index + 1)
-                .remedy("remove one, or give the index of the right one as `time_column` in a mapping")
-                .fail(),
-            [(_, index), ..] => Ok(Some(index)),
-            [] if self.mapping.rate_hz.is_some() => Ok(None),
-            [] if first_is_spare && rest_are_known => Ok(Some(0)),
-            [] => self.fault(Code::MissingColumn, format!("the table has no `time` column; {}", self.inventory()))
-                .remedy(suggest_mapping("complete this, with `rate_hz` in place of `time_column` if no time was recorded", self.starter()))
-                .fail(),
-        }
-    }
-
     /// A mapping to start from.
     pub(super) fn starter(&self) -> Vec<String> {
         let key = |index: usize| {
-            self.head
+            self.header
                 .titles
                 .get(index)
                 .filter(|t| !t.is_empty())
                 .map_or(index.to_string(), |title| yaml_name(title))
         };
-        let time = self.time.unwrap_or(0);
-        let mut positions: Vec<usize> = self
-            .with_signal(Signal::Position)
-            .iter()
-            .map(|place| place.cell)
-            .collect();
-        positions.dedup();
-        if positions.is_empty() {
-            positions = (0..self.titles.len())
-                .filter(|&index| {
-                    index != time && super::cells::width(&self.head.examples[index]) > 0
-                })
-                .collect();
+        let time = self.time.map_or(0, |time| time.cell);
+        // Only the first column of a text is worth offering as the time, and only if it is nothing else.
+        let is_timeless =
+            self.time.is_none() && (self.header.is_binary || self.titles[0].signal().is_some());
+        let time_line = match is_timeless {
+            true => "rate_hz:  # samples in a second".to_owned(),
+            false => format!("time_column: {}", key(time)),
+        };
+        // Listing the positions would switch off the titles of everything else.
+        if !self.with_signal(Signal::Position).is_empty() {
+            return vec![time_line];
         }
+        let is_candidate =
+            |&index: &usize| (index != time || is_timeless) && self.header.has_numbers(index);
+        let mut positions: Vec<usize> = self.cells().filter(is_candidate).collect();
+        // Columns that seem to hold several kinds of thing cannot all be positions.
+        let kind = |index: usize| {
+            let (stem, number) = split_index(&self.titles[index].name);
+            (self.header.is_list(index) || number.is_some()).then_some(stem)
+        };
+        let is_alike = |&index: &usize| {
+            kind(index) == kind(positions[0]) && !resembles_signal(&self.titles[index].name)
+        };
+        let remark = if positions.iter().all(is_alike) {
+            "every column of numbers; keep only the positions"
+        } else {
+            positions.clear();
+            "no rule picks them out"
+        };
+        let positions: Vec<String> = positions.into_iter().map(key).collect();
         vec![
-            format!("time_column: {}", key(time)),
-            format!(
-                "position_columns: [{}]",
-                positions
-                    .into_iter()
-                    .map(key)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            ),
+            time_line,
+            format!("position_columns: [{}]  # {remark}", positions.join(", ")),
             "velocity_columns: []".to_owned(),
             "command_columns: []".to_owned(),
             "joint_names: []  # the asset's name for each position".to_owned(),
@@ -170,7 +268,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn places(&self, cells: impl IntoIterator<Item = usize>) -> Vec<Place> {
-        let items = |cell| (0..self.head.widths[cell]).map(move |item| Place { cell, item });
+        let items = |cell| (0..self.header.widths[cell]).map(move |item| Place { cell, item });
         cells.into_iter().flat_map(items).collect()
     }
 
@@ -183,10 +281,14 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn with_signal(&self, signal: Signal) -> Vec<Place> {
+        // A column that the mapping calls a position command is not a velocity command too.
+        let is_open = |cell| match Signal::OF_JOINTS.contains(&signal) {
+            true => !self.is_time(cell),
+            false => self.is_free(cell),
+        };
         self.places(
-            (0..self.titles.len()).filter(|&cell| {
-                self.titles[cell].signal() == Some(signal) && Some(cell) != self.time
-            }),
+            (self.cells())
+                .filter(|&cell| self.titles[cell].signal() == Some(signal) && is_open(cell)),
         )
     }
 }

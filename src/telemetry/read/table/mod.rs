@@ -1,77 +1,56 @@
-//! CSV and its relatives, as loggers, people and spreadsheets save them.
+//! Tables: CSV and its relatives as loggers, people and spreadsheets save them, and binary arrays.
+//!
+//! `input` gives the titles and a look at the first rows. A `Layout` is built from those, by
+//! `clock`, `name_columns`, `vendor` and `assign`. The cells that it needs are read by a `Plan`,
+//! and `groups`, `time` and `evidence` make series of them.
 
 mod assign;
+mod bodies;
 mod cells;
+mod clock;
+mod evidence;
+mod families;
+mod groups;
 mod head;
+mod header;
+mod input;
 mod layout;
+mod name_columns;
+mod order;
+mod plan;
+mod ros2_echo;
 mod rows;
+mod sheet;
+mod spelling;
 mod stamp;
 mod text;
 mod time;
 mod title;
+mod unused;
+mod vendor;
 
 use std::path::Path;
 
-use self::assign::Order;
-use self::head::Head;
+use self::evidence::Reading;
+use self::groups::Group;
+use self::header::Header;
+use self::input::Input;
 use self::layout::Layout;
-use self::rows::{CellUse, Parser, Rows};
-use self::stamp::{Kind, Stamps};
-use self::text::Text;
-use self::time::{infer_unit, put_in_order};
-
-use crate::telemetry::mapping::Mapping;
-
+use self::order::Order;
+use self::plan::Plan;
+use self::time::Origin;
 use super::source::folder_of;
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded};
+use crate::telemetry::mapping::{ColumnKey, Mapping};
 use crate::telemetry::provenance::Clock;
 use crate::telemetry::raw::{
-    Column, LARGEST_VALUE, RawRecording, ReadLog, Series, blank_garbage, file_name, into_series,
+    LARGEST_VALUE, RawRecording, ReadLog, Signal, blank_garbage, file_name, into_series,
 };
-use crate::telemetry::units::{TimeUnit, parse_unit};
 
 const MAX_COLUMNS: usize = 10_000;
 
-/// Where a table's clock stands at its time zero.
-#[derive(Clone, Copy)]
-struct Origin {
-    stamps: Stamps,
-    /// How much further on than the stamps' own origin, in their unit.
-    first: f64,
-    unit: TimeUnit,
-}
-
-impl Origin {
-    fn seconds(self) -> f64 {
-        (self.stamps.origin as f64 + self.first) / self.unit.per_second()
-    }
-
-    /// Plain seconds are kept as they are.
-    fn keeps_times(self) -> bool {
-        self.stamps.kind == Kind::Number && self.stamps.origin == 0 && self.unit == TimeUnit::S
-    }
-
-    /// Turns stamps into seconds since the origin of `measured`, or else since their own first.
-    fn rebase(&mut self, time: &mut [f64], measured: Option<Self>) {
-        self.first = match measured {
-            Some(other) if other.unit == self.unit => {
-                other.stamps.origin.saturating_sub(self.stamps.origin) as f64 + other.first
-            }
-            Some(other) => other.seconds() * self.unit.per_second() - self.stamps.origin as f64,
-            None if self.keeps_times() => 0.0,
-            None => time
-                .iter()
-                .copied()
-                .find(|time| !time.is_nan())
-                .unwrap_or(0.0),
-        };
-        time.iter_mut()
-            .for_each(|time| *time = (*time - self.first) / self.unit.per_second());
-    }
-}
-
 struct Table {
-    series: Vec<Series>,
+    readings: Vec<Reading>,
     order: Order,
     origin: Origin,
 }
@@ -82,10 +61,7 @@ pub fn read(path: &Path, mapping: &Mapping, log: &mut ReadLog) -> Result<RawReco
         let file = mapping.locate(file, &folder_of(path));
         let commands =
             read_table(&file, mapping, Some(&table), log).map_err(|error| error.in_file(&file))?;
-        table.series.extend(commands.series);
-    }
-    if mapping.rate_hz.is_some() {
-        log.provenance.clock = Clock::Synthetic;
+        table.readings.extend(commands.readings);
     }
     let mut unnamed = if table.order.is_unnamed {
         table.order.names
@@ -101,7 +77,7 @@ pub fn read(path: &Path, mapping: &Mapping, log: &mut ReadLog) -> Result<RawReco
 
     Ok(RawRecording {
         name: file_name(path),
-        series: table.series,
+        series: evidence::settle(table.readings, &unnamed, log),
         clock_origin: table.origin.seconds(),
         keeps_times: table.origin.keeps_times(),
         unnamed,
@@ -116,192 +92,173 @@ fn read_table(
     measured: Option<&Table>,
     log: &mut ReadLog,
 ) -> Result<Table> {
-    let mut text = Text::open(path)?;
+    let own_time_key = (mapping.command_time_column.as_ref()).filter(|_| measured.is_some());
+    let time_key = own_time_key.or(mapping.time_column.as_ref());
+    let input = input::open(path, mapping, time_key, log)?;
     log.read(path);
-    let block = text.next_block()?;
-    let head = Head::sniff(&block, mapping.decimal_mark)?;
-    if head.widths.iter().sum::<usize>() > MAX_COLUMNS {
-        return Diagnostic::error(
-            Code::TooLarge,
-            format!("a row may hold at most {MAX_COLUMNS} values"),
-        )
-        .remedy("give each sample a row of its own")
-        .fail();
-    }
-    let own_time_key = mapping
-        .command_time_column
-        .as_ref()
-        .filter(|_| measured.is_some());
-    let mut layout = Layout::new(
-        &head,
-        mapping,
-        own_time_key.or(mapping.time_column.as_ref()),
-    )?;
-    let order = match measured {
+    let mut layout = lay_out(&input, mapping, time_key, measured.is_some())?;
+    let mut order = match measured {
         Some(table) => layout
-            .assign_commands(&table.order)
+            .assign_commands(&table.order, log)
             .map(|()| Order::default())?,
         None => layout.assign_measurements(log)?,
     };
-    let time_cell = layout.time.filter(|_| mapping.rate_hz.is_none());
-    let parser = plan(&head, &layout, time_cell)?;
-    let mut rows = parser.read(&mut text, &block)?;
-    report_ending(&rows, text.is_cut_short, path, log)?;
-
-    let mut columns = take_columns(&parser, &mut layout, &mut rows, path, log);
-    let mut origin = Origin {
-        stamps: parser.stamps,
-        first: 0.0,
-        unit: TimeUnit::S,
+    let time_columns = layout.time.filter(|_| mapping.rate_hz.is_none());
+    let plan = Plan::new(&layout, time_columns, input.mark())?;
+    let mut rows = input.read(&plan, path, log)?;
+    let stamps = match time_columns {
+        Some(columns) => time::take_stamps(&mut rows, &plan, columns, input.header())?,
+        None => vec![0.0; rows.lines.len()],
     };
-    let time = match time_cell {
-        None => (0..rows.lines.len())
-            .map(|row| row as f64 / mapping.rate_hz.unwrap_or(1.0))
-            .collect(),
-        Some(cell) => {
-            let mut time = std::mem::take(&mut rows.columns[0]);
-            if parser.stamps.kind == Kind::TimeOfDay {
-                stamp::cross_midnight(&mut time);
-            }
-            put_in_order(&mut time, &mut columns, &rows.lines, path, log)?;
-            if parser.stamps.kind == Kind::Number {
-                let declared = layout.titles[cell]
-                    .unit
-                    .as_deref()
-                    .map(|unit| parse_unit(unit).ok_or(unit));
-                origin.unit = match (mapping.time_unit, declared, measured) {
-                    (Some(unit), ..) | (_, Some(Ok(unit)), _) => unit,
-                    (_, Some(Err(unit)), _) => {
-                        return Diagnostic::error(
-                            Code::TimeUnit,
-                            format!("times in `{unit}` cannot be read"),
-                        )
-                        .line(head.title_line)
-                        .remedy("use s, ms, us or ns; or give the `rate_hz` in a mapping")
-                        .fail();
-                    }
-                    (.., Some(table)) => TimeUnit::of_unix_time(parser.stamps.origin as f64)
-                        .unwrap_or(table.origin.unit),
-                    _ => infer_unit(&time, parser.stamps, &head.describe(cell), log)?,
-                };
-            }
-            origin.rebase(&mut time, measured.map(|table| table.origin));
-            time
+    let mut groups = groups::split(&mut layout, &plan, rows, stamps)?;
+    if measured.is_none() {
+        log.provenance.format = input.format();
+        order.take_from_rows(&groups, mapping)?;
+    }
+    measured
+        .map_or(&order, |table| &table.order)
+        .rename(&mut groups);
+    report_first_hole(&mut groups, input.header(), path, log);
+    let origin = match time_columns {
+        Some(columns) => {
+            let measured = measured.map(|table| table.origin);
+            Origin::settle(
+                &layout,
+                columns,
+                plan.stamps,
+                &mut groups,
+                measured,
+                path,
+                log,
+            )?
+        }
+        None => {
+            count_times(&mut groups, &input, mapping, log);
+            Origin::ZERO
         }
     };
-    drop(rows);
-    let series = into_series(&file_name(path), time, columns, log)?;
+    let readings = readings(groups, input.header(), path, log)?;
     Ok(Table {
-        series,
+        readings,
         order,
         origin,
     })
 }
 
-fn plan<'a>(head: &'a Head, layout: &Layout, time_cell: Option<usize>) -> Result<Parser<'a>> {
-    let mut parser = Parser {
-        head,
-        uses: vec![CellUse::Skip; head.widths.len()],
-        outputs: 0,
-        stamps: Stamps {
-            kind: Kind::Number,
-            origin: 0,
-        },
+/// Finds the time and the joints' names, and gives each title its meaning.
+fn lay_out<'a>(
+    input: &'a Input,
+    mapping: &'a Mapping,
+    time_key: Option<&ColumnKey>,
+    holds_commands: bool,
+) -> Result<Layout<'a>> {
+    if input.header().widths.iter().sum::<usize>() > MAX_COLUMNS {
+        let message = format!("a row may hold at most {MAX_COLUMNS} values");
+        return Diagnostic::error(Code::TooLarge, message)
+            .remedy("give each sample a row of its own")
+            .fail();
+    }
+    let mut layout = Layout::new(input.header(), mapping, holds_commands);
+    layout.time = layout.find_time(time_key)?;
+    layout.name_columns = layout.find_name_columns()?;
+    let main_signal = if holds_commands {
+        Signal::Command
+    } else {
+        Signal::Position
     };
-    if let Some(cell) = time_cell {
-        parser.uses[cell] = CellUse::Time { first: 0 };
-        parser.outputs = 1;
-        // A column of text is refused at its first row, with that row's line.
-        parser.stamps = Stamps::like(&head.examples[cell], head.mark).unwrap_or(parser.stamps);
+    if layout.keys(main_signal).is_empty() {
+        layout.read_vendor_titles()?;
     }
-    for (place, column) in &layout.channels {
-        if Some(place.cell) == time_cell {
-            let message = format!(
-                "{} is both the time and the {} of `{}`",
-                head.describe(place.cell),
-                column.signal.name(),
-                column.subject
-            );
-            return Diagnostic::error(Code::Mapping, message)
-                .remedy("correct the mapping; indices count from 0")
-                .fail();
-        }
-        if parser.uses[place.cell] == CellUse::Skip {
-            let count = head.widths[place.cell];
-            parser.uses[place.cell] = CellUse::Values {
-                first: parser.outputs,
-                count,
-            };
-            parser.outputs += count;
-        }
+    if layout.time.is_none() && mapping.rate_hz.is_none() && input.rate().is_none() {
+        layout.time = Some(layout.assume_time()?);
     }
-    Ok(parser)
+    Ok(layout)
 }
 
-fn report_ending(rows: &Rows, is_cut_short: bool, path: &Path, log: &mut ReadLog) -> Result<()> {
-    if let Some(first) = rows.footer.first() {
-        if rows.lines.len() < 2 {
-            return first.clone().fail();
-        }
+/// Gives each group's rows their times by the rate that the mapping, or else the file, states.
+fn count_times(groups: &mut [Group], input: &Input, mapping: &Mapping, log: &mut ReadLog) {
+    let stated = input.rate().filter(|_| mapping.rate_hz.is_none());
+    if let Some((name, rate)) = stated {
         let message = format!(
-            "the table ends here, and the rest is not read: {}",
-            first.message
+            "no times were saved, so by `{name}` the rows are taken to come at {} Hz",
+            rounded(*rate, 6)
         );
         log.add(
-            Diagnostic::warning(Code::Truncated, message)
-                .file(path)
-                .line(first.line.unwrap_or(1)),
+            Diagnostic::note(Code::TimeUnit, message)
+                .remedy("if they came at another rate, give `rate_hz` in a mapping"),
         );
     }
-    if is_cut_short {
-        let message = format!(
-            "the compressed file is cut short; its first {} rows are whole",
-            rows.lines.len()
-        );
-        log.add(Diagnostic::warning(Code::Truncated, message).file(path));
+    let rate = mapping
+        .rate_hz
+        .or(stated.map(|(_, rate)| *rate))
+        .unwrap_or(1.0);
+    log.provenance.clock = Clock::Synthetic;
+    for group in groups {
+        group.time = (0..group.time.len()).map(|row| row as f64 / rate).collect();
     }
-    Ok(())
 }
 
-/// Moves the numbers to their channels, and names the first cell that has none.
-fn take_columns(
-    parser: &Parser,
-    layout: &mut Layout,
-    rows: &mut Rows,
-    path: &Path,
-    log: &mut ReadLog,
-) -> Vec<Column> {
-    let mut columns = Vec::new();
-    let mut first_hole: Option<(usize, usize)> = None;
-    while let Some((place, mut column)) = layout.channels.pop() {
-        let CellUse::Values { first, .. } = parser.uses[place.cell] else {
-            continue;
-        };
-        let values = &mut rows.columns[first + place.item];
-        let is_shared = layout.channels.iter().any(|(other, _)| *other == place);
-        column.values = if is_shared {
-            values.clone()
-        } else {
-            std::mem::take(values)
-        };
-        // A column with no value at all is reported as a dead channel.
-        if let Some(row) = blank_garbage(&mut column.values, LARGEST_VALUE)
-            .filter(|_| column.values.iter().any(|v| !v.is_nan()))
-        {
-            first_hole = first_hole.into_iter().chain([(row, place.cell)]).min();
+/// Blanks what cannot be a measurement, and names the first cell that has no number.
+fn report_first_hole(groups: &mut [Group], header: &Header, path: &Path, log: &mut ReadLog) {
+    let mut holes = Vec::new();
+    for Group {
+        lines, channels, ..
+    } in groups
+    {
+        for channel in channels {
+            let values = &mut channel.column.values;
+            // A column with no value at all is reported as a dead channel.
+            let row =
+                blank_garbage(values, LARGEST_VALUE).filter(|_| values.iter().any(|v| !v.is_nan()));
+            holes.extend(row.map(|row| (lines[row], channel.place.cell)));
         }
-        columns.push(column);
     }
-    if let Some((row, cell)) = first_hole {
+    if let Some((line, cell)) = holes.into_iter().min() {
         let message = format!(
             "{} is empty, not finite or absurd here, the first such cell",
-            parser.head.describe(cell)
+            header.describe(cell)
         );
         log.add(
-            Diagnostic::warning(Code::NonFinite, message).file(path).line(rows.lines[row] as usize).column(cell + 1)
+            Diagnostic::warning(Code::NonFinite, message).file(path).line(line as usize).column(cell + 1)
                 .remedy("a row that lacks a measurement is dropped, and a missing command repeats the one before"),
         );
     }
-    columns.reverse();
-    columns
+}
+
+fn readings(
+    groups: Vec<Group>,
+    header: &Header,
+    path: &Path,
+    log: &mut ReadLog,
+) -> Result<Vec<Reading>> {
+    let mut readings = Vec::new();
+    // A sample that several groups lose is lost once.
+    let before = log.provenance.dropped.bad_time;
+    let mut most = before;
+    for group in groups {
+        let (columns, rest): (Vec<_>, Vec<_>) = (group.channels.into_iter())
+            .map(|channel| {
+                (
+                    channel.column,
+                    (channel.place.cell, channel.owner, channel.doubt),
+                )
+            })
+            .unzip();
+        log.provenance.dropped.bad_time = before;
+        let series = into_series(&file_name(path), group.time, columns, log)?;
+        most = most.max(log.provenance.dropped.bad_time);
+        readings.extend(
+            series
+                .into_iter()
+                .zip(rest)
+                .map(|(series, (cell, owner, doubt))| Reading {
+                    series,
+                    title: header.describe(cell),
+                    owner,
+                    doubt,
+                }),
+        );
+    }
+    log.provenance.dropped.bad_time = most;
+    Ok(readings)
 }

@@ -1,10 +1,13 @@
 //! Reads a table's rows into columns, several blocks at a time.
 
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 
 use super::cells;
 use super::head::Head;
-use super::stamp::{Kind, Stamps};
+use super::plan::{CellUse, Labels, MAX_LABELS, Plan, Rows};
+use super::stamp::Kind;
 use super::text::{Record, Text, count_lines, records};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::decode;
@@ -14,28 +17,10 @@ use crate::telemetry::read::budget::{Budget, reserve};
 /// So many lines of text may follow the last row.
 const MAX_FOOTER_LINES: usize = 20;
 
-/// What to do with a cell. Its values go to the output columns from `first` on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum CellUse {
-    Skip,
-    Time { first: usize },
-    Values { first: usize, count: usize },
-}
-
 pub struct Parser<'a> {
-    pub head: &'a Head,
-    pub uses: Vec<CellUse>,
-    pub outputs: usize,
-    pub stamps: Stamps,
-}
-
-#[derive(Default)]
-pub struct Rows {
-    pub columns: Vec<Vec<f64>>,
-    /// Each row's line, from 1.
-    pub lines: Vec<u32>,
-    /// Lines after the last row that are not rows.
-    pub footer: Vec<Diagnostic>,
+    head: &'a Head,
+    plan: &'a Plan,
+    labels: Mutex<Labels>,
 }
 
 /// The rows of one block, one after another, with lines counted from its start.
@@ -56,11 +41,19 @@ enum Outcome {
     Fault(Diagnostic),
 }
 
-impl Parser<'_> {
-    pub fn read(&self, text: &mut Text, first_block: &[u8]) -> Result<Rows> {
+impl<'a> Parser<'a> {
+    pub fn new(head: &'a Head, plan: &'a Plan) -> Self {
+        Self {
+            head,
+            plan,
+            labels: Mutex::default(),
+        }
+    }
+
+    pub fn read(self, text: &mut Text, first_block: &[u8]) -> Result<Rows> {
         let budget = Budget::kept(&text.budget.input);
         let mut rows = Rows {
-            columns: vec![Vec::new(); self.outputs],
+            columns: vec![Vec::new(); self.plan.outputs],
             ..Rows::default()
         };
         let mut line = self.head.start.1;
@@ -87,7 +80,18 @@ impl Parser<'_> {
             );
             (batch, parsed) = (next?, done);
         }
+        rows.labels = self
+            .labels
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
         Ok(rows)
+    }
+
+    fn label(&self, cell: &str) -> Option<f64> {
+        self.labels
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .number(cell)
     }
 
     fn store(&self, block: Block, rows: &mut Rows, first_line: &mut usize) -> Result<()> {
@@ -118,7 +122,7 @@ impl Parser<'_> {
             column.extend(
                 block
                     .values
-                    .chunks_exact(self.outputs)
+                    .chunks_exact(self.plan.outputs)
                     .map(|row| row[index]),
             );
         }
@@ -130,7 +134,7 @@ impl Parser<'_> {
             line_count: count_lines(bytes),
             ..Block::default()
         };
-        let (mut row, mut scratch) = (vec![0.0; self.outputs], Vec::new());
+        let (mut row, mut scratch) = (vec![0.0; self.plan.outputs], Vec::new());
         for record in records(bytes).filter(|record| !record.bytes.is_empty()) {
             let outcome = match self.parse_plain(record.bytes, &mut row, &mut scratch) {
                 Some(()) => Outcome::Row,
@@ -176,7 +180,7 @@ impl Parser<'_> {
             );
             rest = scratch;
         }
-        for (index, usage) in self.uses.iter().enumerate() {
+        for (index, usage) in self.plan.uses.iter().enumerate() {
             if index > 0 {
                 rest = rest.strip_prefix(&[separator])?;
             }
@@ -186,12 +190,12 @@ impl Parser<'_> {
             let cell_end = || memchr::memchr(separator, rest).unwrap_or(rest.len());
             let length = match *usage {
                 CellUse::Time { first }
-                    if self.stamps.kind != Kind::Number || self.stamps.origin != 0 =>
+                    if self.plan.stamps.kind != Kind::Number || self.plan.stamps.origin != 0 =>
                 {
                     let cell = std::str::from_utf8(&rest[..cell_end()])
                         .ok()
                         .filter(|cell| !cell.is_empty())?;
-                    row[first] = self.stamps.read(cell, None)?;
+                    row[first] = self.plan.stamps.read(cell, None)?;
                     cell.len()
                 }
                 CellUse::Time { first } | CellUse::Values { first, count: 1 } => {
@@ -201,6 +205,18 @@ impl Parser<'_> {
                 }
                 CellUse::Skip => Some(cell_end())
                     .filter(|&end| !rest[..end].iter().any(|byte| b"\"#[(/".contains(byte)))?,
+                CellUse::Label { first } => {
+                    let cell = &rest[..cell_end()];
+                    let is_bare = cell
+                        .iter()
+                        .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+                    row[first] = self.label(
+                        std::str::from_utf8(cell)
+                            .ok()
+                            .filter(|cell| is_bare && !cell.is_empty())?,
+                    )?;
+                    cell.len()
+                }
                 CellUse::Values { .. } => return None,
             };
             rest = &rest[length..];
@@ -213,7 +229,7 @@ impl Parser<'_> {
     fn parse_any(&self, record: Record, row: &mut [f64]) -> Outcome {
         let line = decode(record.bytes);
         let cells = cells::split(&line, self.head.separator);
-        let titles = &self.head.titles;
+        let titles = &self.head.header.titles;
         // Logs that were joined repeat their header.
         let is_header = !titles.is_empty()
             && cells.len() >= titles.len()
@@ -222,7 +238,7 @@ impl Parser<'_> {
         {
             return Outcome::Nothing;
         }
-        let expected = self.uses.len();
+        let expected = self.plan.uses.len();
         if cells.len() < expected || cells[expected..].iter().any(|cell| !cell.is_empty()) {
             let is_short = cells.len() < expected;
             let fault = Diagnostic::error(
@@ -238,13 +254,16 @@ impl Parser<'_> {
             };
         }
         let mut items = Vec::new();
-        for (index, (usage, cell)) in self.uses.iter().zip(&cells).enumerate() {
+        for (index, (usage, cell)) in self.plan.uses.iter().zip(&cells).enumerate() {
             let mark = self.head.mark;
             let read = match *usage {
                 CellUse::Skip => Some(()),
-                CellUse::Time { first } => {
-                    self.stamps.read(cell, mark).map(|time| row[first] = time)
-                }
+                CellUse::Label { first } => self.label(cell).map(|number| row[first] = number),
+                CellUse::Time { first } => self
+                    .plan
+                    .stamps
+                    .read(cell, mark)
+                    .map(|time| row[first] = time),
                 CellUse::Values { first, count } => {
                     items.clear();
                     let out = &mut row[first..first + count];
@@ -256,7 +275,14 @@ impl Parser<'_> {
                         _ if count == 1 && !cell.contains('[') => None,
                         _ => cells::vector(cell, &mut items).and_then(|()| match items.len() {
                             0 => Some(f64::NAN).map(|missing| out.fill(missing)),
-                            length => (length == count).then(|| out.copy_from_slice(&items)),
+                            length
+                                if length == count || length < count && self.plan.has_labels() =>
+                            {
+                                items.resize(count, f64::NAN);
+                                out.copy_from_slice(&items);
+                                Some(())
+                            }
+                            _ => None,
                         }),
                     }
                 }
@@ -279,7 +305,11 @@ impl Parser<'_> {
 
     fn bad_cell(&self, index: usize, cell: &str) -> Diagnostic {
         let shown: String = cell.chars().take(40).flat_map(char::escape_debug).collect();
-        let (problem, remedy) = match self.uses[index] {
+        let (problem, remedy) = match self.plan.uses[index] {
+            CellUse::Label { .. } => (
+                format!("is one of more than {MAX_LABELS} different names"),
+                "if this column does not name joints, give it another title",
+            ),
             CellUse::Values {
                 count: count @ 2.., ..
             } => (
@@ -305,7 +335,10 @@ impl Parser<'_> {
         };
         Diagnostic::error(
             Code::Csv,
-            format!("`{shown}` in {} {problem}", self.head.describe(index)),
+            format!(
+                "`{shown}` in {} {problem}",
+                self.head.header.describe(index)
+            ),
         )
         .column(index + 1)
         .remedy(remedy)

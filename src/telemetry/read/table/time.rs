@@ -1,22 +1,158 @@
-//! The order and the unit of a table's times.
+//! The order, the unit and the origin of a table's times.
 
 use std::path::Path;
 
-use super::stamp::Stamps;
+use super::groups::Group;
+use super::header::Header;
+use super::layout::{Layout, TimeColumns};
+use super::plan::{Plan, Rows};
+use super::stamp::{Kind, Stamps, cross_midnight};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::signal::median_step;
 use crate::telemetry::names::suggest_mapping;
-use crate::telemetry::raw::{Column, ReadLog, blank_garbage};
-use crate::telemetry::units::TimeUnit;
+use crate::telemetry::raw::{ReadLog, blank_garbage};
+use crate::telemetry::units::{TimeUnit, parse_unit};
+
+/// Where a table's clock stands at its time zero.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    stamps: Stamps,
+    /// How much further on than the stamps' own origin, in their unit.
+    first: f64,
+    unit: TimeUnit,
+}
+
+impl Origin {
+    /// For times that are counted from a rate.
+    pub const ZERO: Self = Self {
+        stamps: Stamps {
+            kind: Kind::Number,
+            origin: 0,
+        },
+        first: 0.0,
+        unit: TimeUnit::S,
+    };
+
+    /// Puts the groups' stamps in order, and turns them into seconds.
+    pub fn settle(
+        layout: &Layout,
+        columns: TimeColumns,
+        stamps: Stamps,
+        groups: &mut [Group],
+        measured: Option<Self>,
+        path: &Path,
+        log: &mut ReadLog,
+    ) -> Result<Self> {
+        for group in groups.iter_mut() {
+            if stamps.kind == Kind::TimeOfDay {
+                cross_midnight(&mut group.time);
+            }
+            put_in_order(group, path, log)?;
+        }
+        let title = layout.titles[columns.cell].unit.as_deref();
+        let declared = title
+            .map(|unit| parse_unit(unit).ok_or(unit))
+            .or(columns.unit.map(Ok));
+        let unit = match (layout.mapping.time_unit, declared, measured) {
+            _ if stamps.kind != Kind::Number || columns.fraction.is_some() => TimeUnit::S,
+            (Some(unit), ..) | (_, Some(Ok(unit)), _) => unit,
+            (_, Some(Err(unit)), _) => {
+                return layout
+                    .fault(Code::TimeUnit, format!("times in `{unit}` cannot be read"))
+                    .remedy("use s, ms, us or ns; or give the `rate_hz` in a mapping")
+                    .fail();
+            }
+            (.., Some(other)) => TimeUnit::of_unix_time(stamps.origin as f64).unwrap_or(other.unit),
+            _ => {
+                let longest = groups
+                    .iter()
+                    .map(|group| &group.time[..])
+                    .max_by_key(|time| time.len());
+                infer_unit(
+                    longest.unwrap_or_default(),
+                    stamps,
+                    &layout.header.describe(columns.cell),
+                    log,
+                )?
+            }
+        };
+        let mut origin = Self {
+            stamps,
+            first: 0.0,
+            unit,
+        };
+        origin.rebase(groups, measured);
+        Ok(origin)
+    }
+
+    pub fn seconds(self) -> f64 {
+        (self.stamps.origin as f64 + self.first) / self.unit.per_second()
+    }
+
+    /// Plain seconds are kept as they are.
+    pub fn keeps_times(self) -> bool {
+        self.stamps.kind == Kind::Number && self.stamps.origin == 0 && self.unit == TimeUnit::S
+    }
+
+    /// Turns stamps into seconds since the origin of `measured`, or else since their own first.
+    fn rebase(&mut self, groups: &mut [Group], measured: Option<Self>) {
+        self.first = match measured {
+            Some(other) if other.unit == self.unit => {
+                other.stamps.origin.saturating_sub(self.stamps.origin) as f64 + other.first
+            }
+            Some(other) => other.seconds() * self.unit.per_second() - self.stamps.origin as f64,
+            None if self.keeps_times() => 0.0,
+            None => (groups.iter())
+                .filter_map(|group| group.time.iter().copied().find(|time| !time.is_nan()))
+                .reduce(f64::min)
+                .unwrap_or(0.0),
+        };
+        (groups.iter_mut().flat_map(|group| &mut group.time))
+            .for_each(|time| *time = (*time - self.first) / self.unit.per_second());
+    }
+}
+
+/// Each row's stamp, with the fraction added where that has a column of its own.
+pub fn take_stamps(
+    rows: &mut Rows,
+    plan: &Plan,
+    columns: TimeColumns,
+    header: &Header,
+) -> Result<Vec<f64>> {
+    let mut time = std::mem::take(&mut rows.columns[plan.output(columns.cell)]);
+    let Some((cell, unit)) = columns.fraction else {
+        return Ok(time);
+    };
+    for ((time, fraction), line) in time
+        .iter_mut()
+        .zip(&rows.columns[plan.output(cell)])
+        .zip(&rows.lines)
+    {
+        if *fraction < 0.0 || *fraction >= unit.per_second() {
+            let message = format!(
+                "{} is not a part of a second here, to be added to {}",
+                header.describe(cell),
+                header.describe(columns.cell)
+            );
+            return Diagnostic::error(Code::TimeUnit, message)
+                .line(*line as usize)
+                .column(cell + 1)
+                .remedy("if it holds the whole time, give it as `time_column` in a mapping, with its `time_unit`")
+                .fail();
+        }
+        *time += fraction / unit.per_second();
+    }
+    Ok(time)
+}
 
 /// Makes the times rise, where it is clear how.
-pub fn put_in_order(
-    time: &mut [f64],
-    columns: &mut [Column],
-    lines: &[u32],
-    path: &Path,
-    log: &mut ReadLog,
-) -> Result<()> {
+fn put_in_order(group: &mut Group, path: &Path, log: &mut ReadLog) -> Result<()> {
+    let Group {
+        time,
+        lines,
+        channels,
+        ..
+    } = group;
     if let Some(row) = blank_garbage(time, 1e19) {
         let finding = Diagnostic::warning(
             Code::NonFinite,
@@ -34,9 +170,8 @@ pub fn put_in_order(
     }
     // A logger's buffer that was never filled ends in rows of zeros.
     let is_blank = |row: &usize| {
-        columns
-            .iter()
-            .all(|column| column.values[*row] == 0.0 || column.values[*row].is_nan())
+        (channels.iter().map(|channel| channel.column.values[*row]))
+            .all(|value| value == 0.0 || value.is_nan())
     };
     let mut rows = known(time);
     while let [.., before, last] = rows[..]
@@ -51,9 +186,9 @@ pub fn put_in_order(
     };
     if rows.len() > 2 && rows.windows(2).all(|pair| time[pair[1]] <= time[pair[0]]) {
         time.reverse();
-        columns
+        channels
             .iter_mut()
-            .for_each(|column| column.values.reverse());
+            .for_each(|channel| channel.column.values.reverse());
         log.add(
             Diagnostic::note(
                 Code::TimeOrder,
@@ -74,12 +209,7 @@ pub fn put_in_order(
 }
 
 /// Seconds, unless the stamps are Unix times in another unit or too far apart to be seconds.
-pub fn infer_unit(
-    time: &[f64],
-    stamps: Stamps,
-    column: &str,
-    log: &mut ReadLog,
-) -> Result<TimeUnit> {
+fn infer_unit(time: &[f64], stamps: Stamps, column: &str, log: &mut ReadLog) -> Result<TimeUnit> {
     let mut sample: Vec<f64> = time
         .iter()
         .copied()

@@ -1,5 +1,6 @@
 //! What a column's title says that it holds.
 
+use super::spelling::Doubt;
 use crate::telemetry::names::folded;
 use crate::telemetry::raw::{BODY_PARTS, Signal};
 use crate::telemetry::units::{TimeUnit, parse_unit, stated_size};
@@ -19,7 +20,7 @@ const TIME_TITLES: [&str; 12] = [
     "sec",
     "datetime",
 ];
-const SEPARATORS: [char; 5] = ['.', '/', '_', ' ', ':'];
+pub const SEPARATORS: [char; 5] = ['.', '/', '_', ' ', ':'];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Meaning {
@@ -33,7 +34,19 @@ pub enum Meaning {
     Numbered(usize, Signal),
     /// `positions`, for a cell that holds every joint's.
     All(Signal),
+    /// Known, and left out.
+    Unread(Unread),
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unread {
+    /// A joint's signal that has a better rival, or does not fit the positions.
+    Signal,
+    /// A motor's current, without the scale that makes it an effort.
+    Current,
+    /// Such as a message's sequence number, which nobody will miss.
+    Bookkeeping,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +55,9 @@ pub struct Title {
     pub name: String,
     pub unit: Option<String>,
     pub meaning: Meaning,
+    pub doubt: Doubt,
+    /// Its number need not count the joints as the positions do.
+    pub is_foreign: bool,
 }
 
 fn signal(word: &str) -> Option<Signal> {
@@ -140,7 +156,26 @@ impl Title {
             name: name.to_owned(),
             unit,
             meaning: meaning(name),
+            doubt: Doubt::None,
+            is_foreign: false,
         }
+    }
+
+    /// Takes the meaning that the table's other titles show it to have.
+    pub fn adopt(&mut self, meaning: Meaning, doubt: Doubt) {
+        (self.meaning, self.doubt) = (meaning, doubt);
+        if doubt == Doubt::Current {
+            self.unit.get_or_insert_with(|| "A".to_owned());
+        }
+    }
+
+    /// `<joint>.position` and the like, with a name that a prim could have.
+    pub fn is_native(&self) -> bool {
+        self.name.split_once('.').is_some_and(|(subject, suffix)| {
+            !subject.contains('[')
+                && Signal::all_of_joints()
+                    .any(|signal| suffix.trim().eq_ignore_ascii_case(signal.name()))
+        })
     }
 
     /// The joint or body that it names.

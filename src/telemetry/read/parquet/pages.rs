@@ -115,6 +115,6 @@ pub fn damaged(cause: impl std::fmt::Display) -> Error {
         Code::Damaged,
         format!("cannot read the Parquet file: {cause}"),
     )
-    .remedy("download the dataset again; if it came by git, run `git lfs pull`")
+    .remedy("copy or download it again; if it came by git, run `git lfs pull`")
     .into()
 }
