@@ -16,7 +16,7 @@ use crate::usd;
   usdtune convert rosbag2_folder --stage robot.usda > train.csv
   usdtune convert dataset --episode 0,1 --mapping servos.yaml > train.csv")]
 pub struct Convert {
-    /// A CSV file, an MCAP file, a ROS 2 bag or a LeRobot dataset
+    /// A CSV, .npz, .pt, Parquet or MCAP file, a ROS 2 bag or a LeRobot dataset
     path: PathBuf,
     /// Says where the signals are and what their numbers mean (JSON or YAML)
     #[arg(long, value_name = "FILE")]
@@ -58,13 +58,12 @@ impl Convert {
         };
         let mut telemetry = telemetry::load(&self.path, &options)?;
         if let Some(robot) = robot {
-            // The numbers are printed all the same, since looking at them is how such faults get mended.
             let (_, doubts) = telemetry.check_quality(robot);
-            let doubts = doubts.into_iter().map(|doubt| Diagnostic {
-                severity: doubt.severity.min(Severity::Warning),
-                ..doubt
-            });
             telemetry.findings.extend(doubts);
+        }
+        // The numbers are printed all the same, since looking at them is how such faults get mended.
+        for finding in &mut telemetry.findings {
+            finding.severity = finding.severity.min(Severity::Warning);
         }
         console.tell(&telemetry.findings);
         let recordings = &telemetry.recordings;

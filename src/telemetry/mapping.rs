@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::raw::{BodyGroup, Signal};
 use super::units::{TimeUnit, Unit};
 use crate::diagnostic::{Code, Result};
 use crate::document::Document;
@@ -30,6 +31,52 @@ pub enum DecimalMark {
     Point,
     #[serde(alias = ",")]
     Comma,
+}
+
+/// What a source's `command` holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CommandKind {
+    Position,
+    Velocity,
+    #[serde(alias = "torque")]
+    Effort,
+}
+
+impl CommandKind {
+    pub fn signal(self) -> Signal {
+        match self {
+            Self::Position => Signal::Command,
+            Self::Velocity => Signal::VelocityCommand,
+            Self::Effort => Signal::EffortCommand,
+        }
+    }
+}
+
+/// A signal that a recording can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OptionalSignal {
+    Velocity,
+    Effort,
+    Command,
+    VelocityCommand,
+    EffortCommand,
+    /// Both `kp` and `kd`.
+    Gains,
+    Imu,
+}
+
+/// The kinds of servo that LeRobot calibrates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ServoFamily {
+    /// Feetech's STS and SM series: 4096 steps.
+    Sts,
+    /// Feetech's SCS series: 1024 steps.
+    Scs,
+    /// The X series: 4096 steps, and a direction that the servo itself applies.
+    Dynamixel,
 }
 
 /// How to read one joint: `position = offset + sign · scale · (the value, in SI units)`.
@@ -58,6 +105,13 @@ pub struct JointMapping {
     pub velocity_scale: Option<f64>,
     /// N·m or N per recorded unit, such as a torque constant times a gear ratio.
     pub effort_scale: Option<f64>,
+    /// N·m/rad or N/m per recorded unit of `kp`. By default it follows from the units of the
+    /// joint's efforts and positions.
+    pub kp_scale: Option<f64>,
+    /// The same for `kd`: N·m·s/rad or N·s/m per recorded unit.
+    pub kd_scale: Option<f64>,
+    /// What its `command` holds. By default its motion decides.
+    pub command_kind: Option<CommandKind>,
     /// Whether the angle wraps after a turn. By default the asset's limits decide.
     pub continuous: Option<bool>,
 }
@@ -79,16 +133,32 @@ pub struct Mapping {
     pub time_column: Option<ColumnKey>,
     /// The time column of `command_file`, where it differs from `time_column`.
     pub command_time_column: Option<ColumnKey>,
+    /// The column whose cells name the joints of their row, where it has an unusual title.
+    pub name_column: Option<ColumnKey>,
     /// One column for each joint, or columns whose cells hold vectors.
     pub position_columns: Vec<ColumnKey>,
     pub velocity_columns: Vec<ColumnKey>,
     pub command_columns: Vec<ColumnKey>,
     #[serde(alias = "effort_columns")]
     pub torque_columns: Vec<ColumnKey>,
+    /// Velocity targets.
+    pub velocity_command_columns: Vec<ColumnKey>,
+    /// Feedforward efforts.
+    pub effort_command_columns: Vec<ColumnKey>,
+    /// The gains on the position error that were in force at each row.
+    pub kp_columns: Vec<ColumnKey>,
+    /// The gains on the velocity error.
+    pub kd_columns: Vec<ColumnKey>,
     /// x, y, z, qx, qy, qz, qw.
     pub end_effector_pose_columns: Vec<ColumnKey>,
     /// x, y, z for each contact.
     pub contact_force_columns: Vec<ColumnKey>,
+    /// An IMU's quaternion in the world: x, y, z, w.
+    pub imu_orientation_columns: Vec<ColumnKey>,
+    /// x, y, z in rad/s, in the IMU's axes.
+    pub imu_gyroscope_columns: Vec<ColumnKey>,
+    /// x, y, z in m/s², in the IMU's axes: 9.81 upward at rest.
+    pub imu_accelerometer_columns: Vec<ColumnKey>,
 
     /// A topic that publishes the clock.
     pub time_topic: Option<String>,
@@ -107,6 +177,21 @@ pub struct Mapping {
     pub torque_topic: Vec<String>,
     #[serde(alias = "effort_fields")]
     pub torque_fields: Vec<String>,
+    /// By default the topic of the commands, as for the next three.
+    pub velocity_command_topic: Vec<String>,
+    pub velocity_command_fields: Vec<String>,
+    pub effort_command_topic: Vec<String>,
+    pub effort_command_fields: Vec<String>,
+    pub kp_topic: Vec<String>,
+    pub kp_fields: Vec<String>,
+    pub kd_topic: Vec<String>,
+    pub kd_fields: Vec<String>,
+    /// By default the topic of the positions. Without `position_topic`, also the only `sensor_msgs/Imu`.
+    pub imu_topic: Option<String>,
+    /// x, y, z, w; but an array that is called `quaternion` starts with w.
+    pub imu_orientation_fields: Vec<String>,
+    pub imu_gyroscope_fields: Vec<String>,
+    pub imu_accelerometer_fields: Vec<String>,
     pub end_effector_pose_topic: Option<String>,
     pub end_effector_pose_fields: Vec<String>,
     pub contact_force_topic: Option<String>,
@@ -118,21 +203,31 @@ pub struct Mapping {
     pub episodes: Vec<u64>,
     /// A LeRobot calibration file, which gives the travel behind normalised values.
     pub calibration: Option<PathBuf>,
+    /// The servos that it is of. By default the dataset's type of robot decides, or else `sts`.
+    pub servo_family: Option<ServoFamily>,
 
     /// The joints of columns and arrays that have no names, in order. Of messages that have
     /// names, the joints to read.
     pub joint_names: Vec<String>,
     /// The same for the commands, where their order differs.
     pub command_joint_names: Vec<String>,
+    /// The same for a bag's velocity commands, where they go to other joints than its commands.
+    pub velocity_command_joint_names: Vec<String>,
+    /// The same for its effort commands.
+    pub effort_command_joint_names: Vec<String>,
     /// By the source's name for the joint, in which `*` is a wildcard. A plain name renames it.
     pub joints: BTreeMap<String, JointMapping>,
-    /// The asset's link for each body of the source. A pose without a name is `end_effector`, and
-    /// forces are `contact`, or `contact_1` and so on.
+    /// The asset's link for each body of the source. A pose without a name is `end_effector`, an
+    /// IMU is `imu`, and forces are `contact`, or `contact_1` and so on.
     pub bodies: BTreeMap<String, String>,
     /// For the joints that state none.
     pub unit: Option<Unit>,
     /// For the joints that state none.
     pub effort_scale: Option<f64>,
+    /// For the joints that state none.
+    pub command_kind: Option<CommandKind>,
+    /// What is recorded, and is to be left out.
+    pub ignore_signals: Vec<OptionalSignal>,
     pub torque_semantics: Option<TorqueSemantics>,
     pub time_unit: Option<TimeUnit>,
     /// The true rate of a table or dataset whose times are missing or wrong.
@@ -212,6 +307,14 @@ impl Mapping {
         for (key, names) in [
             ("joint_names", &self.joint_names),
             ("command_joint_names", &self.command_joint_names),
+            (
+                "velocity_command_joint_names",
+                &self.velocity_command_joint_names,
+            ),
+            (
+                "effort_command_joint_names",
+                &self.effort_command_joint_names,
+            ),
         ] {
             let distinct: std::collections::HashSet<_> = names.iter().collect();
             checks.push((
@@ -236,12 +339,68 @@ impl Mapping {
                 ("scale", joint.scale),
                 ("velocity_scale", joint.velocity_scale),
                 ("effort_scale", joint.effort_scale),
+                ("kp_scale", joint.kp_scale),
+                ("kd_scale", joint.kd_scale),
             ] {
                 checks.push((at(key), value == Some(0.0), "must not be zero"));
             }
         }
         let (keys, _, cause) = checks.into_iter().find(|(_, failed, _)| *failed)?;
         Some((keys, cause.to_owned()))
+    }
+
+    /// The columns that it lists for a joint's signal, or for the group that a body's signal is in.
+    pub fn columns(&self, signal: Signal) -> &[ColumnKey] {
+        match signal {
+            Signal::Position => &self.position_columns,
+            Signal::Velocity => &self.velocity_columns,
+            Signal::Effort => &self.torque_columns,
+            Signal::Command => &self.command_columns,
+            Signal::VelocityCommand => &self.velocity_command_columns,
+            Signal::EffortCommand => &self.effort_command_columns,
+            Signal::Kp => &self.kp_columns,
+            Signal::Kd => &self.kd_columns,
+            Signal::Body(part) => match BodyGroup::of(part) {
+                BodyGroup::Pose => &self.end_effector_pose_columns,
+                BodyGroup::Orientation => &self.imu_orientation_columns,
+                BodyGroup::Force => &self.contact_force_columns,
+                BodyGroup::Gyroscope => &self.imu_gyroscope_columns,
+                BodyGroup::Accelerometer => &self.imu_accelerometer_columns,
+            },
+        }
+    }
+
+    /// The names for the items of an array that carries `signal`.
+    pub fn listed_names(&self, signal: Signal) -> &[String] {
+        let own: &[String] = match signal {
+            Signal::VelocityCommand => &self.velocity_command_joint_names,
+            Signal::EffortCommand => &self.effort_command_joint_names,
+            _ => &[],
+        };
+        let commands: &[String] = if signal.is_held() {
+            &self.command_joint_names
+        } else {
+            &[]
+        };
+        let mut lists = [own, commands].into_iter();
+        lists
+            .find(|names| !names.is_empty())
+            .unwrap_or(&self.joint_names)
+    }
+
+    /// Whether `ignore_signals` leaves it out. A body's quaternion counts as an IMU's.
+    pub fn ignores(&self, signal: Signal) -> bool {
+        let listed_as = match signal {
+            Signal::Velocity => OptionalSignal::Velocity,
+            Signal::Effort => OptionalSignal::Effort,
+            Signal::Command => OptionalSignal::Command,
+            Signal::VelocityCommand => OptionalSignal::VelocityCommand,
+            Signal::EffortCommand => OptionalSignal::EffortCommand,
+            Signal::Kp | Signal::Kd => OptionalSignal::Gains,
+            Signal::Body(part) if BodyGroup::of(part).is_of_imu() => OptionalSignal::Imu,
+            Signal::Position | Signal::Body(_) => return false,
+        };
+        self.ignore_signals.contains(&listed_as)
     }
 
     /// The first key that only makes sense for a table.
@@ -251,6 +410,28 @@ impl Mapping {
             ("velocity_columns", !self.velocity_columns.is_empty()),
             ("command_columns", !self.command_columns.is_empty()),
             ("torque_columns", !self.torque_columns.is_empty()),
+            (
+                "velocity_command_columns",
+                !self.velocity_command_columns.is_empty(),
+            ),
+            (
+                "effort_command_columns",
+                !self.effort_command_columns.is_empty(),
+            ),
+            ("kp_columns", !self.kp_columns.is_empty()),
+            ("kd_columns", !self.kd_columns.is_empty()),
+            (
+                "imu_orientation_columns",
+                !self.imu_orientation_columns.is_empty(),
+            ),
+            (
+                "imu_gyroscope_columns",
+                !self.imu_gyroscope_columns.is_empty(),
+            ),
+            (
+                "imu_accelerometer_columns",
+                !self.imu_accelerometer_columns.is_empty(),
+            ),
             ("command_file", self.command_file.is_some()),
         ])
     }
@@ -262,6 +443,17 @@ impl Mapping {
             ("velocity_topic", !self.velocity_topic.is_empty()),
             ("command_topic", !self.command_topic.is_empty()),
             ("torque_topic", !self.torque_topic.is_empty()),
+            (
+                "velocity_command_topic",
+                !self.velocity_command_topic.is_empty(),
+            ),
+            (
+                "effort_command_topic",
+                !self.effort_command_topic.is_empty(),
+            ),
+            ("kp_topic", !self.kp_topic.is_empty()),
+            ("kd_topic", !self.kd_topic.is_empty()),
+            ("imu_topic", self.imu_topic.is_some()),
         ])
     }
 
@@ -294,6 +486,7 @@ fn is_list(key: &str) -> bool {
         "time_topic",
         "end_effector_pose_topic",
         "contact_force_topic",
+        "imu_topic",
     ];
     let ends = [
         "_columns",
@@ -303,6 +496,7 @@ fn is_list(key: &str) -> bool {
         "message_definitions",
         "episodes",
         "gains",
+        "ignore_signals",
     ];
     ends.iter().any(|end| key.ends_with(end)) && !single.contains(&key)
 }

@@ -3,16 +3,19 @@
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::model::{Articulation, JointKind, Recording};
 use crate::telemetry::mapping::Mapping;
-use crate::telemetry::raw::{BODY_PARTS, Column, POSE_PARTS, RawRecording, ReadLog, Signal};
-use crate::telemetry::units::{Unit, parse_unit};
+use crate::telemetry::names::{folded, yaml_name};
+use crate::telemetry::raw::{BODY_PARTS, BodyGroup, Column, RawRecording, ReadLog, Signal};
+use crate::telemetry::units::{Unit, parse_unit, stated_size};
 
-/// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of that
-/// pose or force too.
+/// m/s² in one g.
+const STANDARD_GRAVITY: f64 = 9.80665;
+
+/// The body and the part that a name such as `cube.qw` stands for, if `names` has the rest of its
+/// group too.
 pub fn named_part<'a>(name: &'a str, names: &[String]) -> Option<(&'a str, Signal)> {
     let (body, suffix) = name.rsplit_once('.')?;
     let part = BODY_PARTS.iter().position(|part| *part == suffix)?;
-    let (pose, force) = BODY_PARTS.split_at(POSE_PARTS);
-    let mut group = if part < POSE_PARTS { pose } else { force }.iter();
+    let mut group = BODY_PARTS[BodyGroup::of(part).parts()].iter();
     let is_whole = group.all(|part| names.contains(&format!("{body}.{part}")));
     is_whole.then_some((body, Signal::Body(part)))
 }
@@ -39,6 +42,10 @@ pub fn name_bodies(
     let mut columns: Vec<&mut Column> = columns.filter(|c| !c.signal.is_of_joint()).collect();
     let mut sources: Vec<String> = columns.iter().map(|c| c.subject.clone()).collect();
     sources.dedup();
+    let placed = columns
+        .iter()
+        .filter(|c| c.signal == BodyGroup::Pose.signal());
+    let placed: Vec<String> = placed.map(|c| c.subject.clone()).collect();
     for (source, target) in &mapping.bodies {
         let (fault, known) = match robot {
             _ if !sources.contains(source) => (source, name_list(&sources)),
@@ -53,6 +60,8 @@ pub fn name_bodies(
             .fail();
     }
     for column in &mut columns {
+        let is_of_imu = matches!(column.signal, Signal::Body(part) if BodyGroup::of(part).is_of_imu())
+            && !placed.contains(&column.subject);
         convert(column)?;
         let name = mapping
             .bodies
@@ -60,6 +69,9 @@ pub fn name_bodies(
             .unwrap_or(&column.subject);
         let link = robot.and_then(|robot| {
             let link = find_link(robot, name).or_else(|| {
+                if is_of_imu && !mapping.ignores(column.signal) {
+                    return place_imu(robot, name, log);
+                }
                 let only = only_link(robot, name)?;
                 let message = format!("read `{name}` as {}", robot.links[only].name);
                 log.add(Diagnostic::note(Code::BodyNames, message));
@@ -93,6 +105,49 @@ fn only_link(robot: &Articulation, name: &str) -> Option<usize> {
     }
 }
 
+/// The link of an IMU that has no link's name: `imu_in_pelvis` is on `pelvis`, and `imu_link` on
+/// the root.
+fn place_imu(robot: &Articulation, name: &str, log: &mut ReadLog) -> Option<usize> {
+    let stem = |name: &str| {
+        let name = name.to_lowercase();
+        let words = name.split(|c: char| !c.is_alphanumeric());
+        let words = words.filter(|word| !["imu", "in", "link", "frame", "sensor"].contains(word));
+        words.collect::<String>()
+    };
+    let links = || 0..robot.links.len();
+    let called = |own: String| {
+        only(links().filter(|&link| !own.is_empty() && stem(&robot.links[link].name) == own))
+    };
+    let is_root =
+        |link: &usize| robot.links[*link].parent.is_none() && robot.links[*link].joints.is_empty();
+    // Gazebo's frames are `model/link/sensor`.
+    let mut parts = name.rsplit('/').map(stem);
+    let found = match parts.next().filter(|own| !own.is_empty()) {
+        Some(own) => called(own),
+        None => parts
+            .next()
+            .and_then(called)
+            .or(only(links().filter(is_root))),
+    };
+    let entry = format!("`bodies: {{{}: LINK}}` in a mapping", yaml_name(name));
+    log.add(match found {
+        Some(link) => Diagnostic::note(
+            Code::BodyNames,
+            format!(
+                "read `{name}` as an IMU on {}, with that link's axes",
+                robot.links[link].name
+            ),
+        )
+        .remedy(format!("if it is on another link, write {entry}")),
+        None => Diagnostic::warning(
+            Code::BodyNames,
+            format!("the IMU `{name}` is on no link of the robot, and is not used"),
+        )
+        .remedy(format!("write {entry}, or `ignore_signals: imu`")),
+    });
+    found
+}
+
 fn only(mut all: impl Iterator<Item = usize>) -> Option<usize> {
     all.next().filter(|_| all.next().is_none())
 }
@@ -101,16 +156,23 @@ fn convert(column: &mut Column) -> Result<()> {
     let (Some(unit), Signal::Body(part)) = (column.unit.take(), column.signal) else {
         return Ok(());
     };
-    let factor = match (part, parse_unit(&unit).and_then(Unit::measure)) {
-        (..3, Some((JointKind::Prismatic, metres))) => metres,
-        (3..POSE_PARTS, _) => 1.0,
-        (POSE_PARTS.., _) if unit.trim().eq_ignore_ascii_case("n") => 1.0,
-        _ => {
-            let (body, part) = (&column.subject, BODY_PARTS[part]);
-            return Diagnostic::error(Code::Unit, format!("`{body}.{part}` cannot be in `{unit}`"))
-                .remedy("give a body's position in m, cm or mm, and a force in N")
-                .fail();
-        }
+    let factor = match BodyGroup::of(part) {
+        BodyGroup::Pose => (parse_unit(&unit).and_then(Unit::measure))
+            .and_then(|(kind, metres)| (kind == JointKind::Prismatic).then_some(metres)),
+        BodyGroup::Orientation => Some(1.0),
+        BodyGroup::Force => unit.trim().eq_ignore_ascii_case("n").then_some(1.0),
+        BodyGroup::Gyroscope => stated_size(Signal::Velocity, &unit),
+        BodyGroup::Accelerometer => match folded(&unit.replace('²', "2")).as_str() {
+            "ms2" | "mss" => Some(1.0),
+            "g" => Some(STANDARD_GRAVITY),
+            _ => None,
+        },
+    };
+    let Some(factor) = factor else {
+        let (body, part) = (&column.subject, BODY_PARTS[part]);
+        return Diagnostic::error(Code::Unit, format!("`{body}.{part}` cannot be in `{unit}`"))
+            .remedy("give a body's position in m, cm or mm, a force in N, a gyroscope in rad/s or deg/s, and an accelerometer in m/s² or g")
+            .fail();
     };
     column.values.iter_mut().for_each(|value| *value *= factor);
     Ok(())
@@ -119,9 +181,12 @@ fn convert(column: &mut Column) -> Result<()> {
 /// Trackers write zeros when they lose a body, and Euler angles are sometimes taken for these.
 pub fn check_orientations(recording: &Recording) -> Result<()> {
     for body in &recording.bodies {
-        let Some(pose) = &body.pose else { continue };
+        let of_pose = body.pose.as_ref().map(|pose| &pose[3..]);
+        let Some(quaternion) = of_pose.or(body.orientation.as_ref().map(|own| &own[..])) else {
+            continue;
+        };
         let length = |row: usize| {
-            pose[3..]
+            quaternion
                 .iter()
                 .map(|q| q[row] * q[row])
                 .sum::<f64>()

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::document::Document;
-use crate::telemetry::mapping::JointMapping;
+use crate::telemetry::mapping::{JointMapping, ServoFamily};
 use crate::telemetry::raw::{Column, LARGEST_VALUE, Signal, blank_garbage};
 use crate::telemetry::units::{Unit, stated_size};
 
@@ -49,6 +49,14 @@ impl Conversion {
         })
     }
 
+    /// What a column holds that the source gives as `signal`.
+    pub fn meaning_of(&self, signal: Signal) -> Signal {
+        match self.joint.command_kind {
+            Some(kind) if signal == Signal::Command => kind.signal(),
+            _ => signal,
+        }
+    }
+
     /// Converts a column that holds `signal`. A unit in its title outranks the mapping's `unit`.
     pub fn apply(&self, signal: Signal, column: &mut Column) -> Result<()> {
         let joint = &self.joint;
@@ -74,15 +82,33 @@ impl Conversion {
             _ => Ok(fallback),
         };
         let is_declared = joint.unit.is_some() || joint.scale.is_some();
+        let per_effort = joint.effort_scale.unwrap_or(1.0);
+        let per_position = scale * self.size;
         let (gain, offset) = match (signal, joint.velocity_scale, joint.effort_scale) {
-            (Signal::Velocity, Some(scale), _) | (Signal::Effort, _, Some(scale)) => {
-                (sign * scale, 0.0)
-            }
-            (Signal::Velocity, ..) => (
+            (Signal::Velocity | Signal::VelocityCommand, Some(scale), _)
+            | (Signal::Effort | Signal::EffortCommand, _, Some(scale)) => (sign * scale, 0.0),
+            (Signal::Velocity | Signal::VelocityCommand, ..) => (
                 sign * scale * size(self.size, is_declared, "velocity_scale")?,
                 0.0,
             ),
-            (Signal::Effort, ..) => (sign * size(1.0, false, "effort_scale")?, 0.0),
+            (Signal::Effort | Signal::EffortCommand, ..) => {
+                (sign * size(1.0, false, "effort_scale")?, 0.0)
+            }
+            // A gain is an effort per error, and both of those turn round with the joint.
+            (Signal::Kp | Signal::Kd, per_velocity, _) => {
+                let (own, key, per_error) = match signal {
+                    Signal::Kp => (joint.kp_scale, "kp_scale", per_position),
+                    _ => (
+                        joint.kd_scale,
+                        "kd_scale",
+                        per_velocity.unwrap_or(per_position),
+                    ),
+                };
+                match own {
+                    Some(own) => (own, 0.0),
+                    None => (size((per_effort / per_error).abs(), false, key)?, 0.0),
+                }
+            }
             _ => (
                 sign * scale * size(self.size, is_declared, "scale")?,
                 sign * scale * self.zero + joint.offset.unwrap_or(0.0),
@@ -109,14 +135,16 @@ pub struct Servo {
     drive_mode: u8,
     range_min: f64,
     range_max: f64,
+    /// In a turn.
+    #[serde(skip)]
+    steps: f64,
 }
 
 impl Servo {
     /// rad at the two ends of `unit`'s scale. Zero is the middle of a joint's travel, as in
     /// LeRobot's degrees, and the start of a gripper's.
     pub fn range(self, unit: Unit) -> [f64; 2] {
-        // LeRobot takes a turn of these 12-bit servos to be 4095 steps.
-        let travel = (self.range_max - self.range_min) * TAU / 4095.0;
+        let travel = (self.range_max - self.range_min) * TAU / self.steps;
         match unit {
             Unit::Percent => [0.0, travel],
             _ if self.drive_mode == 0 => [-travel / 2.0, travel / 2.0],
@@ -125,9 +153,31 @@ impl Servo {
     }
 }
 
-pub fn read_calibration(path: &Path) -> Result<BTreeMap<String, Servo>> {
+pub fn read_calibration(path: &Path, family: ServoFamily) -> Result<BTreeMap<String, Servo>> {
     let document = Document::read(path, Code::CalibrationFile)?;
-    let servos: BTreeMap<String, Servo> = document.interpret()?;
+    let mut servos: BTreeMap<String, Servo> = document.interpret()?;
+    for (name, servo) in &mut servos {
+        // LeRobot takes a turn to be one step less than the encoder has.
+        servo.steps = if family == ServoFamily::Scs {
+            1023.0
+        } else {
+            4095.0
+        };
+        // A Dynamixel counts the other way itself, so that LeRobot has nothing left to reverse.
+        if family == ServoFamily::Dynamixel {
+            servo.drive_mode = 0;
+        }
+        if servo.range_max - servo.range_min > servo.steps + 1.0 {
+            let cause = format!(
+                "`{name}` travels more than the {} steps of a turn",
+                servo.steps
+            );
+            return document
+                .fault_at(&[name], &cause)
+                .remedy("set `servo_family` in the mapping; or take that motor out of the file, and give its joint a `range`")
+                .fail();
+        }
+    }
     match servos
         .iter()
         .find(|(_, servo)| servo.range_max <= servo.range_min)
