@@ -67,6 +67,7 @@ def a_run_goes_in_and_comes_out(folder: Path) -> None:
     gate = usdtune.verify(stage=stage, holdout=holdout, max_rmse={"position": 1e-9}, quiet=True)
     assert gate["passed"] is False
     assert usdtune.lint(stage)["passed"]
+    assert "ImplicitActuatorCfg" in usdtune.export(stage, "isaac-lab")
     assert usdtune.run("convert", train, quiet=True).stdout.startswith("time,")
     assert code_of(lambda: usdtune.fit(stage, train, out="-run")) == "output-exists"
     assert code_of(lambda: usdtune.inspect("none.usda")) == "missing-layer"

@@ -29,6 +29,7 @@ __all__ = [
     "demo",
     "diff",
     "executable",
+    "export",
     "fit",
     "inspect",
     "lint",
@@ -96,6 +97,11 @@ def apply(run: StrPath, *, dry_run: bool = False, **options: Option) -> Written:
 def rollback(stage: StrPath, *, dry_run: bool = False, **options: Option) -> Written:
     """Undoes the last `apply` to the stage."""
     return cast("Written", run_json("rollback", [stage], options | {"dry_run": dry_run}))
+
+
+def export(source: StrPath, to: str, into: StrPath | None = None, **options: Option) -> str:
+    """A run's or a stage's values as text: for `to="isaac-lab"`, or `into` an MJCF or URDF file."""
+    return run("export", source, to=to, into=into, **options).stdout
 
 
 def inspect(stage: StrPath, **options: Option) -> dict[str, Any]:

@@ -11,6 +11,7 @@ mod convert;
 mod demo;
 mod diff;
 mod excite;
+mod export;
 mod fit;
 mod init;
 mod inspect;
@@ -78,6 +79,8 @@ enum Command {
     Excite(Box<excite::Excite>),
     /// Write stages to train on, drawn from a run or from ranges
     Randomize(randomize::Randomize),
+    /// Print tuned values for Isaac Lab, or spliced into an MJCF or URDF file
+    Export(export::Export),
     /// Move the edits of an accepted run, or of a batch, into the asset
     Apply(apply::Apply),
     /// Undo the last apply
@@ -118,6 +121,7 @@ impl Command {
             Self::Check(command) => command.run(console),
             Self::Excite(command) => command.run(console),
             Self::Randomize(command) => command.run(console),
+            Self::Export(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Rollback(command) => command.run(console),
             Self::Diff(command) => command.run(console),

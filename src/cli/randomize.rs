@@ -14,7 +14,7 @@ use crate::run::{self, Draws, Source};
 const MOST_LAYERS: i64 = 100_000;
 
 const EXAMPLES: &str = "Examples:
-  usdtune randomize --from run --widen 3 --count 100 --out ensemble
+  usdtune randomize --from run --count 100 --out ensemble
   usdtune randomize --stage robot.usda --scale link_mass=0.8:1.2 --add joint_friction=0:0.5 --count 100 --out ensemble";
 
 #[derive(Args)]

@@ -67,6 +67,7 @@ pub enum Code {
     Episodes,
     Excitation,
     Excite,
+    FileDiffers,
     FileName,
     ForceWithoutTouch,
     ForcesUnused,
@@ -87,6 +88,7 @@ pub enum Code {
     IdleBinding,
     IgnoredByEngine,
     ImpossibleInertia,
+    IncludeInlined,
     InertiaRepaired,
     InsideSurface,
     Interrupted,
@@ -228,6 +230,7 @@ pub enum Code {
     UnknownLayer,
     UnknownVariant,
     UnlistedFile,
+    UnmatchedNames,
     UnreachableTarget,
     UnreadableLayer,
     UnsafeTrajectory,
@@ -249,6 +252,7 @@ pub enum Code {
     VelocityLags,
     WeakExcitation,
     WhichRobot,
+    Xml,
     ZeroGains,
     /// Read from a file that another release wrote.
     #[strum(disabled)]

@@ -193,8 +193,8 @@ pub fn randomize(
         });
     }
     let (robot, ranges) = (&basis.asset.robot, &report.parameters);
-    folder.stage(ISAAC_LAB, export::isaac_lab(&ensemble, ranges, robot))?;
-    folder.stage(MUJOCO, export::mujoco(&ensemble, ranges, robot))?;
+    folder.stage(ISAAC_LAB, export::ranges::isaac_lab(&ensemble, ranges))?;
+    folder.stage(MUJOCO, export::ranges::mujoco(&ensemble, ranges, robot))?;
     folder.stage(PAGE, report.html(out, &basis.centre, &bands, replays))?;
     folder.stage(REPORT, report.text_for(out))?;
     progress.checkpoint()?;

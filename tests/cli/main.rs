@@ -9,6 +9,7 @@ mod contact;
 mod convert;
 mod diff;
 mod excite;
+mod export;
 mod fit;
 mod hinge;
 mod inspect;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::file::file;
+use super::file::{file, inertia_factors};
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::randomize::{Ensemble, VariedParameter};
 
@@ -40,18 +40,8 @@ pub fn mujoco(ensemble: &Ensemble, ranges: &[VariedParameter], robot: &Articulat
             MaterialFriction => ("geom", vec![("geom_friction", Some(0), 1)]),
             LinkMass => ("body", vec![("body_mass", None, 1)]),
             LinkCom => ("body", vec![("body_ipos", part, 1)]),
-            // One factor for a link's three moments, from the range of their sum.
             LinkInertia if parameter.component == 0 => {
-                let tensor = &robot.links[parameter.target].inertia.tensor;
-                let moment = |component: usize, end: usize| {
-                    let own = all.get(&Parameter {
-                        component,
-                        ..*parameter
-                    });
-                    own.map_or(tensor[(component, component)], |own| own.range[end])
-                };
-                range = [0, 1]
-                    .map(|end| (0..3).map(|axis| moment(axis, end)).sum::<f64>() / tensor.trace());
+                range = inertia_factors(&all, parameter.target, robot);
                 operation = "scale";
                 ("body", vec![("body_inertia", None, 1)])
             }

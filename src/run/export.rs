@@ -1,0 +1,138 @@
+//! Exports the robot of an accepted run, or of a stage, for another tool.
+
+use std::path::{Path, PathBuf};
+
+use super::store::accepted::AcceptedRun;
+use super::store::stored::StoredRun;
+use super::verify::audit::estimates;
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::export::{self, Cost, Exported, Scope, Spawn, held_by_isaac_lab};
+use crate::identify::Score;
+use crate::model::Articulation;
+use crate::paths;
+use crate::usd::{self, StageOptions};
+use crate::writeback::{self, Standing};
+
+/// What to export to. The paths are of the user's own files.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    IsaacLab,
+    Mjcf(&'a Path),
+    Urdf(&'a Path),
+}
+
+/// The robot to export, and where it comes from.
+struct Origin {
+    robot: Articulation,
+    /// The stage that holds it.
+    stage: PathBuf,
+    options: StageOptions,
+    run: Option<StoredRun>,
+}
+
+impl Origin {
+    fn of_run(folder: &Path, options: &StageOptions) -> Result<Self> {
+        let run = StoredRun::read(folder)?;
+        if *options != StageOptions::default() {
+            return Diagnostic::error(
+                Code::Usage,
+                "a run's values hold only with its own stage options",
+            )
+            .remedy("leave the options out, or export the run's tuned.usda as a stage")
+            .fail();
+        }
+        if !run.report.accepted {
+            return Diagnostic::error(
+                Code::NotAccepted,
+                "the run was not accepted, so its values are not trusted",
+            )
+            .file(folder)
+            .remedy("name an accepted run, or a stage")
+            .fail();
+        }
+        let tuning = run.tuning();
+        let (asset, stage) = match tuning.standing()? {
+            Standing::Drifted(mut reasons) => return reasons.remove(0).fail(),
+            Standing::Pending(_) => (
+                usd::load(&tuning.tuned_layer(), &tuning.options)?,
+                tuning.tuned_layer(),
+            ),
+            Standing::Applied(asset) => (asset, tuning.stage),
+        };
+        Ok(Self {
+            robot: asset.simulable()?.clone(),
+            stage,
+            options: tuning.options,
+            run: Some(run),
+        })
+    }
+
+    fn of_stage(stage: &Path, options: &StageOptions) -> Result<Self> {
+        Ok(Self {
+            robot: writeback::load(stage, options)?.simulable()?.clone(),
+            stage: stage.to_owned(),
+            options: options.clone(),
+            run: None,
+        })
+    }
+
+    fn scope(&self) -> Scope {
+        let fitted = |run| {
+            estimates(run, &self.robot)
+                .into_iter()
+                .map(|own| own.0)
+                .collect()
+        };
+        self.run
+            .as_ref()
+            .map(fitted)
+            .map_or(Scope::Everything, Scope::Fitted)
+    }
+
+    /// For each robot, the error that the run would have reported. `None` without its recordings.
+    fn errors<const N: usize>(&self, robots: [&Articulation; N]) -> Option<[f64; N]> {
+        let run = self.run.as_ref()?;
+        let AcceptedRun { inputs, cutoff, .. } = AcceptedRun::load(&run.folder, &run.spec).ok()?;
+        let error = |robot| {
+            let score = Score::of(robot, inputs.judged(), cutoff).ok();
+            score.and_then(|own| own.rmse(run.report.validation_comparison.primary))
+        };
+        Some(robots.map(|robot| error(robot).unwrap_or(f64::INFINITY)))
+    }
+
+    fn isaac_lab(&self) -> Exported {
+        let [delayed, undelayed] =
+            [true, false].map(|keeps_delays| held_by_isaac_lab(&self.robot, keeps_delays));
+        let loses = !delayed.1.is_empty();
+        let errors = loses
+            .then(|| self.errors([&self.robot, &delayed.0, &undelayed.0]))
+            .flatten();
+        let ((held, lost), cost): (_, Option<Cost>) = match errors {
+            Some([tuned, with, without]) if without < with => (undelayed, Some([tuned, without])),
+            other => (delayed, other.map(|[tuned, with, _]| [tuned, with])),
+        };
+        let spawn = Spawn {
+            path: &paths::real(&self.stage),
+            variants: &self.options.variants,
+        };
+        export::isaac_lab(&held, &lost, cost, &spawn)
+    }
+}
+
+/// `source` is a run's folder, or a stage that is read with `options`.
+pub fn export(source: &Path, options: &StageOptions, target: Target) -> Result<Exported> {
+    let origin = if source.is_dir() {
+        Origin::of_run(source, options)?
+    } else {
+        Origin::of_stage(source, options)?
+    };
+    match target {
+        Target::IsaacLab => Ok(origin.isaac_lab()),
+        Target::Mjcf(file) => {
+            export::mjcf(&origin.robot, &origin.scope(), file).map_err(|own| own.in_file(file))
+        }
+        Target::Urdf(file) => {
+            export::urdf(&origin.robot, &origin.scope(), file).map_err(|own| own.in_file(file))
+        }
+    }
+}
