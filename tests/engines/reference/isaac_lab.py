@@ -46,7 +46,7 @@ def _classes() -> dict[str, ast.ClassDef]:
     packages = ("isaaclab/", "isaaclab_newton/", "isaaclab_physx/")
     wanted = ("_cfg.py", "base_articulation.py", "base_articulation_data.py")
     files = [n for n in _wheel().namelist() if n.startswith(packages) and n.endswith(wanted)]
-    found = {}
+    found: dict[str, ast.ClassDef] = {}
     for outer in (own for name in files for own in _parsed(name).body):
         if isinstance(outer, ast.ClassDef):
             inner = (own for own in outer.body if isinstance(own, ast.ClassDef))
@@ -56,7 +56,8 @@ def _classes() -> dict[str, ast.ClassDef]:
 
 def fields(name: str) -> dict[str, bool]:
     """A configuration class's fields, inherited ones too, and whether each must be given."""
-    own, found = _classes()[name], {}
+    own = _classes()[name]
+    found: dict[str, bool] = {}
     for base in map(ast.unparse, own.bases):
         found |= fields(base) if base in _classes() else {}
     for line in own.body:
