@@ -91,6 +91,10 @@ def _set_links(draw: _Draw) -> None:
     asset, links = draw.asset, draw.asset.body_names
     masses, centres = draw.current("body_mass"), draw.current("body_com_pose_b")
     tensors, before = draw.current("body_inertia"), masses.clone()
+    # First, because PhysX keeps a tensor's principal axes in this pose.
+    drawn = [draw.lay(f"link_com.{axis}", links, centres[..., k]) for k, axis in enumerate("xyz")]
+    if any(drawn):
+        asset.set_coms_index(coms=centres, env_ids=draw.env_ids)
     has_masses = draw.lay("link_mass", links, masses)
     if has_masses:
         asset.set_masses_index(masses=masses, env_ids=draw.env_ids)
@@ -103,9 +107,6 @@ def _set_links(draw: _Draw) -> None:
     ]
     if has_masses or any(drawn):
         asset.set_inertias_index(inertias=tensors, env_ids=draw.env_ids)
-    drawn = [draw.lay(f"link_com.{axis}", links, centres[..., k]) for k, axis in enumerate("xyz")]
-    if any(drawn):
-        asset.set_coms_index(coms=centres, env_ids=draw.env_ids)
 
 
 def draw_samples(env: Any, env_ids: Any, samples: str, asset_name: str = "robot") -> None:

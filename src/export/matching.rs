@@ -6,7 +6,7 @@ use super::ledger::Ledger;
 use super::names::{is_converted_from, prim_name};
 use super::xml::Element;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
-use crate::model::{Articulation, Inertia};
+use crate::model::{Articulation, Inertia, JointKind};
 
 /// A body of the file. Parents come before their children.
 pub struct Body<'a> {
@@ -16,8 +16,16 @@ pub struct Body<'a> {
     pub pose: Isometry3<f64>,
     /// `None` where the file leaves it to be worked out from shapes.
     pub inertia: Option<Inertia>,
-    /// Between it and its parent, each with its axis in the body's frame.
-    pub joints: Vec<(Element<'a>, Vector3<f64>)>,
+    /// Between it and its parent.
+    pub joints: Vec<FileJoint<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct FileJoint<'a> {
+    pub element: Element<'a>,
+    pub kind: JointKind,
+    /// In its body's frame.
+    pub axis: Vector3<f64>,
 }
 
 /// One of the robot's joints in the file.
@@ -58,7 +66,7 @@ pub fn match_names<'a>(ledger: &mut Ledger, bodies: &[Body<'a>]) -> Result<Match
         .collect();
     let elements = places
         .iter()
-        .map(|&(body, joint)| bodies[body].joints[joint].0);
+        .map(|&(body, joint)| bodies[body].joints[joint].element);
     let mut matches = Matches {
         bodies: Vec::new(),
         joints: Vec::new(),
@@ -80,12 +88,14 @@ pub fn match_names<'a>(ledger: &mut Ledger, bodies: &[Body<'a>]) -> Result<Match
         for (order, index) in link.joints.clone().enumerate() {
             let by_body = body.filter(|&own| bodies[own].joints.len() == link.joints.len());
             let is_free = |&(body, joint): &(usize, usize)| {
-                !(matches.joints.iter()).any(|own| own.element.is(bodies[body].joints[joint].0))
+                !(matches.joints.iter())
+                    .any(|own| own.element.is(bodies[body].joints[joint].element))
             };
             let place = by_name(index).or(by_body.map(|body| (body, order)));
-            let Some((element, axis)) = place
+            let Some(FileJoint { element, axis, .. }) = place
                 .filter(is_free)
                 .map(|(body, own)| bodies[body].joints[own])
+                .filter(|own| own.kind == robot.joints[index].kind)
             else {
                 ledger.warn(
                     Code::UnmatchedNames,

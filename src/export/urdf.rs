@@ -7,10 +7,10 @@ use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
 use super::inertials::{Change, changed_inertias, tensor_of, tensor_words};
 use super::ledger::{Exported, Ledger, Scope, written};
-use super::matching::{Body, MatchedJoint, match_names};
+use super::matching::{Body, FileJoint, MatchedJoint, match_names};
 use super::xml::{Element, Tree};
 use crate::diagnostic::{Code, Result, rounded};
-use crate::model::{Articulation, Bounds, Inertia, Parameter, ParameterType};
+use crate::model::{Articulation, Bounds, Inertia, JointKind, Parameter, ParameterType};
 
 const TENSOR: [&str; 6] = ["ixx", "iyy", "izz", "ixy", "ixz", "iyz"];
 
@@ -126,16 +126,20 @@ fn bodies<'a>(root: Element<'a>) -> Result<Vec<Body<'a>>> {
         if let Some((parent, joint)) = mount {
             let (above, joint): (&Body, Element) = (&bodies[parent], joint);
             (body.parent, body.pose) = (Some(parent), above.pose * origin(joint)?);
-            if matches!(
-                joint.attribute("type"),
-                Some("revolute" | "continuous" | "prismatic")
-            ) {
-                let axis = joint
-                    .child("axis")
-                    .map(|own| own.numbers("xyz", [1.0, 0.0, 0.0]));
-                body.joints
-                    .push((joint, axis.transpose()?.map_or(Vector3::x(), Vector3::from)));
-            }
+            let kind = match joint.attribute("type") {
+                Some("revolute" | "continuous") => Some(JointKind::Revolute),
+                Some("prismatic") => Some(JointKind::Prismatic),
+                _ => None,
+            };
+            let axis = joint
+                .child("axis")
+                .map(|own| own.numbers("xyz", [1.0, 0.0, 0.0]));
+            let (element, axis) = (joint, axis.transpose()?.map_or(Vector3::x(), Vector3::from));
+            body.joints.extend(kind.map(|kind| FileJoint {
+                element,
+                kind,
+                axis,
+            }));
         }
         let below = joints_from.get(&name).into_iter().flatten().rev();
         waiting.extend(below.map(|&joint| (end(joint, "child"), Some((bodies.len(), joint)))));

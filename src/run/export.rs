@@ -10,7 +10,7 @@ use crate::export::{self, Cost, Exported, Scope, Spawn, held_by_isaac_lab};
 use crate::identify::Score;
 use crate::model::Articulation;
 use crate::paths;
-use crate::usd::{self, StageOptions};
+use crate::usd::{self, Asset, StageOptions};
 use crate::writeback::{self, Standing};
 
 /// What to export to. The paths are of the user's own files.
@@ -23,7 +23,7 @@ pub enum Target<'a> {
 
 /// The robot to export, and where it comes from.
 struct Origin {
-    robot: Articulation,
+    asset: Asset,
     /// The stage that holds it.
     stage: PathBuf,
     options: StageOptions,
@@ -60,7 +60,7 @@ impl Origin {
             Standing::Applied(asset) => (asset, tuning.stage),
         };
         Ok(Self {
-            robot: asset.simulable()?.clone(),
+            asset,
             stage,
             options: tuning.options,
             run: Some(run),
@@ -69,7 +69,7 @@ impl Origin {
 
     fn of_stage(stage: &Path, options: &StageOptions) -> Result<Self> {
         Ok(Self {
-            robot: writeback::load(stage, options)?.simulable()?.clone(),
+            asset: writeback::load(stage, options)?,
             stage: stage.to_owned(),
             options: options.clone(),
             run: None,
@@ -78,7 +78,7 @@ impl Origin {
 
     fn scope(&self) -> Scope {
         let fitted = |run| {
-            estimates(run, &self.robot)
+            estimates(run, &self.asset.robot)
                 .into_iter()
                 .map(|own| own.0)
                 .collect()
@@ -102,10 +102,10 @@ impl Origin {
 
     fn isaac_lab(&self) -> Exported {
         let [delayed, undelayed] =
-            [true, false].map(|keeps_delays| held_by_isaac_lab(&self.robot, keeps_delays));
+            [true, false].map(|keeps_delays| held_by_isaac_lab(&self.asset.robot, keeps_delays));
         let loses = !delayed.1.is_empty();
         let errors = loses
-            .then(|| self.errors([&self.robot, &delayed.0, &undelayed.0]))
+            .then(|| self.errors([&self.asset.robot, &delayed.0, &undelayed.0]))
             .flatten();
         let ((held, lost), cost): (_, Option<Cost>) = match errors {
             Some([tuned, with, without]) if without < with => (undelayed, Some([tuned, without])),
@@ -114,6 +114,7 @@ impl Origin {
         let spawn = Spawn {
             path: &paths::real(&self.stage),
             variants: &self.options.variants,
+            geared_joints: self.asset.geared_joints(),
         };
         export::isaac_lab(&held, &lost, cost, &spawn)
     }
@@ -126,13 +127,14 @@ pub fn export(source: &Path, options: &StageOptions, target: Target) -> Result<E
     } else {
         Origin::of_stage(source, options)?
     };
+    let robot = origin.asset.simulable()?;
     match target {
         Target::IsaacLab => Ok(origin.isaac_lab()),
         Target::Mjcf(file) => {
-            export::mjcf(&origin.robot, &origin.scope(), file).map_err(|own| own.in_file(file))
+            export::mjcf(robot, &origin.scope(), file).map_err(|own| own.in_file(file))
         }
         Target::Urdf(file) => {
-            export::urdf(&origin.robot, &origin.scope(), file).map_err(|own| own.in_file(file))
+            export::urdf(robot, &origin.scope(), file).map_err(|own| own.in_file(file))
         }
     }
 }

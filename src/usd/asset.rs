@@ -64,6 +64,18 @@ impl Asset {
             .collect()
     }
 
+    /// The joints whose `MjcActuator` acts through a gear.
+    pub fn geared_joints(&self) -> Vec<&str> {
+        let gear = |path: &str| self.stage.prim(path)?.numbers("mjc:gear")?.first().copied();
+        let joints = self.robot.joints.iter().filter(|joint| {
+            let servo = joint.actuator.as_ref().filter(|own| own.follows_position());
+            servo
+                .and_then(|own| gear(&own.path))
+                .is_some_and(|own| own != 1.0)
+        });
+        joints.map(|joint| joint.name.as_str()).collect()
+    }
+
     /// The robot, unless it has something that cannot be simulated.
     pub fn simulable(&self) -> Result<&Articulation> {
         let is_error = |finding: &&Diagnostic| finding.severity == Severity::Error;

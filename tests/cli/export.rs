@@ -147,6 +147,23 @@ fn a_welded_body_that_the_asset_has_merged_is_not_counted_twice() {
 }
 
 #[test]
+fn a_motor_gets_neither_gains_nor_a_delay() {
+    let sandbox = Sandbox::with("layered");
+    let drawn = "--add actuator_command_delay_seconds=0.02:0.02 --promote --count 1 --out late";
+    sandbox
+        .run(&format!("randomize --stage {STAGE} {drawn}"))
+        .exits(0);
+    let export = |text: &str| {
+        sandbox.write("robot.xml", text);
+        sandbox.run("export late/sample_0000.usda --to mjcf --into robot.xml")
+    };
+    assert!(export(MJCF).stdout.contains(r#"delay="0.02" nsample="20""#));
+    let run = export(&MJCF.replace("<position class=\"servo\"", "<motor"));
+    assert!(run.stdout.contains(r#"<motor joint="pivot"/>"#), "{run}");
+    assert!(run.stderr.contains("delay of the targets = 0.02"), "{run}");
+}
+
+#[test]
 fn bad_files_are_refused_with_their_place() {
     let sandbox = Sandbox::with("layered");
     let deep = format!("<mujoco>{}", "<body>".repeat(100_000));
@@ -165,6 +182,13 @@ fn bad_files_are_refused_with_their_place() {
         (
             "mjcf",
             "<mujoco><include file='gone.xml'/></mujoco>".to_owned(),
+        ),
+        (
+            "mjcf",
+            MJCF.replace(
+                "<joint name=\"pivot\"",
+                "<joint class=\"elsewhere\" name=\"pivot\"",
+            ),
         ),
         ("mjcf", URDF.to_owned()),
         ("mjcf", String::new()),

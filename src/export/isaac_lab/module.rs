@@ -16,6 +16,7 @@ use crate::model::{Articulation, Engine};
 pub struct Spawn<'a> {
     pub path: &'a Path,
     pub variants: &'a BTreeMap<String, String>,
+    pub geared_joints: Vec<&'a str>,
 }
 
 /// The RMSE of a run's holdout, with all of the tuned robot and with what Isaac Lab holds of it.
@@ -65,6 +66,17 @@ pub fn isaac_lab(
         findings.push(
             Diagnostic::warning(Code::PoorTransfer, message)
                 .remedy("fit with --engine newton --isaac-lab"),
+        );
+    }
+
+    if !spawn.geared_joints.is_empty() {
+        let message = format!(
+            "Newton keeps a geared MjcActuator beside Isaac Lab's own actuator, and it then pulls towards zero on {}",
+            name_list(&spawn.geared_joints)
+        );
+        findings.push(
+            Diagnostic::warning(Code::NotPortable, message)
+                .remedy("deactivate those prims in the asset"),
         );
     }
 

@@ -1,7 +1,7 @@
 //! The gains, effort limit and delay of the actuator on a `<joint>`.
 
 use super::model::{Inherited, Model};
-use crate::diagnostic::{Code, Result, rounded};
+use crate::diagnostic::{Code, Result, name_list, rounded};
 use crate::export::ledger::{Ledger, written};
 use crate::export::matching::MatchedJoint;
 use crate::export::xml::Element;
@@ -75,34 +75,49 @@ pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'
     let element = match all[..] {
         [only] if KINDS.contains(&only.tag()) && actuator.network().is_none() => only,
         _ => {
-            if actuator.follows_position() || actuator.damping() > 0.0 {
-                leave_gains(
-                    ledger,
-                    matched.index,
-                    actuator,
-                    "the file has no single servo",
-                );
-            }
+            leave_to_controller(ledger, matched.index, actuator, "no single actuator");
             return Ok(());
         }
     };
-    let found = model.inherited(element, &KINDS);
+    let found = model.inherited(element, &KINDS)?;
     let [gear] = found.numbers("gear", [1.0])?;
     if gear == 0.0 {
         return element.fault("a gear of 0 moves nothing").fail();
     }
     let law = Affine::of(&found)?;
-    write_gains(ledger, matched.index, actuator, element, (&law, gear));
     write_effort_limit(ledger, model, matched, &found, (&law, gear))?;
+    let is_servo = law.has_bias && law.bias[1] < 0.0;
+    if is_servo != (actuator.stiffness() > 0.0) || (!law.has_bias && actuator.damping() > 0.0) {
+        // A delay on a motor would delay its controller's feedback too, and make it unstable.
+        leave_to_controller(
+            ledger,
+            matched.index,
+            actuator,
+            "a motor, or another kind of servo,",
+        );
+        return Ok(());
+    }
+    write_gains(ledger, matched.index, actuator, element, (&law, gear));
 
     let delay = f64::from(actuator.delay_steps) * robot.stepping.timestep;
     let value = Parameter::new(matched.index, ParameterType::ActuatorCommandDelaySeconds);
     if ledger.changes(value, &found.numbers("delay", [0.0])?, &[delay]) {
-        // A history holds one control for each step, and a time in 32 bits would miss its step.
-        let steps = f64::from(actuator.delay_steps * robot.stepping.substeps);
+        // A history holds one control for each step, and a rounded time would miss its step.
+        let steps = f64::from(actuator.delay_steps) * f64::from(robot.stepping.substeps);
         ledger.splices.set(element, "delay", &rounded(delay, 12));
         if found.numbers("nsample", [0.0])?[0] < steps {
             ledger.splices.set(element, "nsample", &written(&[steps]));
+        }
+    }
+    for term in ["armature", "damping"] {
+        if found.numbers(term, [0.0])? != [0.0] {
+            let message = format!("an actuator's own `{term}` adds to that of");
+            ledger.warn(
+                Code::Masked,
+                &message,
+                "remove it: the joint's value is the whole",
+                joint.name.clone(),
+            );
         }
     }
     let has_lag = found.word("dyntype").is_some_and(|own| own != "none")
@@ -133,14 +148,24 @@ pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'
 }
 
 /// Turning a motor into a servo, or adding one, would change what a program's controls mean.
-fn leave_gains(ledger: &mut Ledger, joint: usize, actuator: &Actuator, why: &str) {
-    let [kp, kd] = [actuator.stiffness(), actuator.damping()].map(|own| rounded(own, 6));
-    ledger.warn(
-        Code::NotPortable,
-        &format!("{why} to hold the gains of"),
-        "use these gains in your controller, or give each joint one <position> actuator",
-        format!("{} (kp = {kp}, kd = {kd})", ledger.robot.joints[joint].name),
-    );
+fn leave_to_controller(ledger: &mut Ledger, joint: usize, actuator: &Actuator, what: &str) {
+    let delay = f64::from(actuator.delay_steps) * ledger.robot.stepping.timestep;
+    let terms = [
+        ("kp", actuator.stiffness()),
+        ("kd", actuator.damping()),
+        ("delay of the targets", delay),
+        ("effort limit", actuator.effort_reach().high),
+    ];
+    let terms = terms.into_iter().filter(|own| own.1.is_normal());
+    let terms = name_list(terms.map(|(name, value)| format!("{name} = {}", rounded(value, 6))));
+    if !terms.is_empty() {
+        ledger.warn(
+            Code::NotPortable,
+            &format!("the file has {what} on these joints, which cannot hold their controller"),
+            "use these values in your own controller, or give each joint one <position> actuator",
+            format!("{} ({terms})", ledger.robot.joints[joint].name),
+        );
+    }
 }
 
 fn write_gains(
@@ -165,16 +190,7 @@ fn write_gains(
         return;
     }
     let splices = &mut ledger.splices;
-    if !law.has_bias {
-        leave_gains(ledger, joint, actuator, "the file has a motor and no servo");
-    } else if (by_length > 0.0) != (stiffness > 0.0) {
-        leave_gains(
-            ledger,
-            joint,
-            actuator,
-            "the file has no actuator with the same kind of command",
-        );
-    } else if element.tag() == "position" {
+    if element.tag() == "position" {
         if new_kp {
             splices.set(element, "kp", &written(&[stiffness]));
         }
@@ -223,17 +239,18 @@ fn write_effort_limit<'a>(
         .map_or(Bounds::NONE, Actuator::effort_reach)
         .scaled(matched.sign);
     let on_joint = range(
-        &model.inherited(matched.element, &["joint"]),
+        &model.inherited(matched.element, &["joint"])?,
         "actuatorfrcrange",
         "actuatorfrclimited",
     )?;
-    let mut found = range(actuator, "forcerange", "forcelimited")?
+    let found = range(actuator, "forcerange", "forcelimited")?
         .scaled(gear)
         .intersect(on_joint);
+    let mut by_controls = Bounds::NONE;
     if !law.has_bias && law.gain != 0.0 {
-        found =
-            found.intersect(range(actuator, "ctrlrange", "ctrllimited")?.scaled(gear * law.gain));
+        by_controls = range(actuator, "ctrlrange", "ctrllimited")?.scaled(gear * law.gain);
     }
+    let found = found.intersect(by_controls);
     // A limit that the asset lacks is no reason to take the file's away.
     let value = Parameter::new(matched.index, ParameterType::ActuatorMaxEffort);
     if !ends(wanted).iter().all(|end| end.is_finite())
@@ -249,6 +266,12 @@ fn write_effort_limit<'a>(
     );
     if model.needs_flag(actuator, "forcelimited") {
         ledger.splices.set(element, "forcelimited", "true");
+    }
+    if wanted.intersect(by_controls) != wanted {
+        let controls = ends(wanted.scaled(1.0 / (gear * law.gain)));
+        ledger
+            .splices
+            .set(element, "ctrlrange", &written(&controls));
     }
     if wanted.intersect(on_joint) != wanted {
         ledger

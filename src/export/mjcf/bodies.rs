@@ -2,34 +2,29 @@
 
 use nalgebra::{Isometry3, Matrix3, Quaternion, Rotation3, UnitQuaternion, Vector3};
 
-use super::model::Model;
+use super::model::{Inherited, Model};
 use crate::diagnostic::{Code, Result};
 use crate::export::inertials::{Change, tensor_of, tensor_words};
 use crate::export::ledger::{Ledger, is_same, written};
-use crate::export::matching::Body;
+use crate::export::matching::{Body, FileJoint};
 use crate::export::xml::Element;
-use crate::model::Inertia;
+use crate::model::{Inertia, JointKind};
 
 const ORIENTATIONS: [&str; 5] = ["quat", "axisangle", "euler", "xyaxes", "zaxis"];
 
 pub fn read<'a>(model: &Model<'a>) -> Result<Vec<Body<'a>>> {
     let worlds = model.root.all("worldbody").rev();
-    // A fragment that another file includes may hold bodies without a world.
-    let tops = worlds
-        .flat_map(|own| own.children().rev())
-        .chain(model.root.all("body").rev());
+    let tops = worlds.flat_map(|own| own.children().rev());
     let mut waiting: Vec<_> = tops.map(|own| (own, None, Isometry3::identity())).collect();
     let mut bodies: Vec<Body> = Vec::new();
     while let Some((element, mut parent, around)) = waiting.pop() {
         match (element.tag(), parent) {
-            ("body" | "frame" | "replicate", _) => {
-                let pose = around
-                    * if element.tag() == "replicate" {
-                        Isometry3::identity()
-                    } else {
-                        pose(model, element)?
-                    };
+            ("body" | "frame", _) => {
+                let mut pose = around * pose(model, element)?;
                 if element.tag() == "body" {
+                    for joint in element.all("joint") {
+                        pose *= back_to_zero(model, joint)?;
+                    }
                     let inertia = inertia(model, element)?;
                     bodies.push(Body {
                         element,
@@ -43,17 +38,45 @@ pub fn read<'a>(model: &Model<'a>) -> Result<Vec<Body<'a>>> {
                 waiting.extend(element.children().rev().map(|own| (own, parent, pose)));
             }
             ("joint", Some(body)) => {
-                let joint = model.inherited(element, &["joint"]);
-                if matches!(joint.word("type"), None | Some("hinge" | "slide")) {
-                    let axis = Vector3::from(joint.numbers("axis", [0.0, 0.0, 1.0])?);
-                    let axis = bodies[body].pose.inv_mul(&around).rotation * axis;
-                    bodies[body].joints.push((element, axis));
-                }
+                let joint = model.inherited(element, &["joint"])?;
+                let axis = Vector3::from(joint.numbers("axis", [0.0, 0.0, 1.0])?);
+                let axis = bodies[body].pose.inv_mul(&around).rotation * axis;
+                bodies[body]
+                    .joints
+                    .extend(kind(&joint).map(|kind| FileJoint {
+                        element,
+                        kind,
+                        axis,
+                    }));
             }
             _ => {}
         }
     }
     Ok(bodies)
+}
+
+/// `None` for a ball joint or a free one.
+fn kind(joint: &Inherited) -> Option<JointKind> {
+    match joint.word("type") {
+        None | Some("hinge") => Some(JointKind::Revolute),
+        Some("slide") => Some(JointKind::Prismatic),
+        Some(_) => None,
+    }
+}
+
+/// A file places a body with its joint at `ref`. This is the motion from there to zero.
+fn back_to_zero<'a>(model: &Model<'a>, element: Element<'a>) -> Result<Isometry3<f64>> {
+    let joint = model.inherited(element, &["joint"])?;
+    let axis = Vector3::from(joint.numbers("axis", [0.0, 0.0, 1.0])?).normalize();
+    let along = -joint.numbers("ref", [0.0])?[0] * axis;
+    Ok(match kind(&joint) {
+        Some(JointKind::Revolute) => {
+            let turn = UnitQuaternion::new(along * model.angle_unit());
+            Isometry3::rotation_wrt_point(turn, joint.numbers("pos", [0.0; 3])?.into())
+        }
+        Some(JointKind::Prismatic) => along.into(),
+        None => Isometry3::identity(),
+    })
 }
 
 /// Of a body, a frame or an inertial, in what holds it.
@@ -117,6 +140,10 @@ fn inertia(model: &Model, body: Element) -> Result<Option<Inertia>> {
     Ok(Some(at_origin.transformed(&pose(model, inertial)?)))
 }
 
+fn has_framed_inertial(element: Element) -> bool {
+    (element.all("frame")).any(|own| own.child("inertial").is_some() || has_framed_inertial(own))
+}
+
 pub fn write(ledger: &mut Ledger, model: &Model, body: Element, change: &Change) -> Result<()> {
     let is_positive = |word: &str| word.trim().parse().is_ok_and(|own: f64| own > 0.0);
     let inertia = &change.inertia;
@@ -146,6 +173,18 @@ pub fn write(ledger: &mut Ledger, model: &Model, body: Element, change: &Change)
         ledger.warn(Code::Masked, &message, "remove that setting", name);
     }
 
+    if has_framed_inertial(body) {
+        let message =
+            "an <inertial> inside a <frame> is not changed, so mass properties are left out of";
+        let name = body.attribute("name").unwrap_or("a body").to_owned();
+        ledger.warn(
+            Code::NotPortable,
+            message,
+            "move it into the body itself",
+            name,
+        );
+        return Ok(());
+    }
     let (centre, mass) = (written(inertia.com.as_slice()), written(&[inertia.mass]));
     let full = tensor_words(&inertia.tensor).join(" ");
     let Some(inertial) = body.child("inertial") else {

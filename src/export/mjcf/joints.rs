@@ -1,8 +1,8 @@
 //! The passive terms of a `<joint>`.
 
-use super::model::Model;
+use super::model::{Model, NAME_THE_WHOLE};
 use crate::diagnostic::{Code, Result};
-use crate::export::ledger::Ledger;
+use crate::export::ledger::{Ledger, is_same};
 use crate::export::matching::MatchedJoint;
 use crate::model::{Parameter, ParameterType, Softness};
 
@@ -20,7 +20,7 @@ fn solimp(softness: &Softness) -> [f64; 5] {
 pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'a>) -> Result<()> {
     use ParameterType::*;
     let (joint, element) = (&ledger.robot.joints[matched.index], matched.element);
-    let found = model.inherited(element, &["joint"]);
+    let found = model.inherited(element, &["joint"])?;
     let value = |kind| Parameter::new(matched.index, kind);
     let per_unit = matched.sign / joint.kind.pick(model.angle_unit(), 1.0);
     let rest = (JointSpring, "springref", joint.spring_rest * per_unit);
@@ -37,7 +37,7 @@ pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'
         ledger.update(
             value(kind),
             (element, attribute),
-            &found.known(attribute, [0.0])?,
+            &found.numbers(attribute, [0.0])?,
             &[wanted],
         );
     }
@@ -56,20 +56,28 @@ pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'
             &joint.friction_softness,
             Softness::default(),
         );
-        let reference = found.known("solreffriction", usual.reference)?;
+        let reference = found.numbers("solreffriction", usual.reference)?;
         ledger.update(
             creep,
             (element, "solreffriction"),
             &reference,
             &own.reference,
         );
-        let impedance = found.known("solimpfriction", solimp(&usual))?;
+        let impedance = found.numbers("solimpfriction", solimp(&usual))?;
         ledger.update(creep, (element, "solimpfriction"), &impedance, &solimp(own));
     }
 
     let limits = joint.limits.scaled(per_unit);
     if limits.low.is_finite() && limits.high.is_finite() {
-        let mut range = found.known("range", [0.0; 2])?;
+        let mut range = found.numbers("range", [0.0; 2])?;
+        let in_radians = joint.limits.scaled(matched.sign);
+        if per_unit.abs() != 1.0
+            && model.compiler("angle").is_none()
+            && is_same(&range, &[in_radians.low, in_radians.high])
+        {
+            let message = "this range is in radians, and the file does not say so";
+            return element.fault(message).remedy(NAME_THE_WHOLE).fail();
+        }
         if !model.is_limited(&found, "limited", range) {
             range = [0.0; 2];
         }

@@ -6,6 +6,8 @@ use crate::diagnostic::Result;
 use crate::export::xml::Element;
 
 const MAIN: &str = "main";
+/// For a file whose defaults or units are in one that includes it.
+pub const NAME_THE_WHOLE: &str = "name the file that MuJoCo loads, which includes this one";
 
 pub struct Model<'a> {
     pub root: Element<'a>,
@@ -16,8 +18,6 @@ pub struct Model<'a> {
 /// An element after those that it inherits from.
 pub struct Inherited<'a> {
     pub elements: Vec<Element<'a>>,
-    /// Its class is defined in a file that includes this one, so its values are not known.
-    is_partial: bool,
 }
 
 impl<'a> Model<'a> {
@@ -28,6 +28,12 @@ impl<'a> Model<'a> {
                 root.tag()
             );
             return root.fault(message).remedy("check --to and --into").fail();
+        }
+        if root.tag() == "mujocoinclude" || root.child("worldbody").is_none() {
+            return root
+                .fault("this is a part of a model")
+                .remedy(NAME_THE_WHOLE)
+                .fail();
         }
         let (mut classes, mut main) = (BTreeMap::new(), Vec::new());
         for top in root.all("default") {
@@ -66,26 +72,22 @@ impl<'a> Model<'a> {
     }
 
     /// `tags` are those of the elements in a class that it inherits from.
-    pub fn inherited(&self, element: Element<'a>, tags: &[&str]) -> Inherited<'a> {
+    pub fn inherited(&self, element: Element<'a>, tags: &[&str]) -> Result<Inherited<'a>> {
         let around = || {
             element
                 .lineage()
                 .find_map(|own| own.attribute("childclass"))
         };
-        let chain = self
-            .classes
-            .get(element.attribute("class").or_else(around).unwrap_or(MAIN));
-        let defaults = chain
-            .into_iter()
-            .flatten()
-            .flat_map(|class| class.children());
-        Inherited {
-            elements: (defaults
-                .filter(|own| tags.contains(&own.tag()))
-                .chain([element]))
-            .collect(),
-            is_partial: chain.is_none(),
-        }
+        let class = element.attribute("class").or_else(around).unwrap_or(MAIN);
+        let Some(chain) = self.classes.get(class) else {
+            let message = format!("there is no default class `{class}`");
+            return element.fault(message).remedy(NAME_THE_WHOLE).fail();
+        };
+        let defaults = chain.iter().flat_map(|class| class.children());
+        let defaults = defaults.filter(|own| tags.contains(&own.tag()));
+        Ok(Inherited {
+            elements: defaults.chain([element]).collect(),
+        })
     }
 
     /// Whether a range is in force, given the flag that goes with it.
@@ -114,17 +116,5 @@ impl<'a> Inherited<'a> {
     /// Each element replaces as many of the `built_in` values as it states.
     pub fn numbers<const N: usize>(&self, attribute: &str, built_in: [f64; N]) -> Result<[f64; N]> {
         (self.elements.iter()).try_fold(built_in, |values, own| own.numbers(attribute, values))
-    }
-
-    /// The same, but equal to nothing where an unknown class may say otherwise.
-    pub fn known<const N: usize>(&self, attribute: &str, built_in: [f64; N]) -> Result<[f64; N]> {
-        self.numbers(
-            attribute,
-            if self.is_partial {
-                [f64::NAN; N]
-            } else {
-                built_in
-            },
-        )
     }
 }

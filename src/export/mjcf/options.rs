@@ -50,17 +50,24 @@ pub fn write(ledger: &mut Ledger, model: &Model) -> Result<()> {
             None => new += &format!(" {name}=\"{value}\""),
         }
     }
-    let option = format!("<option{new}/>");
-    if !new.is_empty() && model.root.child("worldbody").is_some() {
-        ledger.splices.insert(model.root, &[option]);
-    } else if !new.is_empty() {
-        let message = "this file is a fragment, with no place for the settings that were fitted to";
-        ledger.warn(
-            Code::NotPortable,
-            message,
-            "put that into the file that includes it",
-            option,
-        );
+    if !new.is_empty() {
+        ledger
+            .splices
+            .insert(model.root, &[format!("<option{new}/>")]);
+    }
+    for medium in ["density", "viscosity"] {
+        let remedy = "remove it: the fitted friction is the whole";
+        let stated = model
+            .stating("option", medium)
+            .map(|own| own.numbers(medium, [0.0]));
+        if stated.transpose()?.is_some_and(|own| own != [0.0]) {
+            ledger.warn(
+                Code::Masked,
+                "the file has a medium, which the fit did not simulate",
+                remedy,
+                medium.to_owned(),
+            );
+        }
     }
 
     for flags in model.root.all("option").flat_map(|own| own.all("flag")) {

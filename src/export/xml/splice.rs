@@ -90,7 +90,7 @@ impl<'a> Splices<'a> {
             );
             Diagnostic::note(Code::IncludeInlined, message)
                 .file(&files[0].path)
-                .remedy("to keep the files apart, name the included one with --into")
+                .remedy("to keep the files apart, name the included one with --into, if MuJoCo loads it by itself")
         });
         Ok((self.edited(0, 0..files[0].text.len()), note))
     }
