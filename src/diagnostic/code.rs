@@ -72,6 +72,7 @@ pub enum Code {
     Episodes,
     Excitation,
     Excite,
+    FileDiffers,
     FileName,
     ForceWithoutTouch,
     ForcesUnused,
@@ -92,6 +93,7 @@ pub enum Code {
     IdleBinding,
     IgnoredByEngine,
     ImpossibleInertia,
+    IncludeInlined,
     InertiaRepaired,
     InsideSurface,
     Interrupted,
@@ -235,6 +237,7 @@ pub enum Code {
     UnknownLayer,
     UnknownVariant,
     UnlistedFile,
+    UnmatchedNames,
     UnreachableTarget,
     UnreadableLayer,
     UnsafeTrajectory,
@@ -258,6 +261,7 @@ pub enum Code {
     WeakExcitation,
     WhichRobot,
     ZeroEffortLimit,
+    Xml,
     ZeroGains,
     /// Read from a file that another release wrote.
     #[strum(disabled)]

@@ -10,6 +10,7 @@ mod contact;
 mod convert;
 mod diff;
 mod excite;
+mod export;
 mod fit;
 mod hinge;
 mod inspect;
