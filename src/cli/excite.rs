@@ -11,12 +11,13 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::excite::{JointValue, Pattern, Wishes};
 use crate::identify::{Conditions, Selection};
 use crate::model::{DeclaredGains, Feedforward, TorqueSemantics};
-use crate::run;
-use crate::telemetry::{Noise, write_csv};
+use crate::run::{self, Playback, Player};
+use crate::telemetry::Noise;
 
 const EXAMPLES: &str = "Examples:
   usdtune excite --stage robot.usda --seconds 20 --max-velocity 1.5 > train.csv
   usdtune excite --from run --seconds 20 --max-velocity 1.5 --floor 0 --out plan
+  usdtune excite --stage so101.usda --seconds 20 --max-velocity 1 --rate 30 --mapping so101.yaml --start-from now.csv --as lerobot
 
 Self-collision and cables are not checked.";
 
@@ -45,6 +46,15 @@ pub struct Excite {
     /// `json` prints the report instead
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// The form in which the trajectory is printed
+    #[arg(long = "as", value_name = "FORM", value_enum, default_value_t, conflicts_with_all = ["out", "format"], requires_if("lerobot", "mapping"))]
+    playback: Playback,
+    /// Write it in the robot's own names, signs and units: the mapping that reads its recordings
+    #[arg(long, value_name = "FILE")]
+    mapping: Option<PathBuf>,
+    /// As --start-pose, from the last sample of this recording
+    #[arg(long, value_name = "PATH", conflicts_with = "start_pose")]
+    start_from: Option<PathBuf>,
     #[command(flatten)]
     trajectory: TrajectoryArgs,
     #[command(flatten)]
@@ -93,6 +103,14 @@ struct TrajectoryArgs {
         allow_hyphen_values = true
     )]
     pose: Vec<JointValue>,
+    /// Where the robot stands: it is led slowly from there to the pose, and back at the end
+    #[arg(
+        long,
+        value_name = "[GLOB=]RAD,…",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    start_pose: Vec<JointValue>,
     /// The highest speed; needed where the asset gives none
     #[arg(long, value_name = "[GLOB=]RAD/S,…", value_delimiter = ',')]
     max_velocity: Vec<JointValue>,
@@ -128,6 +146,7 @@ impl From<TrajectoryArgs> for Wishes {
             pattern: args.pattern,
             joints: args.joints,
             pose: args.pose,
+            start_pose: args.start_pose,
             max_velocity: args.max_velocity,
             max_acceleration: args.max_acceleration,
             max_effort: args.max_effort,
@@ -175,6 +194,10 @@ impl Excite {
         let (training, report) = run::excite(
             &spec,
             &self.trajectory.into(),
+            Player {
+                mapping: self.mapping.as_deref(),
+                start_from: self.start_from.as_deref(),
+            },
             from,
             out,
             &interrupt::prompt(),
@@ -186,7 +209,7 @@ impl Excite {
                 console.print(&format!("{}\nWrote {}\n", report.summary(), out.display()))?;
             }
             (Format::Text, None) => {
-                console.write(|out| write_csv(&training, out))?;
+                console.write(|out| out.write_all(&self.playback.text(&training, &report)))?;
                 console.tell([&Diagnostic::note(Code::Excitation, report.summary())]);
             }
         }

@@ -8,6 +8,7 @@ use crate::excite::Pattern;
 use crate::identify::Optimizer;
 use crate::lint::Level;
 use crate::model::{ActuatorRuntime, Engine, Feedforward, TorqueSemantics};
+use crate::run::Playback;
 
 /// Takes the enum, and then the other spellings of its variants.
 macro_rules! value_enum {
@@ -40,6 +41,7 @@ value_enum!(Engine);
 value_enum!(Feedforward);
 value_enum!(Level);
 value_enum!(TorqueSemantics);
+value_enum!(Playback, JointTrajectory: ["joint-trajectory"]);
 value_enum!(Pattern, GravityHold: ["gravity-hold", "hold"]);
 value_enum!(
     Optimizer,

@@ -8,6 +8,7 @@ mod clearance;
 mod guard;
 mod information;
 mod knowledge;
+mod lead_in;
 mod limb;
 mod limits;
 mod path;
@@ -51,12 +52,22 @@ pub struct Excitation {
     pub validation: Recording,
     /// Both, with a pause between them.
     pub session: Recording,
+    /// s before and after each of the three, in which the robot is led from its start and back.
+    pub lead_in_seconds: f64,
     /// Rows per second.
     pub rate: f64,
     pub joints: Vec<JointRecord>,
     /// What a fit of the training trajectory is expected to say.
     pub estimates: Vec<Estimate>,
     pub findings: Vec<Diagnostic>,
+}
+
+impl Excitation {
+    /// s of one of its trajectories, without the lead-in and the way back.
+    pub fn seconds(&self, trajectory: &Recording) -> f64 {
+        let lead_in = (self.lead_in_seconds * self.rate).round() as usize;
+        trajectory.time[trajectory.time.len() - 1 - 2 * lead_in]
+    }
 }
 
 /// Two rows without commands, from which a [`Experiment`] takes the joints that gains are declared for.
@@ -87,12 +98,24 @@ pub fn excite(brief: &Brief) -> Result<Excitation> {
     let robot = experiment.situate(asset.clone());
     let limits = limits::resolve_selections(&robot, brief.readings, brief.rated_efforts, wishes)?;
     let rig = Rig::new(wishes, &asset, &robot, &experiment, &limits)?;
+    let at_start = lead_in::limits_at_start(&robot, &limits, &wishes.start_pose)?;
+    let lead_in = match &at_start {
+        Some(start) => Some((
+            Rig::new(wishes, &asset, &robot, &experiment, start)?,
+            lead_in::rows(start, &limits, rig.rate)?,
+        )),
+        None => None,
+    };
 
     // A first motion of the asset as it is gives the parameters their scales.
     let pilot = rig.plan(|index, limb| pilot(limb, &mut random_stream(brief.seed, index, 0)))?;
     let pilot = rig.recorded(&asset, &rig.rows(&pilot, 4.0))?;
     let knowledge = Knowledge::new(brief, &asset, &pilot, &limits, rig.rate, &mut findings)?;
     let versions = knowledge.versions(&asset, &mut random_stream(brief.seed, 0, 1));
+    if let Some((start, rows)) = &lead_in {
+        let turn = limits.iter().map(|own| vec![own.pose]).collect();
+        proof::prove_lead_in(start, &versions, &lead_in::around(rows, &turn))?;
+    }
 
     let lengths = [wishes.seconds, (wishes.seconds / 2.0).max(3.0)];
     let nodes: usize = rig.limbs.iter().map(|limb| limb.joints.len()).sum();
@@ -121,11 +144,17 @@ pub fn excite(brief: &Brief) -> Result<Excitation> {
     )?;
     let expected = rig.recorded(&knowledge.assumed(), &training)?;
     findings.extend(proof::doubts(&rig, &expected.recording));
+    let played = |rows| match &lead_in {
+        Some((start, lead_in)) => start.predicted(&lead_in::around(lead_in, rows)),
+        None => rig.predicted(rows),
+    };
     Ok(Excitation {
         estimates: knowledge.forecast(&expected)?,
-        training: rig.predicted(&training)?,
-        validation: rig.predicted(&validation)?,
-        session: rig.predicted(&session)?,
+        training: played(&training)?,
+        validation: played(&validation)?,
+        session: played(&session)?,
+        lead_in_seconds: (lead_in.as_ref())
+            .map_or(0.0, |(_, rows)| rows[0].len() as f64 / rig.rate),
         rate: rig.rate,
         joints,
         findings,

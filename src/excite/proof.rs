@@ -49,7 +49,7 @@ fn commands_hold(rows: &[f64], limits: &JointLimits, rate: f64) -> bool {
     rows[0] == limits.pose && rows[rows.len() - 1] == limits.pose && held.windows(3).all(keeps)
 }
 
-fn simulate(limb: &Limb, versions: &[Articulation], rows: &Rows) -> Result<Peaks> {
+fn simulate(limb: &Limb, versions: &[Articulation], rows: &Rows, when: &str) -> Result<Peaks> {
     for (&joint, limits) in limb.joints.iter().zip(&limb.limits) {
         if !commands_hold(&rows[joint], limits, limb.rate) {
             let joint = &limb.robot.joints[joint];
@@ -64,8 +64,21 @@ fn simulate(limb: &Limb, versions: &[Articulation], rows: &Rows) -> Result<Peaks
     let commands = |node: usize, row: usize| rows[limb.joints[node]][row.min(last)];
     let guard = Guard::new(limb, limb.candidates(versions), GLANCE);
     let peaks = guard.whole(&commands, limb.steps(last as f64 / limb.rate))?;
-    peaks.demand(limb, ALLOWED, "in the finished trajectory")?;
+    peaks.demand(limb, ALLOWED, when)?;
     Ok(peaks)
+}
+
+/// Fails unless every version keeps the limits of `rig`, whose pose is the start, there and back.
+pub fn prove_lead_in(rig: &Rig, versions: &[Articulation], rows: &Rows) -> Result<()> {
+    rig.plan(|_, limb| {
+        simulate(
+            limb,
+            versions,
+            rows,
+            "on the way from the start to the pose",
+        )
+    })?;
+    Ok(())
 }
 
 /// Fails unless every version keeps every limit in all the `trajectories`.
@@ -76,10 +89,11 @@ pub fn prove(
     progress: &Progress,
 ) -> Result<Vec<JointRecord>> {
     let all = rig.plan(|_, limb| {
-        let mut peaks = simulate(limb, versions, trajectories[0])?;
+        let when = "in the finished trajectory";
+        let mut peaks = simulate(limb, versions, trajectories[0], when)?;
         for rows in &trajectories[1..] {
             progress.checkpoint()?;
-            peaks = peaks.merged(simulate(limb, versions, rows)?);
+            peaks = peaks.merged(simulate(limb, versions, rows, when)?);
         }
         Ok(peaks)
     })?;

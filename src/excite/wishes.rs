@@ -80,6 +80,8 @@ pub struct Wishes {
     pub joints: Vec<String>,
     /// Where it starts and ends at rest.
     pub pose: Vec<JointValue>,
+    /// Where the robot stands, if it is to be led from there to the pose and back.
+    pub start_pose: Vec<JointValue>,
     pub max_velocity: Vec<JointValue>,
     pub max_acceleration: Vec<JointValue>,
     pub max_effort: Vec<JointValue>,

@@ -28,6 +28,9 @@ pub struct ExcitationReport {
     /// Of the training trajectory.
     pub seconds: f64,
     pub validation_seconds: f64,
+    /// Before each trajectory and again after it, from and to where the robot stands.
+    #[serde(default)]
+    pub lead_in_seconds: f64,
     /// Rows per second.
     pub rate: f64,
     /// How many robots from the prior's range every trajectory was simulated on.
@@ -80,12 +83,16 @@ fn not_checked(wishes: &Wishes, simulation: &Simulation) -> Vec<String> {
     } else {
         "the floor and all other surroundings (see --floor and --keep-out)".to_owned()
     };
+    let start = match wishes.start_pose.is_empty() {
+        true => "the way to the starting pose",
+        false => "that the robot stands where the lead-in starts",
+    };
     let others = [
         "self-collision",
         &surroundings,
         "cables and hoses",
         "heat, jerk, and any limit that neither the asset nor an option gives",
-        "the way to the starting pose",
+        start,
         "other gains, payloads or mounting than were simulated",
     ];
     let base = "balance: the base was held fixed, so the robot must hang or be clamped";
@@ -108,8 +115,9 @@ impl ExcitationReport {
             simulation,
             pattern: wishes.pattern,
             seed,
-            seconds: design.training.duration(),
-            validation_seconds: design.validation.duration(),
+            seconds: design.seconds(&design.training),
+            validation_seconds: design.seconds(&design.validation),
+            lead_in_seconds: design.lead_in_seconds,
             rate: design.rate,
             versions_checked: VERSIONS,
             joints: design.joints.clone(),
@@ -185,8 +193,15 @@ impl ExcitationReport {
                 own.verdict.to_string(),
             ]
         });
+        let lead_in = match self.lead_in_seconds {
+            0.0 => String::new(),
+            seconds => format!(
+                ", with {} s from the start to the pose and as long back",
+                number(seconds)
+            ),
+        };
         format!(
-            "Designed {} s at {} Hz\nRobot {}\n\nExtremes of training and validation over {} versions of the robot, in SI units\n{}\n\
+            "Designed {} s at {} Hz{lead_in}\nRobot {}\n\nExtremes of training and validation over {} versions of the robot, in SI units\n{}\n\
              Assumed values and predicted 95% intervals\n{}",
             rounded(self.seconds, 6),
             rounded(self.rate, 6),
@@ -214,7 +229,7 @@ impl ExcitationReport {
         });
         let title = format!(
             "Training until {} s, then validation",
-            rounded(self.seconds, 6)
+            rounded(self.lead_in_seconds + self.seconds, 6)
         );
         page::svg(&title, &plots.collect::<Vec<_>>())
     }

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use strum::VariantArray;
 
+use super::playback::Playback;
 use super::spec::RunSpec;
 use super::spec::recipe::Recipe;
 use super::store::accepted::AcceptedRun;
 use super::store::folder::Folder;
-use crate::diagnostic::{Error, Progress, Result};
-use crate::excite::{self, Brief, Excitation, Wishes};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result};
+use crate::excite::{self, Brief, Excitation, JointValue, Wishes};
 use crate::model::{Articulation, Engine, Recording};
 use crate::report::{ExcitationReport, Simulation};
-use crate::telemetry::write_csv;
+use crate::telemetry::{self, LoadOptions, Outbound, PlannedCommands};
 use crate::usd::{self, Asset, StageOptions};
 use crate::writeback;
 
@@ -24,11 +25,21 @@ const PLOT: &str = "excitation.svg";
 const EVENTS: &str = "phase_events.jsonl";
 const MANIFEST: &str = "collection_manifest.json";
 
+/// The robot that will play the trajectory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Player<'a> {
+    /// The mapping with which its recordings are read. The trajectories get its names and units.
+    pub mapping: Option<&'a Path>,
+    /// A recording that ends where it stands.
+    pub start_from: Option<&'a Path>,
+}
+
 /// Designs for the stage, conditions and selection of `spec`, knowing what the run in `from`
 /// found, and returns the training trajectory. `out` is a folder, and whether it may hold files.
 pub fn excite(
     spec: &RunSpec,
     wishes: &Wishes,
+    player: Player,
     from: Option<&Path>,
     out: Option<(&Path, bool)>,
     progress: &Progress,
@@ -45,8 +56,20 @@ pub fn excite(
     let robot = accepted
         .as_ref()
         .map_or(authored, |accepted| &accepted.tuned);
-    let names = TRAJECTORIES.map(|name| [format!("{name}.csv"), format!("{name}.yaml")]);
-    let names = names.as_flattened().iter().map(String::as_str);
+    let outbound = (player.mapping)
+        .map(|path| Outbound::read(path, authored))
+        .transpose()?;
+    let mut read: Vec<PathBuf> = outbound.iter().flat_map(|own| own.files.clone()).collect();
+    let mut wishes = wishes.clone();
+    if let Some(path) = player.start_from {
+        wishes.start_pose = last_pose(path, player.mapping, authored, &mut read)?;
+    }
+    let wishes = &wishes;
+    let file = |name: &str, form: Playback| format!("{name}.{}", form.ending());
+    let names: Vec<String> = (TRAJECTORIES.iter())
+        .flat_map(|name| Playback::VARIANTS.iter().map(|form| file(name, *form)))
+        .collect();
+    let names = names.iter().map(String::as_str);
     let names: Vec<&str> = [REPORT, PLOT, EVENTS, MANIFEST]
         .into_iter()
         .chain(names)
@@ -58,6 +81,7 @@ pub fn excite(
             .iter()
             .map(|file| &file.path)
             .chain(recordings)
+            .chain(&read)
             .collect();
         folder.spare(&names, inputs)?;
     }
@@ -79,24 +103,33 @@ pub fn excite(
         progress,
     })?;
     let simulation = Simulation::of(&spec.stage, robot, spec.stage_options.actuator_runtime);
-    let report = ExcitationReport::new(
+    let mut report = ExcitationReport::new(
         simulation,
         wishes,
         spec.solver.seed,
         &design,
         &asset.findings,
     );
+    if outbound.is_some() {
+        let doubt = "that the mapping's names, signs, units and zeros are the robot's";
+        report.not_checked.push(doubt.to_owned());
+    }
+    let translated = |plan: &Recording| match &outbound {
+        Some(outbound) => outbound.translate(plan),
+        None => Ok(plan.clone()),
+    };
 
     if let (Some(mut folder), Some((path, _))) = (folder, out) {
         let trajectories = [&design.training, &design.validation, &design.session];
         for (name, trajectory) in TRAJECTORIES.into_iter().zip(trajectories) {
-            let mut csv = Vec::new();
-            write_csv(trajectory, &mut csv).map_err(|cause| Error::io("write", path, &cause))?;
-            folder.stage(&format!("{name}.csv"), csv)?;
-            folder.stage(
-                &format!("{name}.yaml"),
-                joint_trajectory(trajectory, &report),
-            )?;
+            let trajectory = translated(trajectory)?;
+            // LeRobot's robots take degrees or shares of travel, and only a mapping says which.
+            let forms = Playback::VARIANTS
+                .iter()
+                .filter(|form| **form != Playback::Lerobot || outbound.is_some());
+            for form in forms {
+                folder.stage(&file(name, *form), form.text(&trajectory, &report))?;
+            }
         }
         let (events, manifest) = phases(&design, wishes);
         folder.stage(EVENTS, events)?;
@@ -106,7 +139,7 @@ pub fn excite(
         progress.checkpoint()?;
         folder.commit(&names)?;
     }
-    Ok((design.training, report))
+    Ok((translated(&design.training)?, report))
 }
 
 /// The robot as each engine reads it. A limit that only one of them knows is still the hardware's.
@@ -125,44 +158,53 @@ fn readings(asset: &Asset, options: &StageOptions) -> Vec<Articulation> {
         .collect()
 }
 
-/// A `trajectory_msgs/JointTrajectory`. It has positions only: velocities would make some
-/// controllers add a feedforward that was not simulated.
-fn joint_trajectory(trajectory: &Recording, report: &ExcitationReport) -> String {
-    let joints = trajectory.joints.iter();
-    let (names, commands): (Vec<&String>, Vec<&Vec<f64>>) = joints
-        .filter_map(|joint| Some((&joint.name, joint.command.as_ref()?)))
-        .unzip();
-    let mut text = String::from(
-        "# trajectory_msgs/msg/JointTrajectory. Move the robot slowly to the first point before playing it.\n",
-    );
-    for unchecked in &report.not_checked {
-        let _ = writeln!(text, "# Not checked: {unchecked}.");
+/// Where a recording ends: the robot's pose, if it has not moved since.
+fn last_pose(
+    path: &Path,
+    mapping: Option<&Path>,
+    robot: &Articulation,
+    files: &mut Vec<PathBuf>,
+) -> Result<Vec<JointValue>> {
+    let options = LoadOptions {
+        robot: Some(robot),
+        mapping,
+        ..LoadOptions::default()
+    };
+    let mut telemetry = telemetry::load(path, &options)?;
+    files.append(&mut telemetry.files);
+    let joints = telemetry
+        .recordings
+        .last()
+        .into_iter()
+        .flat_map(|own| &own.joints);
+    let pose: Vec<JointValue> = joints
+        .filter_map(|own| {
+            Some(JointValue {
+                joints: Some(own.name.clone()),
+                value: *own.position.last()?,
+            })
+        })
+        .collect();
+    if pose.is_empty() {
+        return Diagnostic::error(Code::Pose, "the recording has no joint's position")
+            .file(path)
+            .remedy("record the joints where they stand, or give --start-pose")
+            .fail();
     }
-    let _ = writeln!(text, "joint_names: {}\npoints:", json!(names));
-    for (row, time) in trajectory.time.iter().enumerate() {
-        // Without an exponent, which YAML 1.1 readers may take for text.
-        let positions: Vec<String> = commands
-            .iter()
-            .map(|own| format!("{:.12}", own[row]))
-            .collect();
-        let nanoseconds = (time * 1e9).round() as u64;
-        let _ = writeln!(
-            text,
-            "- positions: [{}]\n  time_from_start: {{sec: {}, nanosec: {}}}",
-            positions.join(", "),
-            nanoseconds / 1_000_000_000,
-            nanoseconds % 1_000_000_000,
-        );
-    }
-    text
+    Ok(pose)
 }
 
 /// The log of phase events and the manifest that cut a recording of the session in two.
 fn phases(design: &Excitation, wishes: &Wishes) -> (String, String) {
-    let end = design.session.duration();
-    let turn = ((end - design.validation.duration()) * 1e9).round() / 1e9;
+    let (start, length) = (design.lead_in_seconds, design.seconds(&design.session));
+    let times = [
+        start,
+        start + length - design.seconds(&design.validation),
+        start + length,
+    ];
+    let [start, turn, end] = times.map(|time| (time * 1e9).round() / 1e9);
     let phases = [
-        ("train", json!(wishes.pattern), 0.0, turn),
+        ("train", json!(wishes.pattern), start, turn),
         ("validation", json!("moves between poses"), turn, end),
     ];
     let mut events = String::new();
@@ -172,7 +214,13 @@ fn phases(design: &Excitation, wishes: &Wishes) -> (String, String) {
             let _ = writeln!(events, "{line}");
         }
     }
-    let phases =
-        phases.map(|(name, purpose, ..)| json!({"name": name, "split": name, "purpose": purpose}));
-    (events, format!("{:#}\n", json!({"phases": phases})))
+    let phases = phases.map(|(name, purpose, start, end)| {
+        let [first, last] = [start, end].map(|time| (time * design.rate).round() as usize);
+        let commands = PlannedCommands::of(&design.session, first..last + 1);
+        json!({"name": name, "split": name, "purpose": purpose, "commands": commands}).to_string()
+    });
+    (
+        events,
+        format!("{{\"phases\": [\n{}\n]}}\n", phases.join(",\n")),
+    )
 }

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::chunk::{Chunk, Cut, Role, samples};
+use super::plan::PlannedCommands;
 use super::read::source::{folder_of, has_ending, run_folder};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::document::{Document, read_text};
 use crate::model::Recording;
 use crate::roots;
@@ -85,11 +87,26 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         };
         (clock, phases(&entries, clock, &described, origin))
     });
-    let Some((clock, mut chunks)) = candidates
-        .filter(|(_, chunks)| fits(chunks, recordings))
-        .max_by_key(|(_, chunks)| chunks.len())
-    else {
-        let message = "the phases in this log do not fit the recording's times on any clock";
+    let planned = phases(&entries, CLOCKS.len() - 1, &described, 0.0);
+    let commands = planned.iter().map(|phase| {
+        PlannedCommands::deserialize(described.get(&*phase.name)?.get("commands")?).ok()
+    });
+    let (found, message) = match commands
+        .collect::<Option<Vec<_>>>()
+        .filter(|all| !all.is_empty())
+    {
+        Some(commands) => (
+            by_commands(&planned, &commands, recordings),
+            "the recording does not have the commands of the plan in this log",
+        ),
+        None => (
+            (candidates.filter(|(_, chunks)| fits(chunks, recordings)))
+                .max_by_key(|(_, chunks)| chunks.len())
+                .map(|(clock, chunks)| (chunks, format!("their `{}`", CLOCKS[clock]))),
+            "the phases in this log do not fit the recording's times on any clock",
+        ),
+    };
+    let Some((mut chunks, method)) = found else {
         if named.is_some() {
             return Diagnostic::error(Code::StalePhases, message)
                 .file(&events)
@@ -120,9 +137,8 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
         .fail();
     }
     let mut message = format!(
-        "the recording is cut into {} phases by their `{}`",
-        chunks.len(),
-        CLOCKS[clock]
+        "the recording is cut into {} phases by {method}",
+        chunks.len()
     );
     if let skipped @ 1.. = lines.count() - entries.len() {
         message += &format!("; {skipped} lines are no start or end of a phase");
@@ -132,6 +148,75 @@ pub fn find(recordings: &[Recording], named: Option<&Path>, cut: &mut Cut) -> Re
     cut.files
         .extend([events, manifest].into_iter().filter(|file| file.is_file()));
     Ok(chunks)
+}
+
+/// Puts each of a plan's phases where the recordings have its commands, and says where that is.
+fn by_commands(
+    planned: &[Chunk],
+    commands: &[PlannedCommands],
+    recordings: &[Recording],
+) -> Option<(Vec<Chunk>, String)> {
+    let locate = |parts: &[Recording]| {
+        let mut found: Vec<Chunk> = Vec::new();
+        for (phase, commands) in planned.iter().zip(commands) {
+            let taken: Vec<[f64; 2]> = found.iter().map(|chunk| [chunk.start, chunk.end]).collect();
+            if let Some(start) = commands.find(parts, &taken) {
+                found.push(Chunk {
+                    start,
+                    end: start + phase.end - phase.start,
+                    ..phase.clone()
+                });
+            }
+        }
+        found
+    };
+    // Chunks apply to every episode of a dataset, so all must agree.
+    let mut episodes = recordings
+        .chunk_by(|a, b| a.time[a.time.len() - 1] < b.time[0])
+        .map(locate);
+    let mut chunks = episodes.next()?;
+    let agrees = |others: Vec<Chunk>| {
+        others.len() == chunks.len()
+            && (others.iter().zip(&chunks))
+                .all(|(a, b)| a.name == b.name && (a.start - b.start).abs() < 0.1)
+    };
+    if chunks.is_empty() || !episodes.all(agrees) {
+        return None;
+    }
+    chunks.sort_by(|a, b| a.start.total_cmp(&b.start));
+    for index in 1..chunks.len() {
+        chunks[index - 1].end = chunks[index - 1].end.min(chunks[index].start);
+    }
+    let starts = chunks.iter().map(|chunk| {
+        format!(
+            "`{}` from {} s",
+            chunk.name,
+            rounded((chunk.start * 1e3).round() / 1e3 + 0.0, 7)
+        )
+    });
+    let mut method = format!("the plan's commands: {}", name_list(starts));
+    let missing = planned
+        .iter()
+        .filter(|phase| chunks.iter().all(|chunk| chunk.name != phase.name));
+    let missing = name_list(missing.map(|phase| format!("`{}`", phase.name)));
+    if !missing.is_empty() {
+        // Otherwise most of the recording would be left out, though it may be the missing phase.
+        let rows: usize = recordings
+            .iter()
+            .map(|recording| recording.time.len())
+            .sum();
+        let inside: usize = chunks.iter().map(|chunk| samples(chunk, recordings)).sum();
+        let has_training = chunks.iter().any(|chunk| chunk.role == Role::Train);
+        if !has_training && 2 * inside < rows {
+            return None;
+        }
+        method += &format!(", and no {missing}");
+    }
+    // A recording of the validation phase alone is for whatever it was given for.
+    if chunks.iter().all(|chunk| chunk.role == Role::Validation) {
+        chunks.iter_mut().for_each(|chunk| chunk.role = Role::Train);
+    }
+    Some((chunks, method))
 }
 
 struct Event {

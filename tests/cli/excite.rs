@@ -76,3 +76,82 @@ fn what_cannot_be_designed_is_refused() {
     };
     assert_snapshot!(refusals.map(refuse).join("\n"));
 }
+
+const STEPS: &str = "excite --stage arm.usda --seconds 1 --max-velocity 1 --rate 50 --pattern step --joints wrist --select joint_friction:wrist";
+
+#[test]
+fn a_plan_leads_the_robot_from_where_it_stands_in_its_own_terms() {
+    let sandbox = Sandbox::with("demo");
+    let wrist = "J4: {name: wrist, unit: deg, sign: -1}";
+    sandbox.write("own.yaml", format!("joints: {{{wrist}}}"));
+    let printed = sandbox.run(&format!("{STEPS} --pose 0")).exits(0).stdout;
+    let titles = printed.lines().next().unwrap().split(',');
+    let positions: Vec<&str> = titles
+        .filter(|title| title.ends_with(".position"))
+        .collect();
+    let titles = positions.join(",").replace("wrist", "J4");
+    sandbox.write(
+        "now.csv",
+        format!("time,{titles}\n0,0,0,0,0\n0.1,0,0.1,0,-40\n"),
+    );
+    let line = format!("{STEPS} --pose 0 --mapping own.yaml --start-from now.csv");
+    sandbox.run(&format!("{line} --out plan")).exits(0);
+
+    let actions = sandbox.json("plan/train.actions.json");
+    assert_eq!(actions["fps"], 50.0);
+    let actions = actions["actions"].as_array().unwrap().iter();
+    let degrees: Vec<f64> = actions.map(|own| own["J4.pos"].as_f64().unwrap()).collect();
+    let report = sandbox.json("plan/excitation.json");
+    assert_eq!(report["seconds"], 1.0);
+    let lead_in = (50.0 * report["lead_in_seconds"].as_f64().unwrap()).round() as usize;
+    for end in [degrees[0], degrees[degrees.len() - 1]] {
+        assert!((end + 40.0).abs() < 1e-9, "{end}");
+    }
+    let steps = degrees[..=lead_in]
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]).to_radians() * 50.0);
+    let fastest = steps.fold(0.0, f64::max);
+    assert!((0.24..=0.25).contains(&fastest), "{fastest}");
+    // Between the lead-in and the way back is the design itself.
+    let designed = printed
+        .lines()
+        .skip(1)
+        .map(|row| row.rsplit(',').next().unwrap().parse::<f64>().unwrap());
+    assert_eq!(degrees.len(), 2 * lead_in + 51);
+    for (own, designed) in degrees[lead_in..].iter().zip(designed) {
+        assert!((own + designed.to_degrees()).abs() < 1e-9);
+    }
+    let message = sandbox
+        .run(&format!("{line} --as joint_trajectory"))
+        .exits(0)
+        .stdout;
+    assert_eq!(message, sandbox.read("plan/train.yaml"));
+    assert_snapshot!(message.lines().take(12).collect::<Vec<_>>().join("\n"));
+
+    let check = "check --stage arm.usda --telemetry plan/session.csv --mapping own.yaml --select joint_friction:wrist";
+    let start = lead_in as f64 / 50.0;
+    let run = sandbox.run(check);
+    let found = format!(
+        "`train` from {start} s, `validation` from {} s",
+        (lead_in + 100) as f64 / 50.0
+    );
+    assert!(run.stderr.contains(&found), "{found}: {}", run.stderr);
+}
+
+#[test]
+fn a_start_that_cannot_be_led_from_is_refused() {
+    let sandbox = Sandbox::with("demo");
+    let refusals = [
+        "--start-pose wrist=1",
+        "--start-pose 0,0,0,40",
+        "--pose 0 --start-pose 0,0,0,1 --max-velocity wrist=0.001",
+        "--as lerobot",
+    ];
+    let refuse = |options| {
+        format!(
+            "{options}\n{}",
+            sandbox.run(&format!("{STEPS} {options}")).exits(2).stderr
+        )
+    };
+    assert_snapshot!(refusals.map(refuse).join("\n"));
+}

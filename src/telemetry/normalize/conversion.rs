@@ -141,6 +141,10 @@ pub struct Servo {
 }
 
 impl Servo {
+    pub fn is_reversed(self) -> bool {
+        self.drive_mode != 0
+    }
+
     /// rad at the two ends of `unit`'s scale. Zero is the middle of a joint's travel, as in
     /// LeRobot's degrees, and the start of a gripper's.
     pub fn range(self, unit: Unit) -> [f64; 2] {

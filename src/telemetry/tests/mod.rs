@@ -6,6 +6,7 @@ mod command_kinds;
 mod commands;
 mod joints;
 mod layouts;
+mod plans;
 mod quality;
 mod tables;
 mod timeline;
