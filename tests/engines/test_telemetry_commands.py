@@ -338,6 +338,12 @@ def test_a_g1_dataset_names_its_joints_by_q(convert, tmp_path):
     assert "not read: observation.temperature" in notes
 
 
+def test_a_mapping_may_keep_the_q_in_a_joints_name(convert, tmp_path):
+    features = {"observation.state": {"kKnee.q": ROWS / 100}, "action": {"kKnee.q": 0.5}}
+    read, _ = convert(dataset(tmp_path / "set", "unitree_g1", features), joints={"kKnee.q": "knee"})
+    expect(read, "knee", position=ROWS / 100, command=0.5)
+
+
 @pytest.mark.parametrize("robot", ["openarm_follower", "rebot_b601_follower", "bi_yam_follower"])
 def test_small_degrees_are_not_taken_for_radians(convert, tmp_path, robot):
     features = {

@@ -145,7 +145,8 @@ impl Dataset {
             let (mut places, mut names) = (Vec::new(), Vec::new());
             for (feature, matrix) in found {
                 places.extend((0..matrix.width).map(|place| (features.matrices.len(), place)));
-                names.extend(self.names(&feature, matrix.width));
+                let own = self.names(&feature, matrix.width);
+                names.extend(own.iter().map(|name| native_name(name, mapping)));
                 features.matrices.push(matrix);
                 read.push(feature);
             }
@@ -266,7 +267,7 @@ impl Dataset {
     fn names(&self, feature: &str, width: usize) -> Vec<String> {
         fn flatten(value: &Value, names: &mut Vec<String>) {
             match value {
-                Value::String(name) => names.push(native_name(name)),
+                Value::String(name) => names.push(name.clone()),
                 Value::Array(items) => items.iter().for_each(|item| flatten(item, names)),
                 Value::Object(groups) => groups.values().for_each(|group| flatten(group, names)),
                 _ => {}
@@ -298,7 +299,12 @@ impl Dataset {
 }
 
 /// A joint's name for its position, and the native CSV's for a part of Unitree's IMU.
-fn native_name(name: &str) -> String {
+fn native_name(name: &str, mapping: &Mapping) -> String {
+    // A mapping may know a joint by its whole name.
+    let mut known = (mapping.joints.keys()).chain(&mapping.joint_names);
+    if name.ends_with(".q") && known.any(|own| own == name) {
+        return name.to_owned();
+    }
     let imu = [("imu.quat.", 'q'), ("imu.gyro.", 'w'), ("imu.accel.", 'a')];
     let part = imu
         .iter()
