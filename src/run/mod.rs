@@ -12,6 +12,7 @@ mod next_steps;
 mod presentation;
 mod probe;
 mod randomize;
+mod saturation;
 mod spec;
 mod store;
 mod threads;

@@ -9,6 +9,7 @@ mod links;
 mod materials;
 mod prim;
 mod provenance;
+mod scene;
 mod writer;
 
 pub use self::layer::{prims_text, stand_in_text};
@@ -37,6 +38,7 @@ impl Edits {
             stage: &asset.stage,
             units: asset.stage.units(),
             engine,
+            stepping: untuned.stepping,
             also: also
                 .iter()
                 .copied()
@@ -51,6 +53,7 @@ impl Edits {
         writer.joints(untuned, tuned)?;
         writer.actuators(untuned, tuned)?;
         writer.materials(untuned, tuned)?;
+        writer.integrator(untuned)?;
 
         for instance in writer.edits.open_instances(&asset.stage) {
             let message = "this prim stops being an instance, so that the overrides below it count";
