@@ -50,6 +50,8 @@ def bare_spec(robot: Robot) -> mujoco.MjSpec:
             name=name, type=int(joint.type[0]), pos=joint.pos, axis=joint.axis, range=joint.range
         )
         added.limited = int(joint.limited[0])
+        added.actfrclimited = int(model.jnt_actfrclimited[index])
+        added.actfrcrange = model.jnt_actfrcrange[index]
         added.solref_limit, added.solimp_limit = model.jnt_solref[index], model.jnt_solimp[index]
     for index in range(model.nu):
         source = model.actuator(index)

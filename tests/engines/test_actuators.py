@@ -100,8 +100,9 @@ def test_newton_takes_a_layer_that_removes_a_delay(usdtune, tmp_path):
         "randomize", "--stage", stage, "--count", 1, "--scale", no_delay, "--out", tmp_path / "out"
     )
     assert all(
-        actuator.delay is not None for actuator in import_robot(stage).newton_model.actuators
+        actuator.command_interface is not None
+        for actuator in import_robot(stage).newton_model.actuators
     )
     actuators = import_robot(tmp_path / "out/sample_0000.usda").newton_model.actuators
     assert actuators
-    assert all(actuator.delay is None for actuator in actuators)
+    assert all(actuator.command_interface is None for actuator in actuators)

@@ -67,11 +67,10 @@ def usage(robot, commands):
     """The largest share of its range, speed and effort that each joint or its command takes."""
     model, motion = robot.model, play(robot, [robot.model], commands)[0]
     middle, half = model.jnt_range.mean(axis=1), np.diff(model.jnt_range).ravel() / 2
-    strongest = [model.actuator_forcerange[robot.joint_actuators[j], 1] for j in range(model.nv)]
     shares = [
         (motion.position - middle) / half,
         np.maximum(np.abs(motion.velocity), np.abs(np.gradient(commands, axis=0)) * 500) / SPEED,
-        servo_efforts(robot, commands, motion) / strongest,
+        servo_efforts(robot, commands, motion) / robot.effort_limits,
     ]
     return np.abs(shares).max(axis=1)
 

@@ -20,9 +20,12 @@ def inspect(usdtune, stage, *options):
     return usdtune.json("inspect", DATA / stage, "--engine", "newton", *options)
 
 
-def without_mimics(stage):
-    """Newton refuses the Dobot's mimic of a mimic. Mimics play no part in masses."""
+def bodies_and_joints(stage):
+    """Mimics and actuators play no part in masses. Newton refuses the Dobot's mimic of a mimic,
+    and a motor whose schemas are newer than those installed."""
     opened = open_stage(DATA / stage)
+    for prim in [prim for prim in opened.Traverse() if prim.GetTypeName() == "NewtonActuator"]:
+        prim.SetActive(False)
     for prim in opened.Traverse():
         for schema in prim.GetPrimTypeInfo().GetAppliedAPISchemas():
             if "Mimic" in schema:
@@ -32,7 +35,7 @@ def without_mimics(stage):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_link_masses(usdtune, stage):
-    builder, _ = newton_builder(without_mimics(stage))
+    builder, _ = newton_builder(bodies_and_joints(stage))
     theirs = dict(zip(builder.body_label, builder.body_mass, strict=True))
     ours = {link["path"]: link["mass"] for link in inspect(usdtune, stage)["links"]}
     assert ours == pytest.approx(theirs, rel=0.01)
@@ -40,7 +43,7 @@ def test_link_masses(usdtune, stage):
 
 @pytest.mark.parametrize("stage", [stage for stage in STAGES if stage != FOUR_BAR])
 def test_mass_matrix_at_random_poses(usdtune, stage):
-    opened = without_mimics(stage)
+    opened = bodies_and_joints(stage)
     robot = robot_of(opened)
     # Newton keeps the stage's lengths. The one stage in centimetres has only a revolute joint.
     to_si = UsdGeom.GetStageMetersPerUnit(opened) ** 2

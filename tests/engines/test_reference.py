@@ -1,9 +1,8 @@
-"""The reference itself: where it departs from Newton and MuJoCo, and that nothing else does."""
+"""The reference itself: it moves as Newton does, and it made the demo's recordings."""
 
 import subprocess
 import sys
 
-import mujoco
 import numpy as np
 import pytest
 from newton.solvers import SolverMuJoCo
@@ -31,38 +30,17 @@ def stepped_by_newton(robot, commands):
     return np.array(positions)
 
 
-def test_the_replay_is_newtons_own_while_nothing_saturates(tmp_path):
+@pytest.mark.parametrize(("reach", "saturates"), [(0.04, False), (0.5, True)])
+def test_the_replay_is_newtons_own(tmp_path, reach, saturates):
     tree = Tree("RPRR", seed=1)
     tree.joints[0].set({"float physics:lowerLimit": -1, "float physics:upperLimit": 1})
     robot = import_robot(tree.write(tmp_path / "tree.usda"))
-    commands = exercise(robot, 0.04)
+    commands = exercise(robot, reach)
     ours = replay(robot, commands)
     assert ours.beyond_limit.any()
-    assert not ours.saturated.any()
+    assert ours.saturated.any() == saturates
     theirs = stepped_by_newton(robot, commands)[::5]
     np.testing.assert_allclose(ours.recording.position, theirs, rtol=0, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("joint_cap", "actuator_cap", "implicit_damping"),
-    [("", 'forcerange="-2 2"', 0), ('actuatorfrcrange="-2 2"', "", 30)],
-    ids=["forcerange", "actuatorfrcrange"],
-)
-def test_only_forcerange_takes_damping_out_of_the_step(joint_cap, actuator_cap, implicit_damping):
-    """Why the import moves the cap. When this fails, MuJoCo has changed and the move can go."""
-    model = mujoco.MjModel.from_xml_string(f"""
-        <mujoco>
-          <option integrator="implicitfast" timestep="0.01"/>
-          <worldbody><body>
-            <joint name="j" {joint_cap}/>
-            <inertial pos="0 0 0" mass="1" diaginertia="0.5 0.5 0.5"/>
-          </body></worldbody>
-          <actuator><position joint="j" kp="100" kv="30" {actuator_cap}/></actuator>
-        </mujoco>""")
-    state = mujoco.MjData(model)
-    state.ctrl[0] = 1
-    mujoco.mj_step(model, state)
-    assert state.qvel[0] == pytest.approx(0.01 * 2 / (0.5 + 0.01 * implicit_damping))
 
 
 def test_the_demo_recordings_are_what_their_script_makes(tmp_path):

@@ -8,9 +8,10 @@ import newton
 import numpy as np
 import warp
 from newton.solvers import SolverMuJoCo
+from newton.usd import SchemaResolverMjc, SchemaResolverNewton, SchemaResolverPhysx
 from pxr import Sdf, Usd, UsdGeom
 
-from reference.robot import Robot, limit_force
+from reference.robot import Robot
 
 warp.config.log_level = warp.LOG_WARNING
 
@@ -28,12 +29,23 @@ def open_stage(path: Path, session_layer: Path | None = None) -> Usd.Stage:
     return stage
 
 
-def newton_builder(stage: Usd.Stage, floating: bool = False) -> tuple[Any, float]:
-    """What Newton's default import reads, and the time step. The base is held by default."""
+def newton_builder(
+    stage: Usd.Stage, floating: bool = False, isaac_lab: bool = False
+) -> tuple[Any, float]:
+    """What Newton's import reads, and the time step. The base is held by default.
+
+    It has its default schema resolver, or with `isaac_lab` the three that Isaac Lab gives it.
+    """
     _drop_empty_meshes(stage)
     builder = newton.ModelBuilder()
     SolverMuJoCo.register_custom_attributes(builder)
-    imported = builder.add_usd(stage, floating=floating, load_visual_shapes=False)
+    resolvers = [SchemaResolverNewton(), SchemaResolverPhysx(), SchemaResolverMjc()]
+    imported = builder.add_usd(
+        stage,
+        floating=floating,
+        load_visual_shapes=False,
+        schema_resolvers=resolvers if isaac_lab else None,
+    )
     return builder, imported["physics_dt"] or DEFAULT_TIMESTEP
 
 
@@ -43,22 +55,20 @@ def import_robot(path: Path, session_layer: Path | None = None) -> Robot:
     return robot_of(open_stage(path, session_layer))
 
 
-def robot_of(stage: Usd.Stage) -> Robot:
-    builder, timestep = newton_builder(stage)
+def robot_of(stage: Usd.Stage, isaac_lab: bool = False) -> Robot:
+    builder, timestep = newton_builder(stage, isaac_lab=isaac_lab)
     source = builder.finalize(device="cpu")
     solver = SolverMuJoCo(source, use_mujoco_cpu=True, disable_contacts=True)
     solver.mj_model.opt.timestep = timestep
     dofs = tuple(solver.mjc_dof_to_newton_dof.numpy()[0].tolist())
     owners = np.searchsorted(source.joint_qd_start.numpy(), dofs, side="right") - 1
-    robot = Robot(
+    return Robot(
         model=solver.mj_model,
         joints=tuple(_coordinate_name(source, *pair) for pair in zip(owners, dofs, strict=True)),
         joint_paths=tuple(source.joint_label[joint] for joint in owners),
         newton_model=source,
         newton_dofs=dofs,
     )
-    _move_effort_caps_to_actuators(robot)
-    return robot
 
 
 def _drop_empty_meshes(stage: Usd.Stage) -> None:
@@ -78,16 +88,3 @@ def _coordinate_name(source: Any, joint: int, dof: int) -> str:
         return name
     kind = "trans" if dof - source.joint_qd_start.numpy()[joint] < linear else "rot"
     return f"{name}:{kind}{'XYZ'[np.abs(source.joint_axis.numpy()[dof]).argmax()]}"
-
-
-def _move_effort_caps_to_actuators(robot: Robot) -> None:
-    """Gives MuJoCo 3 the saturation of MuJoCo 4, which is the one that usdtune follows.
-
-    A saturated actuator's damping must leave the implicit term. Before 4.0 it did so only for
-    the actuator's own force range, and Newton puts a drive's maxForce on the joint instead.
-    """
-    model = robot.model
-    for joint, actuator in robot.joint_actuators.items():
-        if model.jnt_actfrclimited[joint]:
-            cap = model.jnt_actfrcrange[joint] / model.actuator_gear[actuator, 0]
-            limit_force(model, actuator, cap.min(), cap.max())

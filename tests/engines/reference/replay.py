@@ -21,7 +21,7 @@ Controller = Callable[[Array, Array, Array], Array]
 @dataclass(frozen=True)
 class Replay:
     recording: Recording
-    # For each joint, the share of steps in which its MuJoCo actuator was at its force limit.
+    # For each joint, the share of steps in which its MuJoCo actuator was at a force limit.
     saturated: Array
     # For each joint, the share of steps that began beyond one of its limits.
     beyond_limit: Array
@@ -68,14 +68,14 @@ def replay(robot: Robot, recording: Recording, controller: Controller | None = N
     controller = controller or NewtonActuators(robot).step
     commands = step_commands(recording, model.opt.timestep)
     position, velocity, effort = (np.zeros_like(commands) for _ in range(3))
-    force = np.zeros((len(commands), model.nu))
+    force, joint_force = np.zeros((len(commands), model.nu)), np.zeros_like(commands)
     for step, ctrl in enumerate(controls(robot, commands)):
         position[step], velocity[step] = data.qpos, data.qvel
         data.ctrl[:] = ctrl
         data.qfrc_applied[:] = controller(data.qpos, data.qvel, commands[step])
         mujoco.mj_step(model, data)
         effort[step] = data.qfrc_actuator + data.qfrc_applied
-        force[step] = data.actuator_force
+        force[step], joint_force[step] = data.actuator_force, data.qfrc_actuator
     # MuJoCo resets a diverged state and carries on.
     if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
         raise FloatingPointError("MuJoCo's replay diverged")
@@ -85,10 +85,10 @@ def replay(robot: Robot, recording: Recording, controller: Controller | None = N
     def sampled(signal: Array) -> Array:
         return np.column_stack([np.interp(recording.time, times, column) for column in signal.T])
 
-    saturated = np.zeros(model.nv)
+    saturated = _share_outside(joint_force, model.jnt_actfrcrange) * model.jnt_actfrclimited
     at_cap = _share_outside(force, model.actuator_forcerange) * model.actuator_forcelimited
     for joint, actuator in robot.joint_actuators.items():
-        saturated[joint] = at_cap[actuator]
+        saturated[joint] = max(saturated[joint], at_cap[actuator])
     return Replay(
         replace(
             recording,

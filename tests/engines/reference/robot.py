@@ -34,6 +34,17 @@ class Robot:
         on_joint = self.model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT
         return {int(self.model.actuator_trnid[a, 0]): int(a) for a in np.flatnonzero(on_joint)}
 
+    @property
+    def effort_limits(self) -> Array:
+        """The most that each joint's actuator can apply, under its own cap and the joint's."""
+        model = self.model
+        limits = np.where(model.jnt_actfrclimited, model.jnt_actfrcrange[:, 1], np.inf)
+        for joint, actuator in self.joint_actuators.items():
+            if model.actuator_forcelimited[actuator]:
+                own = model.actuator_forcerange[actuator] * model.actuator_gear[actuator, 0]
+                limits[joint] = min(limits[joint], own.max())
+        return limits
+
     def values(self, parameter: str) -> Array:
         """One of usdtune's parameter types for every joint, in SI units."""
         if parameter in PASSIVE_FIELDS:

@@ -90,7 +90,7 @@ def stepped_by_mujoco(robot: Robot, commands: WholeCommands, caps_sum: bool) -> 
         positions.append(data.qpos.copy())
         servos.send(data, commands, row, caps_sum)
         mujoco.mj_step(servos.model, data)
-        capped.append(np.abs(data.actuator_force) >= robot.model.actuator_forcerange[:, 1])
+        capped.append(np.abs(data.qfrc_actuator) >= robot.effort_limits)
     return np.array(positions), float(np.mean(capped))
 
 
