@@ -32,6 +32,12 @@ pub struct StageArgs {
     /// Which of the asset's controllers run [default: auto]
     #[arg(long, value_name = "RUNTIME")]
     actuator_runtime: Option<ActuatorRuntime>,
+    /// Read and step the asset as Isaac Lab does, with explicit actuators unless a runtime is given
+    #[arg(long)]
+    isaac_lab: bool,
+    /// Ignore the substeps, actuator runtime and --isaac-lab that an earlier tuning recorded
+    #[arg(long)]
+    forget_conventions: bool,
 }
 
 fn variant(text: &str) -> Result<(String, String), &'static str> {
@@ -53,6 +59,8 @@ impl StageArgs {
         options.substeps = self.substeps.or(options.substeps);
         options.engine = self.engine.or(options.engine);
         options.actuator_runtime = self.actuator_runtime.unwrap_or(options.actuator_runtime);
+        options.isaac_lab |= self.isaac_lab;
+        options.forget_conventions |= self.forget_conventions;
         options
     }
 }

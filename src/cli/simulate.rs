@@ -70,9 +70,8 @@ impl Simulate {
         let scene = Scene::load(&self.stage, &self.stage_options.options(), Overrides::new())?;
         scene.check()?;
         console.tell(&scene.findings);
-        let runtime = self.stage_options.options().actuator_runtime;
         Self::announce(
-            &Simulation::of(&self.stage, &scene.movers[0].robot, runtime),
+            &Simulation::of(&self.stage, &scene.movers[0].robot),
             console,
         );
         contact::record(&scene.movers, seconds).map_err(|error| error.in_file(&self.stage))

@@ -29,6 +29,8 @@ fn robot(links: Vec<Link>, joints: Vec<Joint>) -> Articulation {
             engine: Engine::Newton,
             timestep: 0.002,
             substeps: 1,
+            runtime: Default::default(),
+            isaac_lab: false,
             physx: PhysxSolver {
                 temporal: true,
                 position_iterations: 8,

@@ -297,6 +297,15 @@ pub const RULES: &[Rule] = &[
         fix: "Export the network to ONNX, with its metadata.",
     },
     Rule {
+        code: Code::NewtonVersion,
+        level: Level::Warning,
+        summary: "The versions of Newton read a value in different ways.",
+        why: "Newer schemas rename `newton:constEffort` and `NewtonDCMotorClampingAPI`, and a Newton \
+              that does not know the new names drops them without a word. Isaac Lab 3.0 pins \
+              Newton 1.6.",
+        fix: "Author the form that the finding names, which every version reads.",
+    },
+    Rule {
         code: Code::NoRobot,
         level: Level::Error,
         summary: "A stage has no rigid bodies.",
@@ -308,8 +317,8 @@ pub const RULES: &[Rule] = &[
         code: Code::NotSimulated,
         level: Level::Warning,
         summary: "The engine does something here that usdtune leaves out.",
-        why: "Examples are another MuJoCo integrator, a cone limit, a target velocity and fluid \
-              forces. Fitted values would absorb the difference.",
+        why: "Examples are another MuJoCo integrator, a flag that switches friction off, a cone \
+              limit, a target velocity and fluid forces. Fitted values would absorb the difference.",
         fix: "Remove the feature, or record motion in which it plays no part.",
     },
     Rule {

@@ -56,7 +56,7 @@ impl fmt::Display for Engine {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ActuatorRuntime {
-    /// Each joint's one owner; a joint with two is refused
+    /// That of an earlier tuning; else each joint's one owner, and a joint with two is refused
     #[default]
     Auto,
     /// Drives and servos, inside the integrator; NewtonActuator prims are left out
@@ -86,4 +86,8 @@ pub struct Stepping {
     /// Physics steps within one step.
     pub substeps: u32,
     pub physx: PhysxSolver,
+    /// The actuators' own `explicit` is what the step obeys; this says how they were chosen.
+    pub runtime: ActuatorRuntime,
+    /// The asset was read as Isaac Lab reads it.
+    pub isaac_lab: bool,
 }

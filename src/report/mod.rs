@@ -96,8 +96,11 @@ pub struct DisturbanceRecord {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EngineReplay {
     pub engine: Engine,
-    /// s: the scene's step for that engine.
+    /// s: the step that the run was given, or else the scene's for that engine.
     pub timestep: Option<f64>,
+    /// The substeps that the run was given; otherwise there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub substeps: Option<u32>,
     /// In SI units; empty after a failure.
     pub rmse: BTreeMap<Signal, f64>,
     /// Why there are no figures.
@@ -114,6 +117,9 @@ pub struct Simulation {
     pub timestep: f64,
     pub substeps: u32,
     pub actuator_runtime: ActuatorRuntime,
+    /// The asset was read and stepped as in Isaac Lab.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub isaac_lab: bool,
     /// The asset's base floats, and was held fixed.
     pub floating_base_held: bool,
     /// The base followed its measured motion, in the recordings whose conditions say so.
@@ -125,14 +131,15 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn of(stage: &Path, robot: &Articulation, actuator_runtime: ActuatorRuntime) -> Self {
+    pub fn of(stage: &Path, robot: &Articulation) -> Self {
         Self {
             stage: stage.to_owned(),
             robot: robot.path.clone(),
             engine: robot.stepping.engine,
             timestep: robot.stepping.timestep,
             substeps: robot.stepping.substeps,
-            actuator_runtime,
+            actuator_runtime: robot.stepping.runtime,
+            isaac_lab: robot.stepping.isaac_lab,
             floating_base_held: robot.floating_base && !robot.contact.frees_base,
             moving_base: false,
             contact: robot.contact.enabled,
@@ -151,6 +158,12 @@ impl fmt::Display for Simulation {
         )?;
         if self.substeps > 1 {
             write!(f, " in {} substeps", self.substeps)?;
+        }
+        if self.isaac_lab {
+            f.write_str(", as in Isaac Lab")?;
+        }
+        if self.actuator_runtime == ActuatorRuntime::NewtonExplicit {
+            f.write_str(", explicit actuators")?;
         }
         f.write_str(match (self.moving_base, self.floating_base_held) {
             (true, true) => ", base moved where that was measured, and else held fixed",

@@ -6,7 +6,7 @@ use super::inputs::Inputs;
 use super::spec::RunSpec;
 use crate::diagnostic::{Code, Diagnostic, Error, Result, rounded};
 use crate::identify::{Comparison, Score, Signal};
-use crate::model::{Articulation, Engine};
+use crate::model::{ActuatorRuntime, Articulation, Engine};
 use crate::report::EngineReplay;
 use crate::usd::{self, StageOptions};
 
@@ -19,32 +19,57 @@ pub fn others(spec: &RunSpec, fitted: Engine) -> Vec<Engine> {
     engines
 }
 
-/// Replays what the verdict comes from on `stage`, as `engine` reads and steps it.
-/// `recorded` holds the terms of the recordings that the replay is to have.
+/// A replay under `engine` that is yet to be made, at the step that the user gave.
+pub fn planned(engine: Engine, spec: &RunSpec) -> EngineReplay {
+    EngineReplay {
+        engine,
+        timestep: spec.stage_options.timestep,
+        substeps: spec.stage_options.substeps,
+        rmse: Default::default(),
+        failure: None,
+    }
+}
+
+/// Replays what the verdict comes from on `stage`, as the engine of `plan` reads it and at the step
+/// of `plan`. `recorded` holds the terms of the recordings that the replay is to have. The findings
+/// name what that engine does and the replay leaves out.
 pub fn replay(
-    engine: Engine,
+    plan: &EngineReplay,
     stage: &Path,
     spec: &RunSpec,
     inputs: &Inputs,
     recorded: &Articulation,
     cutoff: f64,
-) -> EngineReplay {
-    // The step and the controllers were chosen for the fitted engine; this one has its own.
+) -> (EngineReplay, Vec<Diagnostic>) {
+    // The controllers were chosen for the fitted engine. Only Isaac Lab runs the same in another.
+    let fitted = inputs.robot.stepping;
+    let isaac_lab = fitted.isaac_lab && plan.engine != Engine::Mujoco;
     let options = StageOptions {
-        robot: spec.stage_options.robot.clone(),
-        variants: spec.stage_options.variants.clone(),
-        engine: Some(engine),
-        ..StageOptions::default()
+        engine: Some(plan.engine),
+        timestep: plan.timestep,
+        substeps: plan.substeps,
+        actuator_runtime: if isaac_lab {
+            fitted.runtime
+        } else {
+            ActuatorRuntime::Auto
+        },
+        isaac_lab,
+        ..spec.stage_options.clone()
     };
     let mut record = EngineReplay {
-        engine,
-        timestep: None,
         rmse: Default::default(),
         failure: None,
+        ..plan.clone()
     };
+    let mut left_out = Vec::new();
     let mut score = || -> Result<Score> {
         let asset = usd::load(stage, &options)?;
         let robot = asset.simulable()?;
+        let is_left_out = |finding: &&Diagnostic| {
+            matches!(finding.code, Code::NotSimulated | Code::NewtonVersion)
+                && !(inputs.findings.iter()).any(|known| known.message == finding.message)
+        };
+        left_out.extend(asset.findings.iter().filter(is_left_out).cloned());
         record.timestep = Some(robot.stepping.timestep);
         let names = |robot: &Articulation| -> Vec<String> {
             robot
@@ -70,7 +95,9 @@ pub fn replay(
             record.rmse = errors.collect();
         }
     }
-    record
+    // The layer may be a temporary file, and the finding is about the asset below it.
+    left_out.iter_mut().for_each(|finding| finding.file = None);
+    (record, left_out)
 }
 
 /// Warns if less than half of the gain is left under the other engine.
@@ -85,9 +112,14 @@ pub fn poor_transfer(replay: &EngineReplay, comparison: &Comparison) -> Option<D
                 return None;
             }
             let [error, tuned] = [error, tuned].map(|rmse| rounded(rmse, 3));
-            format!("under {engine} the tuned {signal} error is {error}, not {tuned}")
+            let step = rounded(replay.timestep?, 4);
+            format!(
+                "under {engine} at a step of {step} s the tuned {signal} error is {error}, not {tuned}"
+            )
         }
     };
-    let remedy = format!("fit with --engine {engine} for values that suit its step");
+    let remedy = format!(
+        "give --timestep if {engine} will run at another step, or else fit with --engine {engine}"
+    );
     Some(Diagnostic::warning(Code::PoorTransfer, message).remedy(remedy))
 }

@@ -102,7 +102,7 @@ pub fn excite(
         seed: spec.solver.seed,
         progress,
     })?;
-    let simulation = Simulation::of(&spec.stage, robot, spec.stage_options.actuator_runtime);
+    let simulation = Simulation::of(&spec.stage, robot);
     let mut report = ExcitationReport::new(
         simulation,
         wishes,

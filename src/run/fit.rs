@@ -9,6 +9,7 @@ use super::inputs::Inputs;
 use super::judgement::judge;
 use super::next_steps::{RunFiles, next_steps};
 use super::presentation::present;
+use super::saturation;
 use super::spec::RunSpec;
 use super::store::checkpoint::fit_resumably;
 use super::store::folder::Folder;
@@ -37,6 +38,12 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
     progress.report(Stage::Loading);
     let inputs = Inputs::load(spec)?;
     inputs.refuse_faults()?;
+    // The run spec's own check cannot see a runtime that the asset remembers.
+    let mut resolved = spec.clone();
+    resolved.stage_options = spec
+        .stage_options
+        .with_conventions_of(&inputs.robot.stepping);
+    resolved.check()?;
     let stage_files = inputs.asset.files.iter().map(|file| &file.path);
     folder.spare(&outputs(), stage_files.chain(&inputs.telemetry_files))?;
     let mut pins = pins_of(spec, &inputs, out)?;
@@ -55,6 +62,7 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
         "tool_version": env!("CARGO_PKG_VERSION"),
         "engine": stepping.engine,
         "timestep": stepping.timestep,
+    "conventions": usd::Conventions::to_record(&stepping),
         "validation": if inputs.holdout.is_empty() { crate::identify::NOT_A_HOLDOUT } else { "holdout" },
         "also": (!also.is_empty()).then_some(&also),
         "pins": pins,
@@ -77,14 +85,20 @@ pub fn fit(spec: &RunSpec, out: &Path, force: bool, progress: &Progress) -> Resu
         .collect();
     let unclamped = usd::check_limits(&inputs.asset, &reopened, &spec.stage_options, &fitted)?;
 
-    let replay =
-        |&engine| engines::replay(engine, &layer, spec, &inputs, &inputs.robot, study.cutoff);
-    let replays: Vec<_> = also.iter().map(replay).collect();
+    let replay = |&engine| {
+        let plan = engines::planned(engine, spec);
+        engines::replay(&plan, &layer, spec, &inputs, &inputs.robot, study.cutoff)
+    };
+    let (replays, left_out): (Vec<_>, Vec<_>) = also.iter().map(replay).unzip();
     let reopened = reopened.simulable()?;
     let robots = [&inputs.robot, reopened].map(Clone::clone);
     let mut report = judge(spec, &inputs, &fit, reopened, study.cutoff)?;
     report.findings.extend(edits.findings);
     report.findings.extend(unclamped);
+    report
+        .findings
+        .extend(saturation::version_doubt(reopened, inputs.judged()));
+    report.findings.extend(left_out.into_iter().flatten());
     let doubts = replays
         .iter()
         .filter_map(|replay| engines::poor_transfer(replay, &report.validation_comparison));

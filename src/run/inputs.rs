@@ -34,7 +34,6 @@ pub struct Inputs {
     pub chooses_terms: bool,
     pub weights: Weights,
     contact: ContactUse,
-    runtime: ActuatorRuntime,
     pub sources: Vec<SourceRecord>,
     /// Every file that telemetry was read from, mappings and manifests included.
     pub telemetry_files: Vec<PathBuf>,
@@ -152,7 +151,6 @@ impl Inputs {
             } else {
                 recipe.contact
             },
-            runtime: spec.stage_options.actuator_runtime,
             robot: asset.simulable()?.clone(),
             findings: [&spec.findings[..], &asset.findings].concat(),
             asset,
@@ -197,13 +195,14 @@ impl Inputs {
         let mut experiment =
             Experiment::new(&mut self.robot, recording, conditions, purpose, &mut found)?;
         // A drive that the recording has given to a joint runs as the asset's own do.
+        let is_explicit = self.robot.stepping.runtime == ActuatorRuntime::NewtonExplicit;
         for actuator in self
             .robot
             .joints
             .iter_mut()
             .flat_map(|own| &mut own.actuator)
         {
-            actuator.explicit |= self.runtime == ActuatorRuntime::NewtonExplicit;
+            actuator.explicit |= is_explicit;
         }
         found.extend(unlike_recorded_gains(
             &self.asset.robot,
@@ -296,7 +295,7 @@ impl Inputs {
 
     /// How these recordings are replayed on a stage.
     pub fn simulation(&self, stage: &Path) -> Simulation {
-        let mut simulation = Simulation::of(stage, &self.robot, self.runtime);
+        let mut simulation = Simulation::of(stage, &self.robot);
         let mut all = self.training.iter().chain(&self.holdout);
         simulation.moving_base = all.clone().any(|own| own.base.is_some());
         simulation.floating_base_held &= all.any(|own| own.base.is_none());

@@ -13,6 +13,7 @@ mod playback;
 mod presentation;
 mod probe;
 mod randomize;
+mod saturation;
 mod spec;
 mod store;
 mod threads;

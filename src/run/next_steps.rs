@@ -37,7 +37,7 @@ pub fn next_steps(
     files: &RunFiles,
 ) -> Vec<NextStep> {
     let mut steps = Vec::new();
-    steps.extend(admit_terms(report, spec, inputs, files));
+    steps.extend(admit_terms(report, inputs, files));
     steps.extend(declare_setup(inputs, fit, files));
     if report.accepted {
         let apply = |why: &str| NextStep::new(why, "apply").path(files.folder);
@@ -62,12 +62,7 @@ pub fn next_steps(
 }
 
 /// A fit without the obstacle that kept out the most useful term.
-fn admit_terms(
-    report: &Report,
-    spec: &RunSpec,
-    inputs: &Inputs,
-    files: &RunFiles,
-) -> Option<NextStep> {
+fn admit_terms(report: &Report, inputs: &Inputs, files: &RunFiles) -> Option<NextStep> {
     let kept_out = report.model.iter().filter(|own| own.obstacle.is_some());
     let best: &ModelTerm = kept_out.max_by(|a, b| a.gain.total_cmp(&b.gain))?;
     let mut options = Vec::new();
@@ -87,7 +82,7 @@ fn admit_terms(
     };
     options.extend(means);
     if means.contains(&"--promote")
-        && spec.stage_options.actuator_runtime == ActuatorRuntime::ImplicitDrive
+        && inputs.robot.stepping.runtime == ActuatorRuntime::ImplicitDrive
     {
         options.extend(["--actuator-runtime", "mixed"]);
     }

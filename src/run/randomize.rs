@@ -165,11 +165,7 @@ pub fn randomize(
     };
     let count = draws.count as usize;
     let redrawn = layers.stage(count, &mut folder, &mut basis.findings, progress)?;
-    let simulation = Simulation::of(
-        &spec.stage,
-        &basis.centre,
-        spec.stage_options.actuator_runtime,
-    );
+    let simulation = Simulation::of(&spec.stage, &basis.centre);
     let mut report = EnsembleReport::new(simulation, &ensemble, count, seed, widening, redrawn);
     report.findings.splice(0..0, basis.findings);
 
@@ -246,6 +242,7 @@ impl Layers<'_> {
                 "version": 1,
                 "engine": stepping.engine,
                 "timestep": stepping.timestep,
+            "conventions": usd::Conventions::to_record(&stepping),
                 "sample": {"seed": self.spec.solver.seed, "index": index},
             });
             let text = edits.overlay_text(self.asset, &sublayer, &provenance);

@@ -7,7 +7,7 @@ use super::stage::Prim;
 use super::units::Unit::{self, Degrees, Effort, EffortPerDegree, EffortPerRadian, Inertia, Ratio};
 use super::units::Units;
 use crate::model::ParameterType::*;
-use crate::model::{Component, Engine, Joint};
+use crate::model::{Component, Engine, Joint, Stepping};
 
 /// One attribute that holds a value. In its names, `{}` stands for the joint's axis.
 #[derive(Debug)]
@@ -33,6 +33,44 @@ const ALL: &[Engine] = Engine::VARIANTS;
 const AXIS_API: &str = "PhysxJointAxisAPI:{}";
 const DRIVE_API: &str = "PhysicsDriveAPI:{}";
 const LIMIT_API: &str = "PhysicsLimitAPI:{}";
+const PHYSX_LIMIT_API: &str = "PhysxLimitAPI:{}";
+
+/// An engine, and the way in which it imports a stage.
+#[derive(Clone, Copy)]
+pub struct Importer {
+    pub engine: Engine,
+    pub isaac_lab: bool,
+}
+
+impl From<Engine> for Importer {
+    fn from(engine: Engine) -> Self {
+        Self {
+            engine,
+            isaac_lab: false,
+        }
+    }
+}
+
+impl From<&Stepping> for Importer {
+    fn from(stepping: &Stepping) -> Self {
+        Self {
+            engine: stepping.engine,
+            isaac_lab: stepping.isaac_lab,
+        }
+    }
+}
+
+/// What Newton falls back on in Isaac Lab, which gives it PhysX's schema resolver and then MuJoCo's
+/// after its own. Neither looks for a schema.
+const ISAAC_LAB_FALLBACKS: [&str; 7] = [
+    "physxJoint:armature",
+    "physxJoint:maxJointVelocity",
+    "physxLimit:{}:stiffness",
+    "physxLimit:{}:damping",
+    "mjc:armature",
+    "mjc:frictionloss",
+    "mjc:damping",
+];
 
 const fn home(
     value: Component,
@@ -79,8 +117,10 @@ const LIMITS_AND_DRIVES: &[Home] = &[
     home(JointVelocityLimit.first(), "physxJoint:maxJointVelocity", "PhysxJointAPI", Degrees, PHYSX, PHYSX),
     home(JointLimitSpring.component(0), "newton:limitStiffness", "NewtonJointAPI", EffortPerDegree, NEWTON, NEWTON),
     home(JointLimitSpring.component(0), "newton:{}:limitStiffness", "NewtonJointAPI", EffortPerDegree, NEWTON, NONE),
+    home(JointLimitSpring.component(0), "physxLimit:{}:stiffness", PHYSX_LIMIT_API, EffortPerDegree, NONE, NONE),
     home(JointLimitSpring.component(1), "newton:limitDamping", "NewtonJointAPI", EffortPerDegree, NEWTON, NEWTON),
     home(JointLimitSpring.component(1), "newton:{}:limitDamping", "NewtonJointAPI", EffortPerDegree, NEWTON, NONE),
+    home(JointLimitSpring.component(1), "physxLimit:{}:damping", PHYSX_LIMIT_API, EffortPerDegree, NONE, NONE),
     home(JointLimits.component(0), "physics:lowerLimit", "", Degrees, ALL, ALL),
     home(JointLimits.component(0), "limit:{}:physics:low", LIMIT_API, Degrees, ALL, ALL),
     home(JointLimits.component(1), "physics:upperLimit", "", Degrees, ALL, ALL),
@@ -170,25 +210,35 @@ pub fn homes(value: Component, joint: &Joint) -> impl Iterator<Item = &'static H
     all_homes(joint).filter(move |home| home.value == value)
 }
 
-/// The row from which `engine` takes a value.
+/// The row from which an importer takes a value.
 pub fn source(
     value: Component,
     prim: &Prim,
     joint: &Joint,
-    engine: Engine,
+    importer: impl Into<Importer>,
 ) -> Option<&'static Home> {
-    homes(value, joint)
+    let Importer { engine, isaac_lab } = importer.into();
+    let is_authored = |home: &&Home| prim.number(&home.attribute(joint)).is_some();
+    let own = homes(value, joint)
         .filter(|home| home.is_live(prim, joint, engine))
-        .find(|home| home.hides_later_homes() || prim.number(&home.attribute(joint)).is_some())
+        .find(|home| home.hides_later_homes() || is_authored(home));
+    if own.is_some() || !(isaac_lab && engine == Engine::Newton) {
+        return own;
+    }
+    let named = |&name: &&str| homes(value, joint).find(|home| home.attribute == name);
+    ISAAC_LAB_FALLBACKS
+        .iter()
+        .filter_map(named)
+        .find(is_authored)
 }
 
-/// What `engine` takes for a value, in SI units.
+/// What an importer takes for a value, in SI units.
 pub fn read(
     value: Component,
     prim: &Prim,
     joint: &Joint,
-    engine: Engine,
+    importer: impl Into<Importer>,
     units: Units,
 ) -> Option<f64> {
-    source(value, prim, joint, engine)?.authored(prim, joint, units)
+    source(value, prim, joint, importer)?.authored(prim, joint, units)
 }

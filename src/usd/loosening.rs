@@ -110,7 +110,7 @@ pub fn check_limits(
     for &engine in Engine::VARIANTS {
         let options = StageOptions {
             engine: Some(engine),
-            ..options.clone()
+            ..options.with_conventions_of(&tuned.robot.stepping)
         };
         // An engine that finds no robot has no limits to lose.
         let [before, after] = [asset, tuned].map(|asset| {

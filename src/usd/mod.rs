@@ -4,6 +4,7 @@
 pub mod agreement;
 mod asset;
 mod attributes;
+mod conventions;
 mod edits;
 mod library;
 mod loosening;
@@ -22,6 +23,7 @@ mod units;
 
 pub use asset::{Asset, load, load_with, survey};
 pub use attributes::passive_terms;
+pub use conventions::Conventions;
 pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute};
 pub use loosening::check_limits;

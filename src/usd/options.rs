@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ActuatorRuntime, Engine};
+use crate::model::{ActuatorRuntime, Engine, Stepping};
 
 /// How to read a stage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +20,7 @@ pub struct StageOptions {
     /// Seconds. By default that of an earlier tuning for this engine, or else the scene's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestep: Option<f64>,
-    /// Physics steps within one step; 1 by default.
+    /// Physics steps within one step. By default those of an earlier tuning, or else 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub substeps: Option<u32>,
     /// By default that of an earlier tuning; else `physx` if the asset has only PhysX's
@@ -31,4 +31,21 @@ pub struct StageOptions {
     /// Read and step the asset as Isaac Lab does.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub isaac_lab: bool,
+    /// Ignore the substeps, the actuator runtime and `isaac_lab` that an earlier tuning recorded.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub forget_conventions: bool,
+}
+
+impl StageOptions {
+    /// These options with the conventions of `stepping`, whatever a stage remembers. Two stages
+    /// that are compared have to be read alike.
+    pub fn with_conventions_of(&self, stepping: &Stepping) -> Self {
+        Self {
+            substeps: Some(stepping.substeps),
+            actuator_runtime: stepping.runtime,
+            isaac_lab: stepping.isaac_lab,
+            forget_conventions: true,
+            ..self.clone()
+        }
+    }
 }

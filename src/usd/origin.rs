@@ -48,7 +48,7 @@ pub fn origin<'a>(
     }?;
     let mut joints = asset.robot.joints.iter();
     let joint = joints.find(|joint| joint.path == prim.path && joint.name == name);
-    let engine = asset.robot.stepping.engine;
+    let stepping = &asset.robot.stepping;
     let has_homes = |joint: &Joint| {
         components
             .iter()
@@ -58,7 +58,7 @@ pub fn origin<'a>(
         Some(joint) => {
             let sources = components
                 .iter()
-                .filter_map(|&own| source(own, prim, joint, engine));
+                .filter_map(|&own| source(own, prim, joint, stepping));
             sources.map(|home| home.attribute(joint)).collect()
         }
         None => {

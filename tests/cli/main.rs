@@ -9,6 +9,7 @@ mod commands;
 mod contact;
 mod convert;
 mod diff;
+mod engines;
 mod excite;
 mod fit;
 mod hinge;

@@ -6,7 +6,9 @@ import subprocess
 import pytest
 
 from reference.binary import CHECKOUT
+from reference.engines import play
 from reference.newton_import import import_robot
+from reference.recording import Recording
 from reference.tuning import copy_asset, fit_friction
 
 SUITE = CHECKOUT / "tests/engines"
@@ -46,6 +48,22 @@ def test_an_arm_with_drives_gets_servos(usdtune, tmp_path):
     assert "joint_stiffness" not in in_mujoco(case.stage)["/arm/joints/elbow"]
     assert_both_engines_read(case.run / "tuned.usda", report)
     assert_both_engines_read(applied(usdtune, case), report)
+
+
+@pytest.mark.parametrize("has_scene", [True, False])
+def test_mujoco_delivers_the_reported_error_with_the_layers_integrator(
+    usdtune, tmp_path, has_scene
+):
+    case = copy_asset(CHECKOUT / "usd-fixtures", "demo/arm.usda", tmp_path)
+    if not has_scene:
+        case.stage.write_text(case.stage.read_text().replace("def PhysicsScene", "def Scope"))
+    holdout, select = case.asset / "holdout.csv", "joint_friction,joint_viscous_friction"
+    options = ("--holdout", holdout, "--select", f"{select},joint_stiffness,joint_armature")
+    options += ("--timestep", 0.002, "--also", "mujoco")
+    report = usdtune.fit(case.stage, case.asset / "train.csv", case.run, *options)
+    (motion,) = play("mujoco", holdout, [case.run / "tuned.usda"]).values()
+    reported = report["also"][0]["rmse"]["position"]
+    assert motion.position_rmse(Recording.read(holdout)) == pytest.approx(reported, rel=0.02)
 
 
 def test_a_converted_arm_gets_its_declared_gains(usdtune, data, tmp_path):

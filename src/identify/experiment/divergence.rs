@@ -3,7 +3,7 @@
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::dynamics::DIVERGED_SPEED;
 use crate::dynamics::stability::{Margin, apparent_inertias};
-use crate::model::{Articulation, Recording};
+use crate::model::{Actuator, Articulation, Engine, Joint, Owner, Recording, Stepping};
 
 /// The robot's positions at one sample of a recording.
 pub fn recorded_pose(robot: &Articulation, recording: &Recording, sample: usize) -> Vec<f64> {
@@ -72,41 +72,110 @@ pub fn divergence(what: &str, robot: &Articulation, recording: &Recording) -> Di
         .prim(&joint.path)
         .remedy("give its links mass and inertia, or the joint an armature");
     }
-    let drives = inertias.iter().filter_map(|&(joint, inertia)| {
-        let joint = &robot.joints[joint];
-        let actuator = joint.actuator.as_ref().filter(|a| a.stiffness() > 0.0)?;
-        Some((
+    let suspects = inertias.iter().filter_map(|&(joint, inertia)| {
+        Suspect::new(&robot.joints[joint], inertia, &robot.stepping)
+    });
+    match suspects.max_by(|a, b| a.excess().total_cmp(&b.excess())) {
+        Some(suspect) if suspect.excess() > 1.0 => suspect.blame(&lead),
+        _ => Diagnostic::error(
+            Code::Diverged,
+            format!("{lead}, though in its first pose no controller is too stiff for the step"),
+        )
+        .file(&recording.source)
+        .remedy("check the recording's units, or try a shorter --timestep"),
+    }
+}
+
+/// A controller that some step is too long for.
+struct Suspect<'a> {
+    joint: &'a Joint,
+    actuator: &'a Actuator,
+    stepping: &'a Stepping,
+    inertia: f64,
+    /// rad/s, without damping.
+    rate: f64,
+    /// The longest whole step that suits it, s.
+    longest: f64,
+}
+
+impl<'a> Suspect<'a> {
+    fn new(joint: &'a Joint, inertia: f64, stepping: &'a Stepping) -> Option<Self> {
+        let actuator = joint.actuator.as_ref()?;
+        let rate = (actuator.stiffness() / inertia).sqrt();
+        // PhysX's drives are stable by themselves, so only one that rings can do harm.
+        let rings = actuator.damping() + joint.viscous_friction < 2.0 * rate * inertia;
+        let longest = if actuator.explicit {
+            Margin::of_actuator(actuator, stepping).longest_step(inertia)
+        } else if stepping.engine != Engine::Physx || rings {
+            // Damping drops out of MuJoCo's step while a drive saturates, so it is not counted on.
+            2.0 / rate * f64::from(stepping.substeps)
+        } else {
+            return None;
+        };
+        Some(Self {
             joint,
             actuator,
+            stepping,
             inertia,
-            (actuator.stiffness() / inertia).sqrt(),
-        ))
-    });
-    let Some((joint, actuator, inertia, rate)) = drives.max_by(|a, b| a.3.total_cmp(&b.3)) else {
-        return Diagnostic::error(Code::Diverged, lead)
-            .file(&recording.source)
-            .remedy("check the recording's units, or try a shorter --timestep");
-    };
-    let step = robot.stepping.timestep / f64::from(robot.stepping.substeps);
-    // Damping drops out of the integrator while a drive saturates, so it is not counted on.
-    let stable =
-        (2.0 / rate).min(Margin::of_actuator(actuator, &robot.stepping).longest_step(inertia));
-    let message = format!(
-        "{lead}. The stiffest drive is on {}: stiffness {} {} on an inertia of {} {} gives \
-         h·√(k/I) = {} at a step of {} s, and it must stay below 2",
-        joint.name,
-        rounded(actuator.stiffness(), 4),
-        joint.kind.pick("N·m/rad", "N/m"),
-        rounded(inertia, 3),
-        joint.kind.pick("kg·m²", "kg"),
-        rounded(step * rate, 3),
-        rounded(step, 3),
-    );
-    Diagnostic::error(Code::Diverged, message)
-        .prim(&actuator.path)
-        .remedy(format!(
-            "a --timestep below {} s would be stable. Check the gains first: USD drives are per \
-         degree, so a value meant per radian acts 57.3× too stiff",
-            rounded(stable, 2)
-        ))
+            rate,
+            longest,
+        })
+    }
+
+    fn excess(&self) -> f64 {
+        self.stepping.timestep / self.longest
+    }
+
+    fn blame(&self, lead: &str) -> Diagnostic {
+        let (name, kind) = (&self.joint.name, self.joint.kind);
+        let [stiffness, damping] = [self.actuator.stiffness(), self.actuator.damping()];
+        let stiffness = format!("{} {}", rounded(stiffness, 4), kind.pick("N·m/rad", "N/m"));
+        let damping = format!(
+            "{} {}",
+            rounded(damping, 4),
+            kind.pick("N·m·s/rad", "N·s/m")
+        );
+        let inertia = format!("{} {}", rounded(self.inertia, 3), kind.pick("kg·m²", "kg"));
+        let substep = self.stepping.timestep / f64::from(self.stepping.substeps);
+        let longest = rounded(self.longest, 2);
+        let (cause, remedy) = if self.actuator.explicit {
+            let cause = format!(
+                "The controller of {name} acts explicitly, and stiffness {stiffness} with damping \
+                 {damping} on an inertia of {inertia} is unstable at a step of {} s",
+                rounded(self.stepping.timestep, 3),
+            );
+            let mut remedy = format!("a --timestep below {longest} s would be stable");
+            if self.actuator.owner != Owner::NewtonActuator {
+                remedy += "; --actuator-runtime mixed keeps this drive inside the integrator";
+            }
+            (cause, remedy)
+        } else if self.stepping.engine == Engine::Physx {
+            let cause = format!(
+                "The drive on {name} rings at {} Hz, with stiffness {stiffness} and damping \
+                 {damping} on an inertia of {inertia}. PhysX holds inertia and Coriolis forces \
+                 fixed over its step of {} s, which feeds a vibration that fast",
+                rounded(self.rate / std::f64::consts::TAU, 3),
+                rounded(substep, 3),
+            );
+            let remedy = format!(
+                "give the joints damping or armature, or try a --timestep below {longest} s"
+            );
+            (cause, remedy)
+        } else {
+            let cause = format!(
+                "The stiffest drive is on {name}: stiffness {stiffness} on an inertia of {inertia} \
+                 gives h·√(k/I) = {} at a step of {} s, and it must stay below 2",
+                rounded(substep * self.rate, 3),
+                rounded(substep, 3),
+            );
+            let remedy = format!(
+                "a --timestep below {longest} s would be stable. Check the gains first: USD drives \
+                 are per degree, so a value meant per radian acts 57.3× too stiff"
+            );
+            (cause, remedy)
+        };
+        Diagnostic::error(Code::Diverged, format!("{lead}. {cause}"))
+            .prim(&self.actuator.path)
+            .remedy(remedy)
+    }
 }

@@ -254,7 +254,7 @@ impl RunSpec {
         {
             (
                 "promotion adds NewtonActuators, which the runtime `implicit_drive` leaves out",
-                "use --actuator-runtime auto or mixed",
+                "use --actuator-runtime mixed",
             )
         } else {
             return self.residuals.as_ref().map_or(Ok(()), check_weights);

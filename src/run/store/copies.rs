@@ -87,8 +87,12 @@ impl Exports {
                 paths::relative(&out.join(TUNED), &paths::folder_of(file))
             );
             let stepping = tuned.robot.stepping;
-            let provenance =
-                json!({"version": 1, "engine": stepping.engine, "timestep": stepping.timestep});
+            let provenance = json!({
+                "version": 1,
+                "engine": stepping.engine,
+                "timestep": stepping.timestep,
+                "conventions": usd::Conventions::to_record(&stepping),
+            });
             write(
                 file,
                 Edits::default().overlay_text(&tuned, &sublayer, &provenance),

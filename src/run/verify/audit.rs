@@ -171,7 +171,7 @@ impl StoredRun {
             };
             figures.extend(replay("tuned", |change| change.tuned, &tuned)?);
             for then in &report.also {
-                let now = engines::replay(then.engine, stage, spec, &inputs, &recorded, cutoff);
+                let (now, _) = engines::replay(then, stage, spec, &inputs, &recorded, cutoff);
                 figures.extend(then.rmse.iter().map(|(signal, &rmse)| {
                     let name = format!("tuned {signal} under {}", then.engine);
                     Figure::new(name, [Some(rmse), now.rmse.get(signal).copied()], tolerance)

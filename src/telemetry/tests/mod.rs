@@ -67,6 +67,8 @@ fn robot() -> Articulation {
             engine: Engine::Newton,
             timestep: 0.002,
             substeps: 1,
+            runtime: Default::default(),
+            isaac_lab: false,
             physx: PhysxSolver {
                 temporal: true,
                 position_iterations: 8,

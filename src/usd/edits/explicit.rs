@@ -2,11 +2,18 @@
 
 use super::effort::{EffortLimit, inner_cap};
 use super::writer::{Writer, same, unwritable};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::ParameterType::{JointDamping, JointStiffness};
-use crate::model::{Actuator, Bounds, Clamp, Engine, Joint, Owner};
+use crate::model::{Actuator, ActuatorRuntime, Bounds, Clamp, Engine, Joint, Owner};
 use crate::usd::read::mjc;
 use crate::usd::read::newton::{self, Term};
+
+fn promoted() -> Diagnostic {
+    let message = "this joint's gains move to a NewtonActuator. In Isaac Lab it goes limp under an \
+                   ImplicitActuatorCfg, and an explicit configuration replaces the tuned values";
+    Diagnostic::warning(Code::Promoted, message)
+        .remedy("for Isaac Lab, take the configuration from `usdtune export --to isaac-lab`")
+}
 
 impl Writer<'_> {
     pub(super) fn explicit(
@@ -19,6 +26,10 @@ impl Writer<'_> {
         if self.engine == Engine::Mujoco {
             let remedy = "tune for newton or physx, or without --promote";
             return unwritable(&joint.path, "mujoco ignores NewtonActuator prims", remedy);
+        }
+        if self.stepping.runtime == ActuatorRuntime::ImplicitDrive {
+            let message = "the actuator runtime implicit_drive leaves a NewtonActuator out";
+            return unwritable(&joint.path, message, "use --actuator-runtime mixed");
         }
         if self.also.contains(&Engine::Mujoco) {
             self.cannot_hold(&joint.path, Engine::Mujoco, "a NewtonActuator");
@@ -47,6 +58,7 @@ impl Writer<'_> {
         let mut efforts = actuator.effort_range;
         if before.is_none_or(|old| old.owner != Owner::NewtonActuator) {
             self.silence_implicit(joint)?;
+            self.findings.push(promoted().prim(&joint.path));
             efforts = self.replacing(joint, limit, limit.inherited);
         }
         let Bounds { low, high } = efforts;

@@ -7,7 +7,7 @@ use crate::model::ParameterType::{
     JointVelocityLimit,
 };
 use crate::model::{Articulation, Component, Engine, Joint, Softness};
-use crate::usd::attributes::{self, Home, homes, passive_terms, source};
+use crate::usd::attributes::{self, Home, Importer, homes, passive_terms, source};
 use crate::usd::read::mjc;
 use crate::usd::stage::Prim;
 
@@ -51,7 +51,9 @@ impl Writer<'_> {
                 let value = value_of(component, tuned, index);
                 let mut engines = self.also.clone();
                 engines.retain(|&engine| {
-                    let held = attributes::read(component, prim, joint, engine, self.units);
+                    let isaac_lab = self.stepping.isaac_lab;
+                    let importer = Importer { engine, isaac_lab };
+                    let held = attributes::read(component, prim, joint, importer, self.units);
                     value.is_finite() && !same(held.unwrap_or(0.0), value)
                 });
                 if value != value_of(component, untuned, index) {

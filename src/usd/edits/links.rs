@@ -3,10 +3,14 @@
 use nalgebra::{Matrix3, Rotation3, UnitQuaternion, Vector3};
 
 use super::writer::{Writer, unwritable};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, Link};
 use crate::usd::read::mass_is_incomplete;
 use crate::usd::transform::Placement;
+
+/// kg and kg·m²: too little to change any robot's motion, and enough for every engine to accept.
+const TOKEN_MASS: f64 = 1e-6;
+const TOKEN_MOMENT: f64 = 1e-9;
 
 /// The moments, and the rotation R for which the tensor is R·diag·Rᵀ.
 fn principal(tensor: &Matrix3<f64>) -> (Vector3<f64>, UnitQuaternion<f64>) {
@@ -23,7 +27,31 @@ fn principal(tensor: &Matrix3<f64>) -> (Vector3<f64>, UnitQuaternion<f64>) {
 }
 
 impl Writer<'_> {
-    pub(super) fn link(&mut self, before: &Link, link: &Link) -> Result<()> {
+    /// A mass of zero means "not set", and PhysX then makes one up.
+    fn token_mass(&mut self, path: &str) -> Result<()> {
+        self.apply(path, "PhysicsMassAPI");
+        let (mass, moment) = (
+            TOKEN_MASS / self.units.mass,
+            TOKEN_MOMENT / self.units.inertia(),
+        );
+        self.set(path, "physics:mass", "float", &[mass])?;
+        self.set(path, "physics:centerOfMass", "point3f", &[0.0; 3])?;
+        self.set(path, "physics:diagonalInertia", "float3", &[moment; 3])?;
+        self.set(
+            path,
+            "physics:principalAxes",
+            "quatf",
+            &[1.0, 0.0, 0.0, 0.0],
+        )?;
+        let message = format!(
+            "this massless link gets {TOKEN_MASS:e} kg in the layer, so that PhysX makes up no mass"
+        );
+        self.findings
+            .push(Diagnostic::note(Code::MissingMass, message).prim(path));
+        Ok(())
+    }
+
+    pub(super) fn link(&mut self, before: &Link, link: &Link, can_move: bool) -> Result<()> {
         let (path, inertia) = (link.path.as_str(), link.inertia);
         let prim = self.prim(path)?;
         for engine in self.also.clone() {
@@ -32,6 +60,9 @@ impl Writer<'_> {
             {
                 self.cannot_hold(path, engine, "gravity compensation in this form");
             }
+        }
+        if inertia.mass == 0.0 && can_move && self.writes_for(Engine::Physx) {
+            return self.token_mass(path);
         }
         // Engines fill in what is missing in different ways.
         let unportable = !self.also.is_empty() && inertia.mass > 0.0 && mass_is_incomplete(prim);

@@ -9,6 +9,7 @@ mod links;
 mod materials;
 mod prim;
 mod provenance;
+mod scene;
 mod writer;
 
 pub use self::layer::{prims_text, stand_in_text};
@@ -37,6 +38,7 @@ impl Edits {
             stage: &asset.stage,
             units: asset.stage.units(),
             engine,
+            stepping: untuned.stepping,
             also: also
                 .iter()
                 .copied()
@@ -45,12 +47,13 @@ impl Edits {
             edits: PrimEdits::default(),
             findings: Vec::new(),
         };
-        for (before, after) in untuned.links.iter().zip(&tuned.links) {
-            writer.link(before, after)?;
+        for (index, (before, after)) in untuned.links.iter().zip(&tuned.links).enumerate() {
+            writer.link(before, after, untuned.link_can_move(index))?;
         }
         writer.joints(untuned, tuned)?;
         writer.actuators(untuned, tuned)?;
         writer.materials(untuned, tuned)?;
+        writer.integrator(untuned)?;
 
         for instance in writer.edits.open_instances(&asset.stage) {
             let message = "this prim stops being an instance, so that the overrides below it count";

@@ -2,7 +2,7 @@
 
 use super::prim::{AttributeEdit, PrimEdits, RelationshipEdit, number_text};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::model::{Engine, Joint};
+use crate::model::{Engine, Joint, Stepping};
 use crate::usd::stage::{Prim, Stage, Value};
 use crate::usd::units::Units;
 
@@ -10,6 +10,8 @@ pub struct Writer<'a> {
     pub stage: &'a Stage,
     pub units: Units,
     pub engine: Engine,
+    /// How the robot was read and fitted.
+    pub stepping: Stepping,
     /// The other engines to write for.
     pub also: Vec<Engine>,
     pub edits: PrimEdits,

@@ -145,7 +145,7 @@ impl Reader<'_> {
             return Some((index, self.mjc_actuator(prim, kind, limits)));
         }
         if newton::DELAY.is_live(prim) && prim.number(newton::DELAY.name).is_none() {
-            let message = "Newton 1.8 ignores the schema's default delay of one step";
+            let message = "Newton 1.6 and 1.8 ignore the schema's default delay of one step";
             let remedy = "author `newton:delaySteps`, so that every version agrees";
             self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }

@@ -133,7 +133,7 @@ impl Reader<'_> {
             return;
         }
 
-        let source = source(component, prim, joint, engine);
+        let source = source(component, prim, joint, self.importer());
         match source.and_then(|source| Some((source, source.authored(prim, joint, self.units)?))) {
             Some((source, taken)) if !agree(value, taken) => {
                 let (other, hint) = (source.attribute(joint), degree_hint(value, taken));
@@ -200,13 +200,17 @@ impl Reader<'_> {
         }
         let capped = reach.intersect(mjc::joint_cap(prim, joint.kind, self.units));
         if !(agree(capped.low, reach.low) && agree(capped.high, reach.high)) {
-            let message = format!(
-                "{} ignores the effort cap `{}:max`",
-                self.engine,
-                mjc::JOINT_RANGE
-            );
+            let cap = format!("the effort cap `{}:max`", mjc::JOINT_RANGE);
             let remedy = "author it as the actuator's mjc:forceRange or the drive's maxForce";
-            self.warn(prim, Code::IgnoredByEngine, message, remedy);
+            if self.isaac_lab && self.engine == Engine::Newton && !actuator.explicit {
+                let message = format!(
+                    "{cap} is left out, as by Newton 1.6; with Isaac Lab's resolvers 1.9 obeys it"
+                );
+                self.warn(prim, Code::NewtonVersion, message, remedy);
+            } else {
+                let message = format!("{} ignores {cap}", self.engine);
+                self.warn(prim, Code::IgnoredByEngine, message, remedy);
+            }
         }
     }
 
@@ -301,19 +305,6 @@ impl Reader<'_> {
                 Code::IgnoredByEngine,
                 "physx ignores `mjc:gravcomp`",
                 remedy,
-            );
-        }
-        let limits_drive = |name: &&String| {
-            name.starts_with("physxDrivePerformanceEnvelope:")
-                && prim.number(name).is_some_and(has_effect)
-        };
-        if let Some(name) = prim.attributes.keys().find(limits_drive) {
-            let message = format!("`{name}` is not simulated");
-            self.warn(
-                prim,
-                Code::NotSimulated,
-                message,
-                "record motion well within the envelope",
             );
         }
         let drags = |name, default| prim.number(name).unwrap_or(default) > 0.0;

@@ -123,11 +123,11 @@ impl Reader<'_> {
     }
 
     pub(super) fn value(&self, prim: &Prim, joint: &Joint, component: Component) -> Option<f64> {
-        attributes::read(component, prim, joint, self.engine, self.units)
+        attributes::read(component, prim, joint, self.importer(), self.units)
     }
 
     /// Whether the engine reads the joint's `mjc:` attributes that have no twin.
-    fn reads_mjc(&self, prim: &Prim) -> bool {
+    pub(super) fn reads_mjc(&self, prim: &Prim) -> bool {
         self.engine == Engine::Newton || self.engine == Engine::Mujoco && prim.has("MjcJointAPI")
     }
 
@@ -169,7 +169,12 @@ impl Reader<'_> {
             let margin = prim.number("mjc:margin").filter(|x| x.is_finite());
             joint.limit_margin = margin.unwrap_or(0.0) * self.units.si(Unit::Radians, joint.kind);
         }
-        if self.engine == Engine::Newton && prim.numbers("mjc:solreflimit").is_none() {
+        // MuJoCo's resolver gives a joint with MuJoCo's schema and no gains MuJoCo's own limit.
+        let has_gains = (0..2)
+            .any(|gain| (self.value(prim, joint, JointLimitSpring.component(gain))).is_some());
+        let is_mujocos = prim.numbers("mjc:solreflimit").is_some()
+            || self.isaac_lab && prim.has(mjc::JOINT_API) && !has_gains;
+        if self.engine == Engine::Newton && !is_mujocos {
             let gain = |component, default: f64| {
                 let given = self.value(prim, joint, component);
                 let gain = given.filter(|&x| x != f64::NEG_INFINITY).unwrap_or(default);
@@ -185,7 +190,7 @@ impl Reader<'_> {
     /// A value that is zero by default and can be neither negative nor infinite.
     pub(super) fn amount(&mut self, prim: &Prim, joint: &Joint, component: Component) -> f64 {
         let value = self.value(prim, joint, component).unwrap_or(0.0);
-        match source(component, prim, joint, self.engine) {
+        match source(component, prim, joint, self.importer()) {
             Some(home) if !(0.0..f64::INFINITY).contains(&value) => {
                 self.invalid(
                     prim,
@@ -202,11 +207,6 @@ impl Reader<'_> {
         if self.reads_mjc(prim) {
             joint.friction_softness =
                 softness(prim, mjc::FRICTION_REFERENCE, mjc::FRICTION_IMPEDANCE);
-            if prim.flag("mjc:actuatorgravcomp") == Some(true) {
-                let message = "`mjc:actuatorgravcomp` is not simulated";
-                let remedy = "record motion that stays within the effort limit";
-                self.warn(prim, Code::NotSimulated, message, remedy);
-            }
         }
     }
 
@@ -222,7 +222,7 @@ impl Reader<'_> {
                 }
             }
             let joint = &mut robot.joints[index];
-            let source = source(JointFriction.first(), prim, joint, self.engine);
+            let source = source(JointFriction.first(), prim, joint, self.importer());
             if let Some(home) = source.filter(|_| joint.friction > joint.static_friction) {
                 let name = home.attribute(joint);
                 let message = format!("`{name}` has no effect beyond the static friction");

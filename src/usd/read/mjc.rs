@@ -17,6 +17,10 @@ pub const CONTROL_LIMITED: &str = "mjc:ctrlLimited";
 pub const JOINT_RANGE: &str = "mjc:actuatorfrcrange";
 pub const JOINT_LIMITED: &str = "mjc:actuatorfrclimited";
 
+pub const SCENE_API: &str = "MjcSceneAPI";
+pub const INTEGRATOR: &str = "mjc:option:integrator";
+pub const SIMULATED_INTEGRATOR: &str = "implicitfast";
+
 pub const JOINT_API: &str = "MjcJointAPI";
 pub const SPRING_REST: &str = "mjc:springref";
 pub const FRICTION_REFERENCE: &str = "mjc:solreffriction";
@@ -105,11 +109,6 @@ pub fn actuator(
     for (name, known) in plain {
         if let Some(other) = prim.text(name).filter(|token| !known.contains(token)) {
             return Err(format!("an actuator whose `{name}` is {other}"));
-        }
-    }
-    for name in ["mjc:damping", "mjc:armature", "mjc:delay"] {
-        if prim.number(name).is_some_and(|value| value != 0.0) {
-            return Err(format!("`{name}` on an actuator"));
         }
     }
     let (gain, bias) = law(prim);

@@ -7,6 +7,7 @@ pub(super) mod colliders;
 mod contact_checks;
 mod couplings;
 mod frames;
+mod isaac_lab;
 mod joints;
 mod mass;
 pub(super) mod mjc;
@@ -14,9 +15,11 @@ pub(super) mod newton;
 mod reader;
 mod robots;
 mod scene;
+mod settings;
 mod start;
 mod structure;
 mod tree;
+mod versions;
 
 pub use self::mass::{mass_is_incomplete, mass_needs_colliders};
 use self::reader::Reader;
@@ -24,6 +27,7 @@ use self::robots::Robot;
 pub use self::robots::nothing_found;
 pub use self::tree::BASE_HELD;
 use super::attributes::homes;
+use super::conventions::Conventions;
 use super::options::StageOptions;
 use super::stage::Stage;
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -148,14 +152,17 @@ fn read<'a>(
     prims: &'a Robot,
     options: &StageOptions,
 ) -> Result<(Articulation, Reader<'a>)> {
+    let engine = options
+        .engine
+        .unwrap_or_else(|| scene::default_engine(stage));
+    let conventions = Conventions::resolve(stage, engine, options)?;
     let mut reader = Reader {
         stage,
         prims,
         units: scene::checked_units(stage)?,
-        engine: options
-            .engine
-            .unwrap_or_else(|| scene::default_engine(stage)),
-        runtime: options.actuator_runtime,
+        engine,
+        runtime: conventions.actuator_runtime,
+        isaac_lab: conventions.isaac_lab,
         findings: Vec::new(),
     };
     let mut robot = Articulation {
@@ -167,7 +174,7 @@ fn read<'a>(
         tendons: Vec::new(),
         floating_base: false,
         gravity: reader.gravity(),
-        stepping: reader.stepping(options)?,
+        stepping: reader.stepping(options.timestep, conventions.substeps)?,
         contact: Default::default(),
     };
     reader.absences();
@@ -177,6 +184,9 @@ fn read<'a>(
     reader.couplings(&mut robot);
     reader.actuators(&mut robot);
     reader.check_authoring(&robot);
+    reader.check_settings(&robot);
+    reader.check_newton_versions(&robot);
+    reader.check_isaac_lab(&robot, options);
     reader.check_structure(&robot);
     Ok((robot, reader))
 }

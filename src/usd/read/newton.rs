@@ -52,7 +52,7 @@ pub const KI: Term = term("newton:ki", Unit::EffortPerRadian, 0.0, &[PID_API]);
 pub const INTEGRAL_MAX: Term = term("newton:integralMax", Unit::Radians, NO_LIMIT, &[PID_API]);
 pub const CONSTANT: Term = term("newton:constEffort", Unit::Effort, 0.0, &[PD_API, PID_API]);
 /// The newer name of [`CONSTANT`], which wins.
-const BIAS: Term = term("newton:bias", Unit::Effort, 0.0, &[PD_API, PID_API]);
+pub const BIAS: Term = term("newton:bias", Unit::Effort, 0.0, &[PD_API, PID_API]);
 pub const DELAY: Term = term("newton:delaySteps", Unit::Ratio, 1.0, &[DELAY_API]);
 pub const MAX_EFFORT: Term = term(
     "newton:maxEffort",

@@ -3,6 +3,7 @@
 use super::robots::Robot;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::model::{ActuatorRuntime, Engine};
+use crate::usd::attributes::Importer;
 use crate::usd::stage::{Prim, Stage, is_within};
 use crate::usd::units::Units;
 
@@ -13,10 +14,18 @@ pub(super) struct Reader<'a> {
     pub units: Units,
     pub engine: Engine,
     pub runtime: ActuatorRuntime,
+    pub isaac_lab: bool,
     pub findings: Vec<Diagnostic>,
 }
 
 impl<'a> Reader<'a> {
+    pub fn importer(&self) -> Importer {
+        Importer {
+            engine: self.engine,
+            isaac_lab: self.isaac_lab,
+        }
+    }
+
     pub fn report(&mut self, prim: &Prim, finding: Diagnostic) {
         let finding = self.stage.placed(finding, prim);
         if !self.findings.contains(&finding) {

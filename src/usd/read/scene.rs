@@ -2,10 +2,11 @@
 
 use nalgebra::Vector3;
 
+use super::mjc;
 use super::reader::Reader;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Engine, PhysxSolver, Stepping};
-use crate::usd::options::StageOptions;
+use crate::usd::conventions::{remembered, tuned_engine};
 use crate::usd::stage::{Prim, Stage, Value};
 use crate::usd::units::Units;
 
@@ -27,10 +28,6 @@ pub fn checked_units(stage: &Stage) -> Result<Units> {
         }
     }
     Ok(units)
-}
-
-fn tuned_engine(stage: &Stage) -> Option<Engine> {
-    serde_json::from_value(stage.provenance()?.get("engine")?.clone()).ok()
 }
 
 pub fn default_engine(stage: &Stage) -> Engine {
@@ -101,18 +98,15 @@ impl<'a> Reader<'a> {
         (direction.unwrap_or(-up) * if switched_off { 0.0 } else { magnitude }).add_scalar(0.0)
     }
 
-    pub(super) fn stepping(&mut self, options: &StageOptions) -> Result<Stepping> {
-        let earlier = (self.stage.provenance())
-            .filter(|_| tuned_engine(self.stage) == Some(self.engine))
-            .and_then(|record| record.get("timestep")?.as_f64());
-        let timestep = (options.timestep.or(earlier)).unwrap_or_else(|| self.scene_step());
+    pub(super) fn stepping(&mut self, given: Option<f64>, substeps: u32) -> Result<Stepping> {
+        let earlier = remembered(self.stage, self.engine, "timestep").and_then(|x| x.as_f64());
+        let timestep = given.or(earlier).unwrap_or_else(|| self.scene_step());
         if !(1e-7..=1.0).contains(&timestep) {
             let message = format!("the time step is {timestep} s, not between 1e-7 and 1 s");
             return Diagnostic::error(Code::InvalidValue, message)
                 .remedy("give --timestep in seconds, as in 0.002")
                 .fail();
         }
-        let substeps = options.substeps.unwrap_or(1);
         if !(1..=MAX_SUBSTEPS).contains(&substeps) {
             return Diagnostic::error(Code::InvalidValue, format!("there are {substeps} substeps"))
                 .remedy(format!("give --substeps from 1 to {MAX_SUBSTEPS}"))
@@ -124,11 +118,14 @@ impl<'a> Reader<'a> {
             timestep,
             substeps,
             physx: self.physx_solver(),
+            runtime: self.runtime,
+            isaac_lab: self.isaac_lab,
         })
     }
 
     fn scene_step(&mut self) -> f64 {
         let (read, default): (&[&str], f64) = match self.engine {
+            Engine::Newton if self.isaac_lab => (&[NEWTON_RATE, PHYSX_RATE, MUJOCO_STEP], 0.001),
             Engine::Newton => (&[NEWTON_RATE], 0.001),
             Engine::Mujoco => (&[MUJOCO_STEP, NEWTON_RATE], 0.002),
             Engine::Physx => (&[PHYSX_RATE], 1.0 / 60.0),
@@ -159,21 +156,20 @@ impl<'a> Reader<'a> {
     }
 
     fn check_integrator(&mut self) {
-        let Some(scene) = self.scene().filter(|_| self.engine != Engine::Physx) else {
+        if self.engine == Engine::Physx {
             return;
-        };
-        let default = (self.engine == Engine::Mujoco).then_some("euler");
-        let integrator = scene.text("mjc:option:integrator").or(default);
-        if let Some(other) = integrator.filter(|&name| name != "implicitfast") {
-            let message = format!("`mjc:option:integrator` is {other}, not implicitfast");
-            let remedy = "set it to implicitfast, which is simulated: fitted values depend on it";
-            self.warn(scene, Code::NotSimulated, message, remedy);
         }
-        for name in ["mjc:option:density", "mjc:option:viscosity"] {
-            if scene.number(name).is_some_and(|value| value > 0.0) {
-                let message = format!("`{name}` adds fluid forces, which are not simulated");
-                self.warn(scene, Code::NotSimulated, message, "set it to 0");
-            }
+        // MuJoCo's default holds without a scene too.
+        let scene = (self.scene()).unwrap_or(&self.stage.prims[self.prims.bodies[0]]);
+        let default = (self.engine == Engine::Mujoco).then_some("euler");
+        let integrator = scene.text(mjc::INTEGRATOR).or(default);
+        if let Some(other) = integrator.filter(|&name| name != mjc::SIMULATED_INTEGRATOR) {
+            let message = format!("`mjc:option:integrator` is {other}, not implicitfast");
+            let remedy = match self.engine {
+                Engine::Mujoco => "set it to implicitfast, as every layer written for mujoco does",
+                _ => "set it to implicitfast, which is simulated: fitted values depend on it",
+            };
+            self.warn(scene, Code::NotSimulated, message, remedy);
         }
     }
 
@@ -195,7 +191,7 @@ impl<'a> Reader<'a> {
             temporal: scene.text("physxScene:solverType") != Some("PGS"),
             position_iterations: iterations("Position", 32.0, 1.0),
             velocity_iterations: iterations("Velocity", 1.0, 0.0),
-            forces_every_iteration: every_iteration == Some(true),
+            forces_every_iteration: self.isaac_lab || every_iteration == Some(true),
         }
     }
 }

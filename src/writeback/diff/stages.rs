@@ -85,14 +85,18 @@ pub fn compare(
     options: &StageOptions,
     tolerance: Tolerance,
 ) -> Result<(Diff, Vec<Diagnostic>)> {
-    // A tuned stage and its original are both read by the engine that it was tuned for.
+    // A tuned stage and its original are both read by the engine that it was tuned for, under
+    // the conventions of that tuning.
     let mut options = options.clone();
     let mut after = new.load(&options)?;
     options.engine = options.engine.or(tuned_for(&after));
+    if tuned_for(&after).is_some() {
+        options = options.with_conventions_of(&after.robot.stepping);
+    }
     let before = old.load(&options)?;
-    if options.engine.is_none() && tuned_for(&before).is_some() {
+    if tuned_for(&after).is_none() && tuned_for(&before).is_some() {
         options.engine = tuned_for(&before);
-        after = new.load(&options)?;
+        after = new.load(&options.with_conventions_of(&before.robot.stepping))?;
     }
 
     let mut found = differences(&before.robot, &after.robot, tolerance);

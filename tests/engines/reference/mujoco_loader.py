@@ -1,4 +1,4 @@
-"""Replays a recording on a stage as MuJoCo's own USD loader reads it.
+"""Replays a recording on a stage as MuJoCo's own USD loader reads it, but with `implicitfast`.
 
 Usage: tests/engines/python --mujoco-usd -m reference.mujoco_loader STAGE COMMANDS OUT
 """
@@ -6,22 +6,12 @@ Usage: tests/engines/python --mujoco-usd -m reference.mujoco_loader STAGE COMMAN
 import sys
 from pathlib import Path
 
-import mujoco
-import numpy as np
-
+from reference.play_stages import in_mujoco
 from reference.recording import Recording
-from reference.replay import replay
-from reference.robot import Robot
 
 
 def main(stage: Path, commands: Path, out: Path) -> None:
-    model = mujoco.MjSpec.from_file(str(stage)).compile()
-    model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
-    paths = tuple(model.joint(index).name for index in range(model.njnt))
-    robot = Robot(model, tuple(path.rpartition("/")[2] for path in paths), paths, None, ())
-    result = replay(robot, Recording.read(commands), lambda position, *_: np.zeros_like(position))
-    result.recording.write(out)
+    in_mujoco(stage, Recording.read(commands), force_implicitfast=True).write(out)
 
 
 if __name__ == "__main__":
