@@ -51,7 +51,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn link(&mut self, before: &Link, link: &Link) -> Result<()> {
+    pub(super) fn link(&mut self, before: &Link, link: &Link, can_move: bool) -> Result<()> {
         let (path, inertia) = (link.path.as_str(), link.inertia);
         let prim = self.prim(path)?;
         for engine in self.also.clone() {
@@ -61,7 +61,7 @@ impl Writer<'_> {
                 self.cannot_hold(path, engine, "gravity compensation in this form");
             }
         }
-        if inertia.mass == 0.0 && prim.is_body() && self.writes_for(Engine::Physx) {
+        if inertia.mass == 0.0 && can_move && self.writes_for(Engine::Physx) {
             return self.token_mass(path);
         }
         // Engines fill in what is missing in different ways.

@@ -47,8 +47,8 @@ impl Edits {
             edits: PrimEdits::default(),
             findings: Vec::new(),
         };
-        for (before, after) in untuned.links.iter().zip(&tuned.links) {
-            writer.link(before, after)?;
+        for (index, (before, after)) in untuned.links.iter().zip(&tuned.links).enumerate() {
+            writer.link(before, after, untuned.link_can_move(index))?;
         }
         writer.joints(untuned, tuned)?;
         writer.actuators(untuned, tuned)?;
