@@ -1,6 +1,7 @@
 //! Filters, spectra, resampling and statistics, on plain series of numbers.
 
 mod filter;
+mod held;
 mod lag;
 mod noise;
 mod regression;
@@ -10,6 +11,7 @@ mod statistics;
 pub use filter::{
     HIGHEST_CUTOFF, choose_cutoff, delayed, denoised, derivative, low_pass, resample,
 };
+pub use held::denoised_readings;
 pub use lag::lag;
 pub use noise::white_noise_variance;
 pub use regression::Regression;

@@ -7,7 +7,7 @@ use nalgebra::{Isometry3, Quaternion, UnitQuaternion, Vector3};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::{BaseInstant, BaseMotion};
 use crate::model::{Articulation, BodyChannels, Recording};
-use crate::signal::{HIGHEST_CUTOFF, denoised, derivative, mean, median, resample, rms};
+use crate::signal::{HIGHEST_CUTOFF, denoised_readings, derivative, mean, median, rms};
 
 /// rad. An orientation and an accelerometer that differ by more on where up is contradict each other.
 const CONTRADICTION: f64 = 0.35;
@@ -50,10 +50,12 @@ impl Grid<'_> {
     }
 
     fn smooth(&self, series: &[Vec<f64>]) -> Vec<Vec<f64>> {
-        let even =
-            |own: &Vec<f64>| resample(&self.recording.time, own, self.interval, self.count());
-        let even: Vec<Vec<f64>> = series.iter().map(even).collect();
-        denoised(&even, self.highest_cutoff)
+        denoised_readings(
+            &self.recording.time,
+            series,
+            self.interval,
+            self.highest_cutoff,
+        )
     }
 
     /// Three series in a sensor's axes, as vectors in the base's.

@@ -4,7 +4,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
 use crate::identify::model_selection::{
     Choice, Explanation, ModelSpace, ModelTerm, Obstacle, Role, Term, Values, given,
 };
-use crate::identify::residual::Disturbance;
+use crate::identify::residual::{Disturbance, ResidualBlock};
 use crate::identify::uncertainty::{Estimate, Evidence, FAR_ABOVE_NOISE};
 use crate::model::{Actuator, Articulation, Parameter};
 
@@ -146,7 +146,13 @@ pub fn residual_findings(space: &ModelSpace, best: &Explanation) -> Option<Diagn
         "the position error that is left is {} times the encoders' noise, so the robot does something that the model lacks; the plausible ranges allow for it",
         rounded(excess, 2)
     );
-    Some(Diagnostic::warning(Code::ModelLacksSomething, message).remedy("look for backlash, a compliant gearbox, friction that grows with the load, or a limit in the firmware"))
+    let step = space.problem.base.stepping.timestep;
+    let skips_commands = |block: &&ResidualBlock| step > 2.0 * block.interval;
+    let remedy = match space.problem.blocks.iter().any(skips_commands) {
+        true => format!("the engine's step of {} s skips most commands, and the values make up for that: if you simulate with a shorter one, give it as --timestep", rounded(step, 3)),
+        false => "look for backlash, a compliant gearbox, friction that grows with the load, or a limit in the firmware".to_owned(),
+    };
+    Some(Diagnostic::warning(Code::ModelLacksSomething, message).remedy(remedy))
 }
 
 /// Makes suspect the values of a joint that have moved only a `share` of the way, as in `robot`.

@@ -477,3 +477,10 @@ proptest! {
         assert_sound(Case::new(bytes).try_load());
     }
 }
+
+#[test]
+fn rows_that_are_stamped_one_after_the_other_are_one_sample() {
+    let pattern = "{ms}.0,hip,{h},{dh},{ch}\n{ms}.3,wheel,{w},{dw},{cw}";
+    let text = log("time [ms],joint,position,velocity,command", pattern);
+    assert_eq!(Case::new(text).robot().recording().joints, native().joints);
+}

@@ -63,6 +63,7 @@ impl Layout<'_> {
         for (places, &signal) in found.iter().zip(&signals).skip(1) {
             self.assign(places, signal, &order, !self.keys(signal).is_empty())?;
         }
+        log.findings.extend(self.shared_gain());
         self.assign_bodies(is_mapped)?;
         self.check_columns(is_mapped, log)?;
         Ok(order)
@@ -308,6 +309,20 @@ impl Layout<'_> {
             self.add(*place, name, signal, requested, owner);
         }
         Ok(())
+    }
+
+    /// A title as bare as `kp` may as well be a servo's register, in the firmware's units.
+    fn shared_gain(&self) -> Option<Diagnostic> {
+        let mut gains = self
+            .channels
+            .iter()
+            .filter(|own| own.column.signal == Signal::Kp);
+        let (first, second) = (gains.next()?, gains.next()?);
+        (first.place == second.place && !first.column.requested).then(|| {
+            let title = self.header.describe(first.place.cell);
+            Diagnostic::warning(Code::Gains, format!("{title} is read as the gain of every joint, in N·m/rad"))
+                .remedy("if it is in other units, give `kp_scale` and `kd_scale`, or `ignore_signals: gains`, in a mapping")
+        })
     }
 
     /// One gain in a row is that of all the row's joints.

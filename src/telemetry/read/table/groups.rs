@@ -6,6 +6,7 @@ use super::cells;
 use super::layout::{Channel, Layout, Owner};
 use super::plan::{Plan, Rows};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::signal::median;
 use crate::telemetry::raw::{Column, gather};
 
 /// As many as a message of a bag may have.
@@ -94,6 +95,7 @@ pub fn split(
             }
         }
     }
+    share_times(&mut groups);
     // What is of no joint, such as an IMU, stands in the rows of each.
     if !others.is_empty() {
         let mut group = Group::of_rows(&time, &rows.lines, &most_rows);
@@ -103,6 +105,22 @@ pub fn split(
         groups.push(group);
     }
     Ok(groups)
+}
+
+/// A loop that stamps each joint's row as it writes it still read and commanded them all at once.
+fn share_times(groups: &mut [Group]) {
+    let Some((first, others)) = groups.split_first_mut() else {
+        return;
+    };
+    let slack = 0.25 * median(first.time.windows(2).map(|pair| pair[1] - pair[0]));
+    for group in others {
+        let mut pairs = group.time.iter().zip(&first.time);
+        if group.time.len() == first.time.len()
+            && pairs.all(|(own, first)| (own - first).abs() < slack)
+        {
+            group.time.clone_from(&first.time);
+        }
+    }
 }
 
 /// PlotJuggler gives each message a row, and leaves the cells of the other topics empty.
