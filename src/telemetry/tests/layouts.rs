@@ -306,6 +306,11 @@ fn the_rest_of_a_command_is_read_under_each_of_its_spellings() {
             "/lowstate/motor_state[0]/q,/lowcmd/motor_cmd[0]/q,/lowcmd/motor_cmd[0]/dq,/lowcmd/motor_cmd[0]/tau,/lowcmd/motor_cmd[0]/kp,/lowcmd/motor_cmd[0]/kd",
             "",
         ),
+        (
+            "state.hip.position,command.hip.position,command.hip.velocity,command.hip.effort,kp,kd",
+            "",
+        ),
+        ("q1,q1_des,dq1_des,tau1_ff,kp1,kd1", ""),
         ("a,b,c,d,e,f", mapped),
     ] {
         let case = Case::new(log(&format!("time,{titles}"), "{t},{h},1,2,3,4,5"));

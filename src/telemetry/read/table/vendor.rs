@@ -18,9 +18,21 @@ struct Reading {
     doubt: Doubt,
 }
 
+/// What a quantity is where it stands among commands.
+fn commanded(signal: Signal) -> (Signal, Doubt) {
+    match signal {
+        Signal::Position => (Signal::Command, Doubt::None),
+        Signal::Velocity => (Signal::VelocityCommand, Doubt::None),
+        Signal::Effort => (Signal::EffortCommand, Doubt::Feedforward),
+        other => (other, Doubt::None),
+    }
+}
+
 impl Layout<'_> {
     pub(super) fn read_vendor_titles(&mut self) -> Result<()> {
         self.set_aside_bookkeeping();
+        self.read_role_prefixes();
+        self.read_inner_indices();
         let spellings = self.vendor_spellings();
         self.read_command_topics();
         self.read_qualified_names(&spellings);
@@ -71,12 +83,7 @@ impl Layout<'_> {
             .map(|(_, subject, signal)| (subject, *signal))
             .collect();
         for (cell, subject, signal) in &commands {
-            let (signal, doubt) = match signal {
-                Signal::Position => (Signal::Command, Doubt::None),
-                Signal::Velocity => (Signal::VelocityCommand, Doubt::None),
-                Signal::Effort => (Signal::EffortCommand, Doubt::Feedforward),
-                other => (*other, Doubt::None),
-            };
+            let (signal, doubt) = commanded(*signal);
             let mut joints = measured.iter().filter(|(_, own, signal)| {
                 *signal == Signal::Position && own.rsplit('/').next() == subject.rsplit('/').next()
             });
@@ -86,6 +93,64 @@ impl Layout<'_> {
                 && taken.insert((joint, signal))
             {
                 self.titles[*cell].adopt(Meaning::Named(joint.clone(), signal), doubt);
+            }
+        }
+    }
+
+    /// `state.elbow.position` beside `command.elbow.position`.
+    fn read_role_prefixes(&mut self) {
+        let split = |(cell, subject, signal): (usize, String, Signal)| {
+            let (role, joint) = subject.split_once('.')?;
+            let role = Some(words(role)).filter(|own| own.len() == 1)?;
+            let is_command = spelling::says_command(&role);
+            let is_open =
+                self.is_free(cell) && !self.is_mapped_name(&subject) && !self.header.is_list(cell);
+            (is_open && (is_command || spelling::says_measured(&role)))
+                .then(|| (cell, joint.to_owned(), signal, is_command))
+        };
+        let found: Vec<_> = self.named().filter_map(split).collect();
+        let roles: HashSet<_> = found.iter().map(|own| (&own.1, own.3)).collect();
+        if !roles
+            .iter()
+            .any(|&(joint, role)| roles.contains(&(joint, !role)))
+        {
+            return;
+        }
+        for (cell, joint, signal, is_command) in found {
+            let (signal, doubt) = if is_command {
+                commanded(signal)
+            } else {
+                (signal, Doubt::None)
+            };
+            self.titles[cell].adopt(Meaning::Named(joint, signal), doubt);
+        }
+    }
+
+    /// `dq1_des` or `tau1_ff`, beside `q1`.
+    fn read_inner_indices(&mut self) {
+        for cell in self.cells() {
+            let command = self.titles[cell]
+                .name
+                .split_once('_')
+                .and_then(|(head, tail)| {
+                    let (stem, index) = spelling::split_index(head);
+                    Some((
+                        index?,
+                        spelling::signal(&[words(stem), words(tail)].concat())?,
+                    ))
+                });
+            let has_position = |index| {
+                (self.titles.iter())
+                    .any(|own| own.meaning == Meaning::Numbered(index, Signal::Position))
+            };
+            if let Some((
+                index,
+                (signal @ (Signal::VelocityCommand | Signal::EffortCommand), doubt),
+            )) = command
+                && self.is_free(cell)
+                && has_position(index)
+            {
+                self.titles[cell].adopt(Meaning::Named(format!("q{index}"), signal), doubt);
             }
         }
     }
