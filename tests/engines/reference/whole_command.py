@@ -107,8 +107,8 @@ def stepped_by_actuators(robot: Robot, commands: WholeCommands) -> Array:
         control.joint_target_q.numpy()[dofs] = commands.command[row]
         control.joint_target_qd.numpy()[dofs] = commands.velocity_command[row]
         control.joint_act.numpy()[dofs] = commands.effort_command[row]
-        actuator.drive.kp.numpy()[:] = commands.kp[row, order]
-        actuator.drive.kd.numpy()[:] = commands.kd[row, order]
+        actuator.control.kp.numpy()[:] = commands.kp[row, order]
+        actuator.control.kd.numpy()[:] = commands.kd[row, order]
         control.joint_f.zero_()
         actuator.step(state, control, *memories, robot.model.opt.timestep)
         memories.reverse()
