@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
@@ -48,7 +48,45 @@ pub fn stale<'a>(
     hashes: impl IntoIterator<Item = (&'a String, &'a String)>,
     folder: &Path,
 ) -> Result<Vec<Diagnostic>> {
-    let mut findings = Vec::new();
+    let mismatches = mismatches(hashes, folder)?.into_iter();
+    Ok(mismatches.map(|(path, how)| how.finding(&path)).collect())
+}
+
+/// The same, but a file that has only other line ends counts as unchanged.
+pub fn stale_contents<'a>(
+    hashes: impl IntoIterator<Item = (&'a String, &'a String)>,
+    folder: &Path,
+) -> Result<Vec<Diagnostic>> {
+    let mismatches = mismatches(hashes, folder)?.into_iter();
+    let changed = mismatches.filter(|(_, how)| *how != Mismatch::LineEnds);
+    Ok(changed.map(|(path, how)| how.finding(&path)).collect())
+}
+
+/// How a file differs from its pin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    /// As git's autocrlf leaves it.
+    LineEnds,
+    Contents,
+    Missing,
+}
+
+impl Mismatch {
+    pub fn finding(self, path: &Path) -> Diagnostic {
+        match self {
+            Self::LineEnds => stale_pin(path, "has other line ends than when it was pinned")
+                .remedy("mark it `-text` in .gitattributes, and check it out again"),
+            Self::Contents => stale_pin(path, "has changed since it was pinned"),
+            Self::Missing => stale_pin(path, "is pinned, but missing"),
+        }
+    }
+}
+
+pub fn mismatches<'a>(
+    hashes: impl IntoIterator<Item = (&'a String, &'a String)>,
+    folder: &Path,
+) -> Result<Vec<(PathBuf, Mismatch)>> {
+    let mut mismatches = Vec::new();
     for (path, pinned) in hashes {
         let path = folder.join(path);
         roots::permit(&path)?;
@@ -58,28 +96,31 @@ pub fn stale<'a>(
         } else {
             None
         };
-        findings.extend(match found {
-            Some(hash) if hash.eq_ignore_ascii_case(pinned) => None,
-            Some(_) if only_line_ends_differ(&path, pinned) => Some(
-                stale_pin(&path, "has other line ends than when it was pinned")
-                    .remedy("mark it `-text` in .gitattributes, and check it out again"),
-            ),
-            Some(_) => Some(stale_pin(&path, "has changed since it was pinned")),
-            None => Some(stale_pin(&path, "is pinned, but missing")),
-        });
+        let was_pinned = |text: &String| sha256(text.as_bytes()) == *pinned;
+        let how = match found {
+            Some(hash) if hash.eq_ignore_ascii_case(pinned) => continue,
+            Some(_)
+                if with_either_line_end(roots::read(&path).unwrap_or_default())
+                    .iter()
+                    .any(was_pinned) =>
+            {
+                Mismatch::LineEnds
+            }
+            Some(_) => Mismatch::Contents,
+            None => Mismatch::Missing,
+        };
+        mismatches.push((path, how));
     }
-    Ok(findings)
+    Ok(mismatches)
 }
 
-/// Whether `path` has the pinned contents but for its line ends, as git's autocrlf leaves it.
-fn only_line_ends_differ(path: &Path, pinned: &str) -> bool {
-    let Ok(Ok(text)) = roots::read(path).map(String::from_utf8) else {
-        return false;
+/// A text with Unix's line ends and with Windows's; nothing for other bytes.
+pub fn with_either_line_end(bytes: Vec<u8>) -> Vec<String> {
+    let Ok(text) = String::from_utf8(bytes) else {
+        return Vec::new();
     };
     let unix = text.replace("\r\n", "\n");
-    [&unix, &unix.replace('\n', "\r\n")]
-        .iter()
-        .any(|text| sha256(text.as_bytes()) == pinned)
+    vec![unix.replace('\n', "\r\n"), unix]
 }
 
 #[cfg(test)]

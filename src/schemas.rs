@@ -15,6 +15,7 @@ fn schemas_are_current() {
     let schemas = [
         ("check-report", schema_for!(CheckReport)),
         ("job", schema_for!(crate::serve::Job)),
+        ("edits", schema_for!(crate::run::EditSet)),
         ("ensemble", schema_for!(EnsembleReport)),
         ("excitation", schema_for!(ExcitationReport)),
         ("mapping", schema_for!(Mapping)),

@@ -16,7 +16,7 @@ use crate::writeback::{self, Change};
   usdtune apply run --dry-run
   usdtune apply run --layer root")]
 pub struct Apply {
-    /// The folder of an accepted run, or of a batch
+    /// The folder of an accepted run, of a batch, or of edits from `set`, `rebase` or a fleet
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Where the edits go: the root layer, the layer that holds each value, or a layer's file
@@ -39,7 +39,7 @@ pub struct Apply {
 #[command(after_help = "Example:
   usdtune rollback robot.usda")]
 pub struct Rollback {
-    /// The stage that a run was applied to
+    /// The stage that a run was applied to, or the folder that was applied last
     stage: PathBuf,
     /// Print the patch, and write nothing
     #[arg(long)]
@@ -77,7 +77,10 @@ impl Apply {
         let folder = self.folder.display();
         let headline = match applied.changes.is_empty() {
             true => format!("{folder} is applied already; nothing was changed"),
-            false => format!("Applied {folder}; the holdout replays as reported"),
+            false if run::is_replayed(&self.folder) => {
+                format!("Applied {folder}; the holdout replays as reported")
+            }
+            false => format!("Applied {folder}"),
         };
         show(
             console,
@@ -92,7 +95,7 @@ impl Apply {
 impl Rollback {
     pub fn run(self, console: &Console) -> Result<Answer> {
         interrupt::deferred();
-        let undone = writeback::rollback(&self.stage, self.dry_run)?;
+        let undone = writeback::rollback(&run::stage_to_roll_back(&self.stage)?, self.dry_run)?;
         console.tell(&undone.findings);
         let headline = match undone.remaining {
             0 => "Rolled back the last apply".to_owned(),

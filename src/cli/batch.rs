@@ -1,15 +1,18 @@
 //! `usdtune batch`: many run specs at once.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use clap::Args;
 
 use super::console::{Answer, SuiteFormat};
 use super::{Console, interrupt};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Progress, Result, said_once};
 use crate::run::batch::{self, Shard, Status, Step, Summary};
+use crate::run::fleet;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -40,6 +43,7 @@ pub struct Batch {
 
 impl Batch {
     pub fn run(self, console: &Console) -> Result<Answer> {
+        let progress = interrupt::prompt();
         let summary = if self.merge {
             let (summary, missing) = batch::merge(&self.specs, &self.out, self.force)?;
             missing
@@ -47,17 +51,43 @@ impl Batch {
                 .for_each(|finding| console.fail(&finding.into()));
             summary
         } else {
-            self.fit_all(console)?
+            self.fit_all(&progress, console)?
+        };
+        let is_whole = summary.part.is_none() && !summary.counts.contains_key(&Status::Missing);
+        let fleets = if is_whole {
+            self.fleets(&progress, console)?
+        } else {
+            String::new()
         };
         match self.format {
-            SuiteFormat::Text => console.print(&summary.table()),
+            SuiteFormat::Text => console.print(&(summary.table() + &fleets)),
             SuiteFormat::Json => console.print_json(&summary),
             SuiteFormat::Junit => console.print(&summary.junit()),
         }?;
         Ok(summary.passed.into())
     }
 
-    fn fit_all(&self, console: &Console) -> Result<Summary> {
+    /// Writes the batch's fleets, and returns what to print of them.
+    fn fleets(&self, progress: &Progress, console: &Console) -> Result<String> {
+        let mut text = String::new();
+        for (folder, fleet) in fleet::write_all(&self.out, progress)? {
+            match fleet {
+                Ok(fleet) => {
+                    console.tell(&fleet.findings);
+                    let (units, stage) = (fleet.units.len(), fleet.stage.display());
+                    text += &format!(
+                        "\nThe fleet of {units} units of {stage}, in {}\n{}",
+                        folder.display(),
+                        fleet.summary()
+                    );
+                }
+                Err(warning) => console.tell([&warning]),
+            }
+        }
+        Ok(text)
+    }
+
+    fn fit_all(&self, progress: &Progress, console: &Console) -> Result<Summary> {
         let shard = self
             .shard
             .as_ref()
@@ -70,9 +100,12 @@ impl Batch {
             seed: console.seed,
         };
         let reused = AtomicUsize::new(0);
+        let drift = Mutex::new(BTreeMap::new());
         let shows_progress = !console.quiet && io::stderr().is_terminal();
-        let summary = batch.run(&interrupt::prompt(), |step: Step| {
+        let summary = batch.run(progress, |step: Step| {
             reused.fetch_add(step.is_reused.into(), Ordering::Relaxed);
+            let mut drift = drift.lock().unwrap_or_else(PoisonError::into_inner);
+            drift.insert(step.outcome.name.clone(), step.drift.to_vec());
             if shows_progress && !step.is_reused {
                 let Step {
                     done,
@@ -88,6 +121,10 @@ impl Batch {
                 );
             }
         })?;
+        let drift = drift.into_inner().unwrap_or_else(PoisonError::into_inner);
+        console.tell(&said_once(
+            &drift.into_values().flatten().collect::<Vec<_>>(),
+        ));
         // The table has room for the first line of a failure only.
         for run in summary
             .runs

@@ -77,6 +77,11 @@ pub fn fit(
     console: &Console,
 ) -> Result<Report> {
     let report = run::fit(spec, out, force, &with_bar(interrupt::prompt(), console))?;
+    show(&report, out, format, console)?;
+    Ok(report)
+}
+
+pub fn show(report: &Report, out: &Path, format: Format, console: &Console) -> Result<()> {
     console.tell(&said_once(&report.findings));
     console.print(&match format {
         Format::Json => report.text_for(out),
@@ -92,8 +97,7 @@ pub fn fit(
             report.summary(),
             out.display()
         ),
-    })?;
-    Ok(report)
+    })
 }
 
 /// Shows a bar until the result is dropped, if standard error is a terminal.

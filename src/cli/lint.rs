@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::Console;
 use super::args::StageArgs;
 use super::console::Answer;
+use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::lint::{self, Config, Level, Report, Rule, Suppression, output};
+use crate::run::Written;
+use crate::writeback;
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum Format {
@@ -44,6 +46,7 @@ impl Format {
 #[derive(Args)]
 #[command(after_help = "Examples:
   usdtune lint robots/ --strict
+  usdtune lint robots/ --fix --dry-run
   usdtune lint --explain legacy-friction")]
 pub struct Lint {
     /// Stages, folders to search, or globs such as 'robots/**/*.usda'
@@ -69,6 +72,15 @@ pub struct Lint {
     /// Give a rule another level: off, note, warning or error
     #[arg(long, value_name = "CODE=LEVEL,…", value_delimiter = ',', value_parser = level)]
     severity: Vec<(&'static Rule, Level)>,
+    /// Check every selection of each stage's variants, not only its own
+    #[arg(long)]
+    all_variants: bool,
+    /// Mend what has one right answer, then check again; `rollback` undoes it
+    #[arg(long)]
+    fix: bool,
+    /// Print the patch that --fix would make, and write nothing
+    #[arg(long, requires = "fix")]
+    dry_run: bool,
     #[command(flatten)]
     stage: StageArgs,
 }
@@ -109,7 +121,33 @@ impl Lint {
         let mut options = self.stage.options();
         options.engine = options.engine.or(config.engine);
 
-        let report = lint::run(&self.paths, &options, &config)?;
+        let check = || lint::run(&self.paths, &options, &config, self.all_variants);
+        let mut report = check()?;
+        if self.fix {
+            interrupt::deferred();
+            let mended = writeback::mend(&report.repairs, self.dry_run)?;
+            console.tell(&mended.findings);
+            let written = Written::of(&mended.changes, self.dry_run);
+            if self.dry_run {
+                match self.format {
+                    Format::Json => console.print_json(&written),
+                    _ => console.print(&written.patch),
+                }?;
+                report.check_all_were_read()?;
+                return Ok(Answer::Yes);
+            }
+            if !mended.changes.is_empty() {
+                let message = format!(
+                    "these files are mended, which validates nothing:\n{}",
+                    written.list().trim_end()
+                );
+                console.tell([&Diagnostic::note(Code::Mended, message)]);
+                report = check()?;
+            }
+        }
+        if console.quiet && matches!(self.format, Format::Text | Format::Github) {
+            report.quieten();
+        }
         console.print(&self.format.render(&report)?)?;
         report.check_all_were_read()?;
         Ok(report.passed.into())

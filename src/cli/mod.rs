@@ -20,7 +20,9 @@ mod lint;
 mod pin;
 mod probe;
 mod randomize;
+mod rebase;
 mod serve;
+mod set;
 mod simulate;
 #[cfg(test)]
 mod tests;
@@ -85,7 +87,11 @@ enum Command {
     Apply(apply::Apply),
     /// Undo the last apply
     Rollback(apply::Rollback),
-    /// Print the physical differences between two stages
+    /// Carry a run's values to a new revision of its asset
+    Rebase(rebase::Rebase),
+    /// Write values from a datasheet as edits to apply
+    Set(set::Set),
+    /// Print the physical differences between two stages, two runs or two revisions
     Diff(diff::Diff),
     /// Print the SHA-256 of every file that a stage is composed from
     Pin(pin::Pin),
@@ -124,6 +130,8 @@ impl Command {
             Self::Export(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Rollback(command) => command.run(console),
+            Self::Rebase(command) => command.run(console),
+            Self::Set(command) => command.run(console),
             Self::Diff(command) => command.run(console),
             Self::Pin(command) => command.run(console),
             Self::Verify(command) => command.run(console),

@@ -41,11 +41,7 @@ impl Pin {
     pub fn run(self, console: &Console) -> Result<Answer> {
         console.tell(&writeback::recover(&self.stage)?);
         // Any stage has files, whether or not it has a robot.
-        let stage = Stage::open(
-            &self.stage,
-            &self.options.options().variants,
-            Overrides::new(),
-        )?;
+        let stage = Stage::open(&self.stage, &self.options.options(), Overrides::new())?;
         for absence in &stage.absences {
             console.tell([&Diagnostic {
                 severity: Severity::Warning,

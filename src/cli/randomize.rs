@@ -9,7 +9,7 @@ use super::console::{Answer, Format};
 use super::{Console, interrupt};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::randomize::Variation;
-use crate::run::{self, Draws, Source};
+use crate::run::{self, Draws, Source, fleet};
 
 const MOST_LAYERS: i64 = 100_000;
 
@@ -49,7 +49,7 @@ struct EnsembleArgs {
     /// How many stages to write
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_LAYERS))]
     count: u32,
-    /// Draw from what this accepted run found, with its correlations
+    /// Draw from what this accepted run found, with its correlations, or from a batch's fleet
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
     /// Multiply the run's deviations by this [default: 1]
@@ -85,9 +85,27 @@ fn widening(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Randomize {
-    pub fn run(self, console: &Console) -> Result<Answer> {
+    pub fn run(mut self, console: &Console) -> Result<Answer> {
         let from = self.draws.from.as_deref();
-        let mut spec = starting_spec(self.stage, from, &self.stage_options, console)?;
+        let fleet = from
+            .map(|from| fleet::find(from, self.stage.as_deref()))
+            .transpose()?
+            .flatten();
+        let mut spec = match fleet {
+            Some((folder, fleet)) => {
+                self.draws.from = Some(folder);
+                let mut spec = starting_spec(
+                    self.stage.or(Some(fleet.stage)),
+                    None,
+                    &self.stage_options,
+                    console,
+                )?;
+                (spec.stage_options, spec.also) =
+                    (self.stage_options.over(fleet.stage_options), fleet.also);
+                spec
+            }
+            None => starting_spec(self.stage, from, &self.stage_options, console)?,
+        };
 
         // The options describe the holdout alone: a run's training data is read as it was then.
         let mut given = run::RunSpec::new(spec.stage.clone());

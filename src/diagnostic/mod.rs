@@ -59,6 +59,16 @@ pub struct Diagnostic {
     pub prim: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
+    /// What `lint --fix` does about it, where there is one right answer.
+    #[serde(skip)]
+    pub mend: Option<Box<Mend>>,
+}
+
+/// An API schema to apply to a prim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mend {
+    pub prim: String,
+    pub schema: String,
 }
 
 impl Diagnostic {
@@ -72,6 +82,7 @@ impl Diagnostic {
             column: None,
             prim: None,
             remedy: None,
+            mend: None,
         }
     }
 

@@ -15,7 +15,9 @@ mod tests;
 mod uncertainty;
 mod validation;
 
-pub use experiment::{Conditions, Experiment, Payload, Purpose, divergence, unlike_recorded_gains};
+pub use experiment::{
+    Conditions, Experiment, Payload, Purpose, divergence, give_gains, unlike_recorded_gains,
+};
 pub use least_squares::{
     Checkpoint, Fold, NoiseModel, Problem, SearchStates, WeightedChannel, Weights,
 };

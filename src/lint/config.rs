@@ -13,7 +13,8 @@ use crate::document::Document;
 use crate::model::Engine;
 use crate::usd;
 
-const FILE_NAMES: [&str; 3] = ["usdtune-lint.yaml", "usdtune-lint.yml", "usdtune-lint.json"];
+pub(super) const FILE_NAMES: [&str; 3] =
+    ["usdtune-lint.yaml", "usdtune-lint.yml", "usdtune-lint.json"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

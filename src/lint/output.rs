@@ -1,5 +1,6 @@
 //! A report as text, JSON, SARIF, JUnit or GitHub annotations.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -146,6 +147,17 @@ pub fn sarif(report: &Report) -> Value {
             },
         })
     };
+    // A stage that cannot be read has a code that is no rule.
+    let codes: BTreeSet<_> = report
+        .findings
+        .iter()
+        .map(|own| own.diagnostic.code)
+        .collect();
+    let others = codes
+        .into_iter()
+        .filter(|&code| RULES.iter().all(|rule| rule.code != code));
+    let others =
+        others.map(|code| json!({ "id": code, "shortDescription": { "text": code.words() } }));
     let result = |finding: &Finding| {
         let Diagnostic {
             code,
@@ -170,7 +182,11 @@ pub fn sarif(report: &Report) -> Value {
             "level": severity,
             "message": { "text": finding.sentence() },
             "locations": [location],
-            "partialFingerprints": { "usdtuneFinding/v1": identity },
+            "partialFingerprints": {
+                "usdtuneFinding/v1": identity,
+                // The only one that GitHub reads.
+                "primaryLocationLineHash": format!("{}:1", &identity[..16]),
+            },
         })
     };
     json!({
@@ -181,7 +197,7 @@ pub fn sarif(report: &Report) -> Value {
                 "driver": {
                     "name": "usdtune",
                     "version": env!("CARGO_PKG_VERSION"),
-                    "rules": RULES.iter().map(rule).collect::<Value>(),
+                    "rules": RULES.iter().map(rule).chain(others).collect::<Value>(),
                 },
             },
             "results": report.findings.iter().map(result).collect::<Value>(),
@@ -194,7 +210,7 @@ pub fn junit(report: &Report) -> quick_junit::Report {
     let mut xml = quick_junit::Report::new("usdtune lint");
     for stage in &report.stages {
         let name = slashed(&stage.path);
-        let mut suite = TestSuite::new(name.as_str());
+        let (mut suite, mut seen) = (TestSuite::new(name.as_str()), HashMap::new());
         for Finding { diagnostic, .. } in report.findings.iter().filter(|f| f.stage == stage.path) {
             let mut status = TestCaseStatus::success();
             if report.fails(diagnostic) {
@@ -208,7 +224,16 @@ pub fn junit(report: &Report) -> quick_junit::Report {
                 diagnostic.code,
                 diagnostic.prim.as_deref().unwrap_or("")
             );
-            let mut case = TestCase::new(title.trim_end(), status);
+            // GitLab merges cases of one name.
+            let title = match *seen
+                .entry(title.clone())
+                .and_modify(|count| *count += 1)
+                .or_insert(1)
+            {
+                1 => title.trim_end().to_owned(),
+                count => format!("{} ({count})", title.trim_end()),
+            };
+            let mut case = TestCase::new(title, status);
             case.set_classname(name.as_str())
                 .set_system_out(diagnostic.to_string());
             suite.add_test_case(case);

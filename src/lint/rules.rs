@@ -290,6 +290,14 @@ pub const RULES: &[Rule] = &[
         fix: "State both in the root layer's metadata.",
     },
     Rule {
+        code: Code::ModelUnchanged,
+        level: Level::Note,
+        summary: "Files have changed since the asset was tuned, and its physics has not.",
+        why: "Comments, materials, meshes that give no mass and line ends leave the validated model \
+              as it was.",
+        fix: "`usdtune lint --fix` pins the files as they are now.",
+    },
+    Rule {
         code: Code::NeuralController,
         level: Level::Error,
         summary: "A neural controller's checkpoint cannot be run.",
@@ -322,6 +330,14 @@ pub const RULES: &[Rule] = &[
         fix: "Remove the feature, or record motion in which it plays no part.",
     },
     Rule {
+        code: Code::NotValidated,
+        level: Level::Note,
+        summary: "The asset holds tuned values, but was not validated as it is now.",
+        why: "The values were rebased without their recordings, or `usdtune set` changed the robot \
+              afterwards. No holdout has judged the result.",
+        fix: "`usdtune rebase` the run with its recordings at hand, or fit again.",
+    },
+    Rule {
         code: Code::OverrideInInstance,
         level: Level::Warning,
         summary: "A layer overrides physics below an instanceable prim.",
@@ -347,10 +363,11 @@ pub const RULES: &[Rule] = &[
     Rule {
         code: Code::StalePin,
         level: Level::Error,
-        summary: "A file has changed since the asset was tuned.",
-        why: "A tuning records the SHA-256 of the layers that it was fitted on. Its values may \
-              not suit what they hold now.",
-        fix: "Fit again, or check the asset with `usdtune verify --stage`.",
+        summary: "The asset's physics has changed since it was tuned.",
+        why: "A tuning pins the layers that it was fitted on, and the physical model that was \
+              validated. Its values may not suit the robot as it is now. A record of the first \
+              release pins no model, so any change of a file counts.",
+        fix: "Undo the change, fit again, or carry the run over with `usdtune rebase`.",
     },
     Rule {
         code: Code::TwoOwners,

@@ -1,6 +1,7 @@
 //! Seeded versions of a robot, for domain randomization: from a fit, from ranges, or from both.
 
 mod envelope;
+mod linear;
 mod posterior;
 mod strata;
 #[cfg(test)]
@@ -15,7 +16,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::envelope::{Envelope, envelopes};
-pub use self::posterior::{Fitted, Posterior};
+pub use self::linear::mean_of_units;
+pub use self::posterior::{Fitted, Origin, Posterior};
 pub use self::variation::Variation;
 use self::variation::{Dial, Operation, dials};
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
@@ -28,18 +30,6 @@ use crate::signal::{extremes, random_stream};
 const MOST_TRIES: usize = 200;
 /// Draws from a fit that its exported ranges are taken from, however many layers are written.
 const RANGE_DRAWS: usize = 400;
-
-/// What decides how a parameter varies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    /// The run's data, together with the parameters that it was fitted with.
-    Fit,
-    /// The prior's range, or the spread between the run's recordings.
-    Prior,
-    /// A range that the user gave, on top of either of those.
-    Range,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct VariedParameter {
@@ -86,8 +76,7 @@ impl Ensemble {
         let variations: Vec<_> = scales.chain(additions).collect();
         let dials = dials(&mut centre, &variations, promote, findings)?;
         let fitted = posterior.iter().flat_map(|own| &own.parameters);
-        let fitted =
-            fitted.map(|(&own, &seen)| (own, if seen { Origin::Fit } else { Origin::Prior }));
+        let fitted = fitted.map(|(&own, &origin)| (own, origin));
         let ranged = dials.iter().flat_map(|dial| &dial.members);
         let parameters: BTreeMap<_, _> = fitted
             .chain(ranged.map(|&own| (own, Origin::Range)))

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::identify::Selection;
-use crate::model::{Articulation, Owner, Parameter, ParameterType, Support};
+use crate::model::{Articulation, Parameter, ParameterType, Support};
 
 const FORM: &str = "expected TYPE[:GLOB]=LOW:HIGH, as in link_mass=0.8:1.2";
 
@@ -192,11 +192,7 @@ pub fn dials(
             dials.len() - 1
         });
         dials[place].members.push(parameter);
-        if parameter.support(robot) == Support::AfterPromotion
-            && let Some(actuator) = &mut robot.joints[parameter.target].actuator
-        {
-            (actuator.owner, actuator.explicit) = (Owner::NewtonActuator, true);
-        }
+        parameter.promote(robot);
     }
     Ok(dials)
 }

@@ -68,6 +68,7 @@ fn origin(origin: Origin) -> &'static str {
     match origin {
         Origin::Fit => "fit",
         Origin::Prior => "prior",
+        Origin::Fleet => "fleet",
         Origin::Range => "range",
     }
 }

@@ -32,6 +32,7 @@ use crate::identify::{
 use crate::model::{ActuatorRuntime, Articulation, Engine, Feedforward};
 use crate::paths;
 use crate::telemetry::{Provenance, Quality};
+use crate::usd::StageOptions;
 use crate::writeback::Pins;
 
 pub const REPORT_VERSION: u32 = 1;
@@ -75,6 +76,14 @@ pub struct Report {
     /// The comparison without the disturbed stretches. The verdict is on the whole.
     #[serde(default)]
     pub without_disturbances: Option<Changes>,
+    /// By joint, the stiffness and damping of a drive that the asset lacked, or had capped at zero,
+    /// and that was declared or recorded.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub given_gains: BTreeMap<String, (f64, f64)>,
+    /// The `pins.run` of the run whose values these are, where they were carried and not fitted.
+    /// The untuned asset is then the stage with each parameter at its `initial`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebased_from: Option<String>,
     /// The tuned layer on the same data, under the other engines that it was written for.
     pub also: Vec<EngineReplay>,
     pub pins: Pins,
@@ -131,6 +140,19 @@ pub struct Simulation {
 }
 
 impl Simulation {
+    /// The options that read a stage in this way.
+    pub fn options(&self) -> StageOptions {
+        StageOptions {
+            timestep: Some(self.timestep),
+            substeps: Some(self.substeps),
+            engine: Some(self.engine),
+            actuator_runtime: self.actuator_runtime,
+            isaac_lab: self.isaac_lab,
+            forget_conventions: true,
+            ..StageOptions::default()
+        }
+    }
+
     pub fn of(stage: &Path, robot: &Articulation) -> Self {
         Self {
             stage: stage.to_owned(),

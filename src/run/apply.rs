@@ -1,14 +1,16 @@
-//! Applies one run, or all the accepted runs of a batch.
+//! Applies one run, all the accepted runs of a batch, or a folder of edits.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::batch;
+use super::fit::EDIT_SET;
+use super::store::edit_set::{EditSet, Stored};
 use super::store::stored::StoredRun;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list};
 use crate::identify::NOT_A_HOLDOUT;
 use crate::roots;
-use crate::usd::Asset;
-use crate::writeback::{self, Applied, Target};
+use crate::usd::{Asset, Stage};
+use crate::writeback::{self, Applied, Pins, Target};
 
 pub struct ApplyOptions {
     pub target: Target,
@@ -52,7 +54,68 @@ pub fn runs_in(folder: &Path) -> Result<(Vec<StoredRun>, Vec<Diagnostic>)> {
     ))
 }
 
+/// Whether applying `folder` replays a holdout.
+pub fn is_replayed(folder: &Path) -> bool {
+    !folder.join(EDIT_SET).is_file()
+}
+
+/// The stage to roll back: `path` itself, or that of the run or edits in the folder `path`, which
+/// must be the last that the stage took.
+pub fn stage_to_roll_back(path: &Path) -> Result<PathBuf> {
+    if !Stored::is_at(path) {
+        return Ok(path.to_owned());
+    }
+    let tuning = Stored::read(path)?.tuning();
+    writeback::recover(&tuning.stage)?;
+    let record = Pins::applied_to(&Stage::open(
+        &tuning.stage,
+        &tuning.options,
+        Default::default(),
+    )?);
+    if record.is_some_and(|(pins, _)| pins.run == tuning.pins.run) {
+        return Ok(tuning.stage);
+    }
+    Diagnostic::error(
+        Code::NothingToRollBack,
+        "these edits are not the last that their stage took",
+    )
+    .file(path)
+    .remedy(format!(
+        "`usdtune rollback {}` undoes the last",
+        tuning.stage.display()
+    ))
+    .fail()
+}
+
+fn apply_edits(
+    folder: &Path,
+    set: &EditSet,
+    options: &ApplyOptions,
+    progress: &Progress,
+) -> Result<Applied> {
+    let tunings = [set.tuning(folder)];
+    let mut applied = writeback::apply(&tunings, &options.target, options.dry_run, |_, _| {
+        progress.checkpoint()
+    })?;
+    if !set.validated && applied.already == 0 {
+        let warning = Diagnostic::warning(
+            Code::NotValidated,
+            "these values are not validated on any recording",
+        );
+        applied.findings.push(
+            warning
+                .file(folder)
+                .remedy("`usdtune verify --stage` judges the asset on one"),
+        );
+    }
+    Ok(applied)
+}
+
 pub fn apply(folder: &Path, options: &ApplyOptions, progress: &Progress) -> Result<Applied> {
+    roots::permit(folder)?;
+    if let Some(set) = EditSet::read(folder)? {
+        return apply_edits(folder, &set, options, progress);
+    }
     let (runs, left_out) = runs_in(folder)?;
     for StoredRun { folder, report, .. } in &runs {
         if !report.accepted {

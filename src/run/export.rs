@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::store::accepted::AcceptedRun;
+use super::store::accepted::{AcceptedRun, Tuned};
 use super::store::stored::StoredRun;
 use super::verify::audit::estimates;
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -10,8 +10,8 @@ use crate::export::{self, Cost, Exported, Scope, Spawn, held_by_isaac_lab};
 use crate::identify::Score;
 use crate::model::Articulation;
 use crate::paths;
-use crate::usd::{self, Asset, StageOptions};
-use crate::writeback::{self, Standing};
+use crate::usd::{Asset, StageOptions};
+use crate::writeback;
 
 /// What to export to. The paths are of the user's own files.
 #[derive(Clone, Copy)]
@@ -41,23 +41,17 @@ impl Origin {
             .remedy("leave the options out, or export the run's tuned.usda as a stage")
             .fail();
         }
-        if !run.report.accepted {
-            return Diagnostic::error(
-                Code::NotAccepted,
-                "the run was not accepted, so its values are not trusted",
-            )
-            .file(folder)
-            .remedy("name an accepted run, or a stage")
-            .fail();
-        }
+        run.demand_accepted("name an accepted run, or a stage")?;
         let tuning = run.tuning();
-        let (asset, stage) = match tuning.standing()? {
-            Standing::Drifted(mut reasons) => return reasons.remove(0).fail(),
-            Standing::Pending(_) => (
-                usd::load(&tuning.tuned_layer(), &tuning.options)?,
-                tuning.tuned_layer(),
-            ),
-            Standing::Applied(asset) => (asset, tuning.stage),
+        let Tuned {
+            tuned: asset,
+            is_applied,
+            ..
+        } = Tuned::of(&tuning)?;
+        let stage = if is_applied {
+            tuning.stage
+        } else {
+            tuning.tuned_layer()
         };
         Ok(Self {
             asset,

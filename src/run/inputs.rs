@@ -1,5 +1,6 @@
 //! Loads what a run spec names, and divides the recordings into training and validation.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::spec::recipe::{ContactUse, Recipe};
@@ -300,6 +301,18 @@ impl Inputs {
         simulation.moving_base = all.clone().any(|own| own.base.is_some());
         simulation.floating_base_held &= all.any(|own| own.base.is_none());
         simulation
+    }
+
+    /// The gains of each joint whose drive comes from what was declared or recorded.
+    pub fn given_gains(&self) -> BTreeMap<String, (f64, f64)> {
+        let joints = self.robot.joints.iter().zip(&self.asset.robot.joints);
+        let given = joints.filter(|(joint, authored)| joint.actuator != authored.actuator);
+        given
+            .filter_map(|(joint, _)| {
+                let drive = joint.actuator.as_ref()?;
+                Some((joint.name.clone(), (drive.stiffness(), drive.damping())))
+            })
+            .collect()
     }
 
     /// The experiments that the verdict comes from.

@@ -133,6 +133,8 @@ pub fn judge(
         with_recording_terms: with_recording_terms.transpose()?,
         disturbances: disturbances.collect(),
         without_disturbances: without_disturbances.transpose()?,
+        given_gains: inputs.given_gains(),
+        rebased_from: None,
         also: Vec::new(),
         pins: Default::default(),
         searches: fit.searches.clone(),

@@ -1,5 +1,6 @@
 //! Writes an ensemble: a stage for each member, a table of their values, and their ranges.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -8,14 +9,16 @@ use serde_json::json;
 use super::engines;
 use super::inputs::Inputs;
 use super::judgement::is_held;
+use super::layers::{record, sublayer_path};
 use super::spec::RunSpec;
-use super::store::accepted::AcceptedRun;
+use super::store::accepted::{AcceptedRun, Tuned, refuse_other_robot};
+use super::store::edit_set::EditSet;
 use super::store::folder::Folder;
+use super::values::fleet;
 use crate::diagnostic::{Code, Diagnostic, Error, Progress, Result, Severity, name_list};
 use crate::export;
 use crate::identify::{Experiment, Purpose};
 use crate::model::{Articulation, Domain, ParameterType};
-use crate::paths;
 use crate::randomize::{Ensemble, Fitted, Posterior, Variation, envelopes};
 use crate::report::{EnsembleReport, MemberReplays, Simulation};
 use crate::roots;
@@ -38,7 +41,7 @@ const AT_ONCE: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Draws {
     pub count: u32,
-    /// An accepted run to draw from, with its correlations.
+    /// An accepted run to draw from, with its correlations, or a fleet.
     pub from: Option<PathBuf>,
     /// Multiplies that run's deviations.
     pub widen: Option<f64>,
@@ -88,8 +91,43 @@ impl Basis {
             holdout: accepted.inputs.holdout,
             cutoff: accepted.cutoff,
             recordings: accepted.inputs.telemetry_files,
-            findings: Vec::new(),
+            findings: accepted.notes,
         })
+    }
+
+    fn of_fleet(folder: &Path, fleet: &EditSet, spec: &RunSpec, widening: f64) -> Result<Self> {
+        let tuning = fleet.tuning(folder);
+        let Tuned {
+            own, tuned, notes, ..
+        } = Tuned::of(&tuning)?;
+        let mut basis = Self::of_stage(spec)?;
+        refuse_other_robot(&basis.asset, [&own, &tuned], &spec.stage)?;
+        basis.centre = tuned.robot;
+        let values: BTreeMap<_, _> = fleet
+            .values
+            .iter()
+            .filter_map(|own| Some((own.find(&basis.centre)?, &own.by_unit)))
+            .collect();
+        let unit = |index: usize| {
+            let mut robot = basis.centre.clone();
+            for (parameter, by_unit) in &values {
+                by_unit
+                    .get(index)
+                    .inspect(|&&value| parameter.set(&mut robot, value));
+            }
+            robot
+        };
+        let units: Vec<Articulation> = (0..fleet.units.len().max(2)).map(unit).collect();
+        let parameters = values.into_keys().collect();
+        basis.posterior = Some(Posterior::of_fleet(
+            &basis.centre,
+            &units,
+            &parameters,
+            widening,
+        ));
+        basis.fitted = tuning.fitted;
+        basis.findings.extend(notes);
+        Ok(basis)
     }
 
     fn of_stage(spec: &RunSpec) -> Result<Self> {
@@ -131,10 +169,14 @@ pub fn randomize(
     force: bool,
     progress: &Progress,
 ) -> Result<EnsembleReport> {
+    let sublayer = sublayer_path(&spec.stage, out)?;
     let mut folder = Folder::open(out, force)?;
     let widening = draws.from.as_ref().map(|_| draws.widen.unwrap_or(1.0));
     let mut basis = match draws.from.as_ref().zip(widening) {
-        Some((run, widening)) => Basis::of_run(run, spec, widening, progress)?,
+        Some((from, widening)) => match fleet::find(from, None)? {
+            Some((folder, fleet)) => Basis::of_fleet(&folder, &fleet, spec, widening)?,
+            None => Basis::of_run(from, spec, widening, progress)?,
+        },
         None => Basis::of_stage(spec)?,
     };
     let (ranges, seed) = ([&draws.scale[..], &draws.add], spec.solver.seed);
@@ -161,6 +203,7 @@ pub fn randomize(
         asset: &basis.asset,
         ensemble: &ensemble,
         fitted: &basis.fitted,
+        sublayer: &sublayer,
         out,
     };
     let count = draws.count as usize;
@@ -217,6 +260,8 @@ struct Layers<'a> {
     asset: &'a Asset,
     ensemble: &'a Ensemble,
     fitted: &'a [(String, ParameterType)],
+    /// The stage, as a layer in `out` names it.
+    sublayer: &'a str,
     out: &'a Path,
 }
 
@@ -231,21 +276,11 @@ impl Layers<'_> {
     ) -> Result<usize> {
         let (ensemble, stepping) = (self.ensemble, self.asset.robot.stepping);
         let also = engines::others(self.spec, stepping.engine);
-        let mut sublayer = paths::relative(&self.spec.stage, self.out);
-        if !sublayer.starts_with(['.', '/']) {
-            sublayer.insert_str(0, "./");
-        }
         let layer = |index: usize| -> Result<_> {
             let (member, redrawn) = ensemble.member(index)?;
             let edits = Edits::between(self.asset, &member, &also)?;
-            let provenance = json!({
-                "version": 1,
-                "engine": stepping.engine,
-                "timestep": stepping.timestep,
-            "conventions": usd::Conventions::to_record(&stepping),
-                "sample": {"seed": self.spec.solver.seed, "index": index},
-            });
-            let text = edits.overlay_text(self.asset, &sublayer, &provenance);
+            let sample = json!({"sample": {"seed": self.spec.solver.seed, "index": index}});
+            let text = edits.overlay_text(self.asset, self.sublayer, &record(&stepping, sample));
             Ok((member, redrawn, text, edits.findings))
         };
 

@@ -10,6 +10,9 @@ use super::stage::{SourceFile, Stage, URDF_EFFORT, Variant};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::model::Articulation;
 
+/// The `validation` of a record whose values no recording has judged.
+pub const NOT_VALIDATED: &str = "none";
+
 #[derive(Clone, Debug)]
 pub struct Asset {
     pub robot: Articulation,
@@ -31,9 +34,8 @@ pub fn load(path: &Path, options: &StageOptions) -> Result<Asset> {
 
 /// Loads a stage as it would be if some files had other contents.
 pub fn load_with(path: &Path, options: &StageOptions, overrides: Overrides) -> Result<Asset> {
-    let stage = Stage::open(path, &options.variants, overrides)?;
-    let (robot, findings) = read::one_robot(&stage, options).map_err(|e| e.in_file(&stage.root))?;
-    Ok(Asset::new(Arc::new(stage), robot, condensed(findings)))
+    let stage = Stage::open(path, options, overrides)?;
+    Asset::of(Arc::new(stage), options)
 }
 
 /// Every robot of a stage, or the one that the options name. Findings are listed for each prim.
@@ -44,6 +46,20 @@ pub fn survey(stage: &Arc<Stage>, options: &StageOptions) -> Result<Vec<Asset>> 
 }
 
 impl Asset {
+    /// The robot of a stage that is composed already, as these options read it.
+    pub fn of(stage: Arc<Stage>, options: &StageOptions) -> Result<Self> {
+        let (robot, findings) =
+            read::one_robot(&stage, options).map_err(|e| e.in_file(&stage.root))?;
+        Ok(Self::new(stage, robot, condensed(findings)))
+    }
+
+    /// Whether a tuning was proved on recordings, as opposed to none or to values that were set.
+    pub fn is_tuned(&self) -> bool {
+        self.provenance
+            .as_ref()
+            .is_some_and(|record| record["validation"] != NOT_VALIDATED)
+    }
+
     fn new(stage: Arc<Stage>, robot: Articulation, findings: Vec<Diagnostic>) -> Self {
         Self {
             robot,

@@ -21,7 +21,7 @@ pub mod text;
 mod transform;
 mod units;
 
-pub use asset::{Asset, load, load_with, survey};
+pub use asset::{Asset, NOT_VALIDATED, load, load_with, survey};
 pub use attributes::passive_terms;
 pub use conventions::Conventions;
 pub use edits::{Edits, dictionary_lines, stand_in_text};

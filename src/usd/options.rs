@@ -37,6 +37,15 @@ pub struct StageOptions {
 }
 
 impl StageOptions {
+    /// These options with all of `stepping`, so that a stage is read so whatever it remembers.
+    pub fn fixed_to(&self, stepping: &Stepping) -> Self {
+        Self {
+            engine: Some(stepping.engine),
+            timestep: Some(stepping.timestep),
+            ..self.with_conventions_of(stepping)
+        }
+    }
+
     /// These options with the conventions of `stepping`, whatever a stage remembers. Two stages
     /// that are compared have to be read alike.
     pub fn with_conventions_of(&self, stepping: &Stepping) -> Self {

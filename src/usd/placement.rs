@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::stage::{Layer, Prim, Site, Stage, is_within};
+use super::library::split_nested;
+use super::stage::{Layer, LayerFormat, Prim, Site, Stage, is_within, without_variants};
 use super::text::{Patch, Property, SpecPatch};
 use crate::diagnostic::{Code, Diagnostic, Result};
 
@@ -37,6 +38,17 @@ pub fn preserved_original(layer: &Path) -> Option<PathBuf> {
     is_either.then(|| layer.with_extension("original.usdc"))
 }
 
+impl Layer {
+    /// Whether it is text, or text can take its place. Nothing binary is ever encoded anew.
+    pub fn can_be_edited(&self) -> bool {
+        match (&self.member, self.format) {
+            (Some(member), format) => format == LayerFormat::Text && split_nested(member).is_none(),
+            (None, LayerFormat::Text) => true,
+            (None, LayerFormat::Binary) => preserved_original(&self.file).is_some(),
+        }
+    }
+}
+
 /// `lifted` names the prims whose metadata goes into their strongest spec, because some layer
 /// above their physics has a say in it.
 pub fn place(
@@ -61,6 +73,7 @@ pub fn place(
                 Some(strongest) => placer.exclusive(path, opinions, strongest.clone())?,
                 None => home.clone(),
             };
+            let site = placer.or_root(path, site)?;
             if attribute.is_some_and(|attribute| attribute.animated) {
                 let message = format!(
                     "{} keeps its time samples; only its default is set",
@@ -84,6 +97,7 @@ pub fn place(
                 Some(strongest) => placer.exclusive(path, opinions, strongest.clone())?,
                 None => home,
             };
+            let site = placer.or_root(path, site)?;
             let spec = placer.spec(&site);
             (spec.define, spec.schemas) = (define, schemas);
             spec.removed_schemas = opinions.removed_schemas.clone();
@@ -113,6 +127,18 @@ impl Placer<'_> {
         let stands_in =
             |other: &Layer| preserved_original(&other.file).as_ref() == Some(&layers[layer].file);
         layers.iter().position(stands_in).unwrap_or(layer)
+    }
+
+    /// The root layer overrides a layer that cannot be edited, unless the user chose that one.
+    fn or_root(&self, path: &str, site: Site) -> Result<Site> {
+        let can_be_edited = |layer| self.stage.layers[self.editable(layer)].can_be_edited();
+        match self.destination == Destination::Defining
+            && !can_be_edited(site.layer)
+            && can_be_edited(0)
+        {
+            true => local_site(self.stage, 0, path),
+            false => Ok(site),
+        }
     }
 
     fn may_use(&self, site: &Site) -> bool {
@@ -297,12 +323,6 @@ pub fn below_instance(instance: &Prim, path: &str) -> Diagnostic {
         .remedy(format!(
             "use --layer defining to edit the prototype's own layer, or {USE_THE_OVERLAY}"
         ))
-}
-
-fn without_variants(path: &str) -> String {
-    let names = path.split(['/', '{', '}']);
-    let names = names.filter(|name| !name.is_empty() && !name.contains('='));
-    names.flat_map(|name| ["/", name]).collect()
 }
 
 /// The one target of a relationship.

@@ -23,7 +23,7 @@ pub struct Scene {
 impl Scene {
     /// With `options.robot`, that alone moves.
     pub fn load(path: &Path, options: &StageOptions, overrides: Overrides) -> Result<Self> {
-        let stage = Stage::open(path, &options.variants, overrides)?;
+        let stage = Stage::open(path, options, overrides)?;
         let (movers, findings) =
             read::every_mover(&stage, options).map_err(|error| error.in_file(&stage.root))?;
         Ok(Self {

@@ -26,14 +26,14 @@ pub struct SourceFile {
 pub enum LayerFormat {
     Text,
     Binary,
-    /// Inside a usdz archive.
-    Packaged,
 }
 
 #[derive(Clone, Debug)]
 pub struct Layer {
     /// Absolute. For a packaged layer, the archive.
     pub file: PathBuf,
+    /// A packaged layer's name in the archive.
+    pub member: Option<String>,
     pub format: LayerFormat,
     /// It is the root layer or one of its sublayers, at any depth.
     pub local: bool,
@@ -136,6 +136,8 @@ pub struct Stage {
     pub absences: Vec<Absence>,
     /// The files that variants refer to, selected or not.
     pub variant_files: Vec<PathBuf>,
+    /// How many prims that are or may hold colliders were left out, as not the robot's.
+    pub surfaces_left_out: usize,
     /// Every child path that some layer names, inactive and undefined ones too, with its index.
     pub(super) paths: HashMap<String, Option<usize>>,
 }
@@ -168,6 +170,13 @@ pub fn bears_on_physics(name: &str) -> bool {
 pub fn is_within(path: &str, ancestor: &str) -> bool {
     path.strip_prefix(ancestor.trim_end_matches('/'))
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// A spec's path as the path of its prim.
+pub fn without_variants(path: &str) -> String {
+    let names = path.split(['/', '{', '}']);
+    let names = names.filter(|name| !name.is_empty() && !name.contains('='));
+    names.flat_map(|name| ["/", name]).collect()
 }
 
 impl Prim {
@@ -253,6 +262,12 @@ impl Prim {
 }
 
 impl Stage {
+    /// Whether a layer is a text file of its own.
+    pub fn is_text_file(&self, layer: usize) -> bool {
+        let layer = &self.layers[layer];
+        layer.format == LayerFormat::Text && layer.member.is_none()
+    }
+
     /// The physics scene that simulates a body.
     pub fn scene_of(&self, body: &Prim) -> Option<&Prim> {
         let owners = body.targets("physics:simulationOwner");

@@ -3,30 +3,40 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use diffy::PatchFormatter;
+use zip::result::ZipError;
 
 use super::history::read;
+use super::package::Package;
 use super::transaction::Change;
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes::sha256;
-use crate::paths::{real, relative, shown};
+use crate::paths::{real, shown};
 use crate::usd::placement::{USE_THE_OVERLAY, preserved_original};
-use crate::usd::text::{Patch, is_text_layer, splice};
-use crate::usd::{self, Asset, LayerFormat, Overrides};
+use crate::usd::text::{Patch, splice};
+use crate::usd::{self, LayerFormat, Overrides, Stage};
 
 /// By real path.
 #[derive(Clone, Debug, Default)]
 pub struct Draft(BTreeMap<PathBuf, Change>);
 
+fn cannot_repack(package: &Path, cause: &ZipError) -> Diagnostic {
+    Diagnostic::error(
+        Code::UsdDamaged,
+        format!("cannot pack the package anew: {cause}"),
+    )
+    .file(shown(package))
+    .remedy(format!("export it again, or {USE_THE_OVERLAY}"))
+}
+
 impl Draft {
-    /// The text that the patch for a layer is made to: the layer's own or, for a binary `.usd`
-    /// file, that of a new layer that takes its name and has the original as its sublayer.
-    fn open(&mut self, asset: &Asset, layer: usize) -> Result<&mut Change> {
-        let layer = &asset.stage.layers[layer];
+    /// The bytes that the patch for a layer is made to: its file's own or, for a binary `.usd`
+    /// file, those of a new layer that takes its name and has the original as its sublayer.
+    fn open(&mut self, stage: &Stage, layer: usize) -> Result<&mut Change> {
+        let layer = &stage.layers[layer];
         let (file, path) = (&layer.file, real(&layer.file));
         if !self.0.contains_key(&path) {
             let before = read(&path)?;
-            let parsed = asset.files.iter().find(|source| source.path == *file);
+            let parsed = stage.files.iter().find(|source| source.path == *file);
             if before.as_deref().map(sha256).as_ref() != parsed.map(|source| &source.sha256) {
                 return Diagnostic::error(
                     Code::StalePin,
@@ -36,9 +46,11 @@ impl Draft {
                 .remedy("run the command again")
                 .fail();
             }
-            let after = match layer.format {
-                LayerFormat::Text => before.clone(),
-                _ => Some(self.preserve(file, before.clone())?.into_bytes()),
+            let after = match (layer.format, &layer.member) {
+                (LayerFormat::Binary, None) => {
+                    Some(self.preserve(file, before.clone())?.into_bytes())
+                }
+                _ => before.clone(),
             };
             let change = Change {
                 path: path.clone(),
@@ -64,7 +76,15 @@ impl Draft {
             .fail()
         };
         let Some(original) = preserved_original(file) else {
-            return refuse("usdtune never re-encodes a .usdc or .usdz file");
+            return Diagnostic::error(
+                Code::BinaryLayer,
+                "this layer is binary, and usdtune never re-encodes a .usdc file",
+            )
+            .file(shown(file))
+            .remedy(format!(
+                "give it the ending .usd, which text may take over; or {USE_THE_OVERLAY}"
+            ))
+            .fail();
         };
         if file.is_symlink() {
             return refuse("a link cannot be set aside as an original");
@@ -82,24 +102,61 @@ impl Draft {
             like: Some(real(file)),
         };
         self.0.insert(real(&original), change);
-        usd::stand_in_text(file, &original)
+        let name = original.file_name().unwrap_or_default().to_string_lossy();
+        Ok(usd::stand_in_text(&Stage::open_heading(file)?, &name))
     }
 
-    /// Returns the layer's new text.
-    pub fn patch(&mut self, asset: &Asset, layer: usize, patch: &Patch) -> Result<&[u8]> {
-        let change = self.open(asset, layer)?;
-        let text = change.after.as_deref().unwrap_or_default();
-        let spliced = splice(text, patch).map_err(|error| {
-            Diagnostic::error(
-                Code::UsdSyntax,
-                format!("cannot edit the layer: {}", error.message),
-            )
-            .file(shown(&change.path))
-            .line(error.line)
-            .column(error.column)
-            .remedy(format!("correct the text here, or {USE_THE_OVERLAY}"))
-        })?;
-        Ok(change.after.insert(spliced))
+    /// Gives a package whose root layer is binary a text layer over that one, as its new root.
+    pub fn add_text_root(&mut self, stage: &Stage) -> Result<()> {
+        let change = self.open(stage, 0)?;
+        let repacked =
+            Package::read(change.after.as_deref().unwrap_or_default()).and_then(|mut package| {
+                let root = package.members.first().ok_or(ZipError::FileNotFound)?;
+                let name = root.name.rsplit('/').next().unwrap_or_default();
+                package.add_root(usd::stand_in_text(stage, name));
+                package.write()
+            });
+        change.after = Some(repacked.map_err(|cause| cannot_repack(&change.path, &cause))?);
+        Ok(())
+    }
+
+    /// Returns the new bytes of the layer's file.
+    pub fn patch(&mut self, stage: &Stage, layer: usize, patch: &Patch) -> Result<&[u8]> {
+        let member = stage.layers[layer].member.as_ref();
+        if let Some(member) = member.filter(|_| !stage.layers[layer].can_be_edited()) {
+            let message =
+                format!("{member} is binary or lies in an inner package, so it cannot be edited");
+            return Diagnostic::error(Code::BinaryLayer, message)
+                .file(shown(&stage.layers[layer].file))
+                .remedy(format!("use --layer root, or {USE_THE_OVERLAY}"))
+                .fail();
+        }
+        let change = self.open(stage, layer)?;
+        let (path, bytes) = (&change.path, change.after.as_deref().unwrap_or_default());
+        let spliced = |text: &[u8]| {
+            splice(text, patch).map_err(|error| -> Error {
+                Diagnostic::error(
+                    Code::UsdSyntax,
+                    format!("cannot edit the layer: {}", error.message),
+                )
+                .file(shown(path))
+                .line(error.line)
+                .column(error.column)
+                .remedy(format!("correct the text here, or {USE_THE_OVERLAY}"))
+                .into()
+            })
+        };
+        let after = match member {
+            None => spliced(bytes)?,
+            Some(name) => {
+                let failed = |cause| cannot_repack(path, &cause);
+                let mut package = Package::read(bytes).map_err(failed)?;
+                let text = package.member(name).map_err(failed)?;
+                *text = spliced(text)?;
+                package.write().map_err(failed)?
+            }
+        };
+        Ok(change.after.insert(after))
     }
 
     /// Takes in another run's changes. The error is a file that the two would write differently.
@@ -116,9 +173,9 @@ impl Draft {
         self.0.contains_key(path)
     }
 
-    /// The changes to the files of `asset`, each with the path by which the stage knows it.
-    pub fn of<'a>(&'a self, asset: &'a Asset) -> impl Iterator<Item = (PathBuf, &'a Change)> {
-        let files = asset.files.iter().map(|file| &file.path);
+    /// The changes to the files of `stage`, each with the path by which the stage knows it.
+    pub fn of<'a>(&'a self, stage: &'a Stage) -> impl Iterator<Item = (PathBuf, &'a Change)> {
+        let files = stage.files.iter().map(|file| &file.path);
         let paths =
             files.flat_map(|file| preserved_original(file).into_iter().chain([file.clone()]));
         paths.filter_map(|path| {
@@ -127,9 +184,9 @@ impl Draft {
         })
     }
 
-    /// What to read instead of the files of `asset`, to see it as it is going to be.
-    pub fn overrides(&self, asset: &Asset) -> Overrides {
-        let changes = self.of(asset);
+    /// What to read instead of the files of `stage`, to see it as it is going to be.
+    pub fn overrides(&self, stage: &Stage) -> Overrides {
+        let changes = self.of(stage);
         changes
             .filter_map(|(path, change)| Some((path, change.after.clone()?)))
             .into()
@@ -145,37 +202,4 @@ impl Draft {
         changes.sort_by_key(|change| change.before.is_some());
         changes
     }
-}
-
-/// The changes as a unified diff, with paths from the current folder.
-pub fn unified_diff(changes: &[Change]) -> String {
-    let mut patch = String::new();
-    for change in changes {
-        let path = relative(&change.path, Path::new("."));
-        // `patch` takes a name to end at a tab, or else at its first space.
-        let end = if path.contains(' ') { "\t" } else { "" };
-        let sides = [("a", &change.before), ("b", &change.after)];
-        let [(from, old), (to, new)] = sides.map(|(side, bytes)| match bytes {
-            Some(text) if is_text_layer(text) => {
-                (format!("{side}/{path}{end}"), String::from_utf8_lossy(text))
-            }
-            _ => ("/dev/null".to_owned(), "".into()),
-        });
-        let is_binary = |bytes: &Option<Vec<u8>>| bytes.as_ref().is_some_and(|b| !is_text_layer(b));
-        if is_binary(&change.before) {
-            patch += &format!("The binary layer is moved, byte for byte, from {path}\n");
-        }
-        if is_binary(&change.after) {
-            patch += &format!("The binary layer is moved, byte for byte, to {path}\n");
-        }
-        let difference = diffy::create_patch(&old, &new);
-        if !difference.hunks().is_empty() {
-            // The library's own header would put odd names in quotes, which not every `patch` reads.
-            let format = PatchFormatter::new().suppress_blank_empty(false);
-            let text = format.fmt_patch(&difference).to_string();
-            let hunks = text.splitn(3, '\n').last().unwrap_or_default();
-            patch += &format!("--- {from}\n+++ {to}\n{hunks}");
-        }
-    }
-    patch
 }

@@ -114,7 +114,7 @@ pub fn rollback(stage: &Path, dry_run: bool) -> Result<RolledBack> {
     Ok(RolledBack {
         changes,
         remaining: number - 1,
-        findings: lock.recovered,
+        findings: lock.recovered.clone(),
     })
 }
 

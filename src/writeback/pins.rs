@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::read;
+use super::model_pin::ModelPin;
+use super::package::Package;
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::hashes::{Hashes, sha256, sha256_of, stale, stale_pin};
+use crate::hashes::{Hashes, sha256, sha256_of, stale_pin};
 use crate::paths::{folder_of, real, relative};
-use crate::usd::text::{Patch, splice};
+use crate::usd::text::{Patch, is_text_layer, splice};
 use crate::usd::{Asset, PROVENANCE_KEY, Stage};
 
 /// What a run was made from.
@@ -49,6 +50,12 @@ pub struct Pins {
     /// Only in an applied asset: the layer that holds this record, with the record left empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub this_layer: Option<String>,
+    /// The tuned robot as it was validated. A run's own layers and the first release lack it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelPin>,
+    /// Only for a fleet: what `spec` is in the run of each unit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub units: Vec<String>,
 }
 
 pub fn hashes<'a>(files: impl IntoIterator<Item = &'a PathBuf>, folder: &Path) -> Result<Hashes> {
@@ -63,8 +70,8 @@ pub fn hashes<'a>(files: impl IntoIterator<Item = &'a PathBuf>, folder: &Path) -
 }
 
 /// The hashes of the very bytes that were parsed.
-pub fn stage_hashes(asset: &Asset, folder: &Path) -> Hashes {
-    let files = asset.files.iter();
+pub fn stage_hashes(stage: &Stage, folder: &Path) -> Hashes {
+    let files = stage.files.iter();
     files
         .map(|file| (relative(&file.path, folder), file.sha256.clone()))
         .collect()
@@ -94,7 +101,7 @@ impl Pins {
             version: Self::VERSION,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             root: relative(&asset.stage.root, folder),
-            stage: stage_hashes(asset, folder),
+            stage: stage_hashes(&asset.stage, folder),
             variants: selections(&asset.stage),
             ..Self::default()
         }
@@ -123,23 +130,37 @@ impl Pins {
     }
 
     /// The record of the last apply to a stage, and the folder where its paths start.
-    pub fn applied_to(asset: &Asset) -> Option<(Self, PathBuf)> {
-        let (file, pins) = records(asset).next()?;
-        pins.this_layer.is_some().then(|| (pins, folder_of(file)))
+    pub fn applied_to(stage: &Stage) -> Option<(Self, PathBuf)> {
+        let (layer, pins) = records(stage).next()?;
+        pins.this_layer
+            .is_some()
+            .then(|| (pins, folder_of(&stage.layers[layer].file)))
     }
 }
 
-/// Each layer that has pins, the latest tuning first.
-fn records(asset: &Asset) -> impl Iterator<Item = (&PathBuf, Pins)> {
-    let layers = asset.stage.layers.iter();
-    layers.filter_map(|layer| Some((&layer.file, Pins::in_provenance(layer.provenance.as_ref())?)))
+/// Each layer that has pins, the latest tuning first, with its index.
+pub(super) fn records(stage: &Stage) -> impl Iterator<Item = (usize, Pins)> {
+    let layers = stage.layers.iter().enumerate();
+    layers
+        .filter_map(|(index, layer)| Some((index, Pins::in_provenance(layer.provenance.as_ref())?)))
 }
 
 /// What [`Pins::this_layer`] holds. A file cannot hold its own hash, so the record is left out.
-pub fn hash_without_record(layer: &[u8]) -> Option<String> {
+/// A package has its record in its first member.
+pub fn hash_without_record(file: &[u8]) -> Option<String> {
     let mut patch = Patch::default();
     patch.layer_data = Some((PROVENANCE_KEY.to_owned(), Vec::new()));
-    Some(sha256(&splice(layer, &patch).ok()?))
+    if is_text_layer(file) {
+        return Some(sha256(&splice(file, &patch).ok()?));
+    }
+    let mut package = Package::read(file).ok()?;
+    let root = package.members.first_mut()?;
+    root.bytes = splice(&root.bytes, &patch).ok()?;
+    let members = package
+        .members
+        .iter()
+        .map(|own| format!("{} {}\n", sha256(&own.bytes), own.name));
+    Some(sha256(members.collect::<String>().as_bytes()))
 }
 
 /// A finding for each file of the stage that has no pin: a layer that was missing before, say.
@@ -150,30 +171,4 @@ pub fn unpinned(asset: &Asset, hashes: &Hashes, folder: &Path) -> Vec<Diagnostic
     extra
         .map(|path| stale_pin(path, "is now part of the stage, but was not pinned"))
         .collect()
-}
-
-/// The files that have changed since the stage's latest tuning was written or applied.
-pub fn stale_pins(asset: &Asset) -> Result<Vec<Diagnostic>> {
-    let mut records = records(asset);
-    let Some(latest) = records.next() else {
-        return Ok(Vec::new());
-    };
-    // A layer of edits over an asset that has since taken those edits is as fresh as that asset.
-    let applied = records.find(|(_, pins)| pins.this_layer.is_some() && pins.run == latest.1.run);
-    let (file, pins) = applied.unwrap_or(latest);
-
-    // A layer that was only moved or renamed still has its hash.
-    let is_in_use = |hash: &String| asset.files.iter().any(|file| file.sha256 == *hash);
-    let others = pins.stage.iter().filter(|(_, hash)| !is_in_use(hash));
-    let mut findings = stale(others, &folder_of(file))?;
-    // Once a layer is packaged or converted to binary, its text is not there to compare.
-    let own = read(file)?.and_then(|text| hash_without_record(&text));
-    if pins
-        .this_layer
-        .zip(own)
-        .is_some_and(|(pinned, own)| pinned != own)
-    {
-        findings.push(stale_pin(file, "has changed since the run was applied"));
-    }
-    Ok(findings)
 }

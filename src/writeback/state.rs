@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::pins::{Pins, stale_pins, unpinned};
+use super::drift::{REBASE, drift};
+use super::pins::{Pins, unpinned};
 use super::transaction::recover;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::hashes::stale;
-use crate::model::ParameterType;
+use crate::hashes::{Mismatch, mismatches, stale, stale_contents};
+use crate::model::{Engine, ParameterType};
+use crate::paths::{real, shown};
 use crate::usd::{self, Asset, StageOptions};
 
 pub const TUNED_LAYER: &str = "tuned.usda";
@@ -38,6 +40,10 @@ pub struct Tuning {
     pub pins: Pins,
     /// The prim and type of each value that it fitted.
     pub fitted: Vec<(String, ParameterType)>,
+    /// The other engines that it was validated under.
+    pub also: Vec<Engine>,
+    /// It was validated with contact.
+    pub contact: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,14 +51,15 @@ pub struct Tuning {
 pub enum State {
     /// The asset is as the run found it.
     Pending,
-    /// The asset is as applying the run left it.
+    /// The asset's physical model is as applying the run left it.
     Applied,
     Drifted,
 }
 
 pub enum Standing {
     Pending(Asset),
-    Applied(Asset),
+    /// With a note if files have changed since, and the physics has not.
+    Applied(Asset, Vec<Diagnostic>),
     /// With one reason at least.
     Drifted(Vec<Diagnostic>),
 }
@@ -61,35 +68,49 @@ impl Tuning {
     /// Compares the stage and the run's own layers with their pins.
     pub fn standing(&self) -> Result<Standing> {
         let Self { folder, pins, .. } = self;
-        let mut drift = stale(&pins.layers, folder)?;
-        let changed = stale(&pins.stage, folder)?;
+        let finding = |(path, how): (PathBuf, Mismatch)| match how {
+            Mismatch::Contents => how.finding(&path).remedy(REBASE),
+            _ => how.finding(&path),
+        };
+        let changed: Vec<_> = mismatches(&pins.stage, folder)?
+            .into_iter()
+            .map(finding)
+            .collect();
+        let mut reasons = stale(&pins.layers, folder)?;
         let asset = match usd::load(&self.stage, &self.options) {
             Ok(asset) => asset,
             Err(error) if changed.is_empty() => return Err(error),
-            Err(_) => return Ok(Standing::Drifted([drift, changed].concat())),
+            Err(_) => return Ok(Standing::Drifted([reasons, changed].concat())),
         };
-        let is_applied =
-            Pins::applied_to(&asset).is_some_and(|(applied, _)| applied.run == pins.run);
-        if is_applied {
-            drift.extend(stale_pins(&asset)?);
-        } else if changed.is_empty() {
-            drift.extend(unpinned(&asset, &pins.stage, folder));
-        } else {
-            drift.extend(changed);
+        if Pins::applied_to(&asset.stage).is_some_and(|(applied, _)| applied.run == pins.run) {
+            let (reasons, drift) = (stale_contents(&pins.layers, folder)?, drift(&asset.stage)?);
+            return Ok(match (reasons.is_empty(), drift.holds()) {
+                (true, true) => Standing::Applied(asset, drift.findings()),
+                _ => Standing::Drifted([reasons, drift.findings()].concat()),
+            });
         }
-        Ok(match (drift.is_empty(), is_applied) {
-            (false, _) => Standing::Drifted(drift),
-            (true, true) => Standing::Applied(asset),
-            (true, false) => Standing::Pending(asset),
+        reasons.extend(match changed.is_empty() {
+            true => unpinned(&asset, &pins.stage, folder),
+            false => changed,
+        });
+        Ok(match reasons.is_empty() {
+            true => Standing::Pending(asset),
+            false => Standing::Drifted(reasons),
         })
     }
 
-    /// The recordings, mapping and recipe that are not as pinned.
-    pub fn stale_inputs(&self) -> Result<Vec<Diagnostic>> {
-        stale(self.pins.inputs().into_iter().flatten(), &self.folder)
+    /// The recordings, mapping and recipe that are not as pinned. Only a run that is yet to be
+    /// applied needs the very line ends.
+    pub fn stale_inputs(&self, is_applied: bool) -> Result<Vec<Diagnostic>> {
+        let inputs = self.pins.inputs().into_iter().flatten();
+        match is_applied {
+            true => stale_contents(inputs, &self.folder),
+            false => stale(inputs, &self.folder),
+        }
     }
 
+    /// Without links in its folder, since USD takes `..` in the layer by name.
     pub fn tuned_layer(&self) -> PathBuf {
-        self.folder.join(TUNED_LAYER)
+        shown(&real(&self.folder).join(TUNED_LAYER))
     }
 }

@@ -91,7 +91,7 @@ fn applies_are_undone_in_turn_and_later_edits_are_not_discarded() {
         sandbox
             .run("lint hinge/robot.usda")
             .stdout
-            .contains("stale-pin")
+            .contains("model-unchanged")
     );
     sandbox.edit(STAGE, "a later edit", "another tool");
     while let Some(state) = states.pop() {

@@ -84,7 +84,7 @@ pub fn blurred() -> insta::Settings {
     let mut settings = insta::Settings::clone_current();
     let version = env!("CARGO_PKG_VERSION").replace('.', r"\.");
     settings.add_filter(&version, "[VERSION]");
-    settings.add_filter(r"\b[0-9a-f]{32,64}\b", "[HASH]");
+    settings.add_filter(r"\b[0-9a-f]{18,}\b", "[HASH]");
     settings.add_filter(r"\b\d+(\.\d+)?e-\d+\b|\b\d+\.\d+\b", "[NUMBER]");
     settings.add_filter(r"([^\s+-]) {2,}", "$1  ");
     settings

@@ -18,7 +18,7 @@ from reference.tuning import composed_physics, copy_asset, fingerprint, fit_fric
 # The four-bar is a closed loop, and the other has actuators of a schema that is not supported.
 UNFITTABLE = ("newton_fourbar/boxes_fourbar.usda", "newton_actuator/actuator_bam_test.usda")
 STAGES = (data_folder() / "robots/INDEX.txt").read_text().split()
-EDITABLE = [stage for stage in STAGES if stage not in UNFITTABLE and not stage.endswith(".usdz")]
+EDITABLE = [stage for stage in STAGES if stage not in UNFITTABLE]
 UR5E = "mjc_ur5e/ur5e.usda"
 
 
@@ -99,13 +99,6 @@ def test_a_binary_root_over_a_text_physics_layer_is_left_alone(usdtune, data, tm
     assert usdtune.json("verify", case.run)["state"] == "applied"
 
 
-def test_a_package_is_refused_for_the_overlay(usdtune, data, tmp_path):
-    case = fitted(usdtune, data, "mjc_so101/so101.usdz", tmp_path)
-    files = fingerprint(case.asset)
-    assert "tuned.usda" in usdtune("apply", case.run, status=2).stderr
-    assert fingerprint(case.asset) == files
-
-
 def test_the_dry_run_prints_the_patch_that_apply_makes(usdtune, data, tmp_path):
     case = fitted(usdtune, data, UR5E, tmp_path)
     files = fingerprint(case.asset)
@@ -118,17 +111,19 @@ def test_the_dry_run_prints_the_patch_that_apply_makes(usdtune, data, tmp_path):
     }
 
 
-def test_200_kills_leave_the_asset_wholly_old_or_wholly_new(usdtune, data, tmp_path):
-    case = fitted(usdtune, data, UR5E, tmp_path)
-    pending = case.asset / ".usdtune/pending"
+def kill_at_random(usdtune, case, write, kills):
+    """Kills the command `write` and its rollback, and finds the asset wholly old or wholly new."""
+    pending = case.stage.parent / ".usdtune/pending"
     states = [fingerprint(case.asset)]
-    usdtune("apply", case.run)
+    usdtune(*write, status=None)
     states.append(fingerprint(case.asset))
-    commands = [("apply", case.run), ("rollback", case.stage)]
+    assert states[0] != states[1]
+    commands = [write, ("rollback", case.stage)]
 
     def started(state):
         """Returns once the transaction has begun: before that there is nothing to damage."""
-        process = subprocess.Popen([usdtune.path, *commands[state]], stdout=subprocess.DEVNULL)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([usdtune.path, *commands[state]], **quiet)
         while not pending.exists() and process.poll() is None:
             pass
         return process
@@ -140,7 +135,7 @@ def test_200_kills_leave_the_asset_wholly_old_or_wholly_new(usdtune, data, tmp_p
         durations[state] = time.monotonic() - start
 
     chance, state, seen = random.Random(0), 1, Counter()
-    while seen["killed"] < 200:
+    while seen["killed"] < kills:
         process = started(state)
         # The renames come early, and the checks after them take most of the time.
         time.sleep(1.1 * durations[state] * chance.random() ** 3)
@@ -154,6 +149,31 @@ def test_200_kills_leave_the_asset_wholly_old_or_wholly_new(usdtune, data, tmp_p
             state = 1 - state
     print(dict(seen))
     assert seen["undone"] > 0
+
+
+def test_200_kills_leave_the_asset_wholly_old_or_wholly_new(usdtune, data, tmp_path):
+    case = fitted(usdtune, data, UR5E, tmp_path)
+    kill_at_random(usdtune, case, ("apply", case.run), 200)
+
+
+def test_kills_while_a_value_is_set_in_a_package(usdtune, data, tmp_path):
+    case = copy_asset(data / "robots", "mjc_so101/so101.usdz", tmp_path)
+    usdtune("set", "--stage", case.stage, "joint_armature=0.02", "--out", case.run)
+    kill_at_random(usdtune, case, ("apply", case.run), 40)
+
+
+def test_kills_while_a_rebase_is_applied(usdtune, data, tmp_path):
+    case = fitted(usdtune, data, UR5E, tmp_path)
+    case.stage.write_text(case.stage.read_text() + "# Exported anew.\n")
+    usdtune("rebase", case.run, "--stage", case.stage, "--out", tmp_path / "new")
+    kill_at_random(usdtune, case, ("apply", tmp_path / "new"), 40)
+
+
+def test_kills_while_lint_fixes(usdtune, data, tmp_path):
+    case = copy_asset(data / "robots", UR5E, tmp_path)
+    physics = case.asset / "Payload/Physics.usda"
+    physics.write_text(physics.read_text().replace('"PhysicsMassAPI"', '"OtherAPI"'))
+    kill_at_random(usdtune, case, ("lint", case.stage, "--fix"), 40)
 
 
 def test_two_applies_at_once_do_not_interleave(usdtune, data, tmp_path):

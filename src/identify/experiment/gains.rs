@@ -76,7 +76,7 @@ fn usual_gains(channels: &Channels, other: (f64, f64)) -> Option<(f64, f64)> {
 }
 
 /// Gives a joint without gains these, in its own drive or in one that replaces its motor.
-fn give(joint: &mut Joint, gains: (f64, f64)) {
+pub fn give_gains(joint: &mut Joint, gains: (f64, f64)) {
     let mut actuator = match joint.actuator.take() {
         Some(own) if own.owner != Owner::MjcMotor => own,
         motor => Actuator {
@@ -197,7 +197,7 @@ pub fn adopt_gains(
             Some(_) => {}
             None if is_moved => continue,
             None => {
-                give(joint, gains);
+                give_gains(joint, gains);
                 remarks.written.extend(declared.is_none().then(name));
             }
         }

@@ -21,6 +21,6 @@ pub use conditions::{Conditions, Payload};
 pub use contact_events::{ContactEvents, ContactSetup, MISPLACED, spoken_length};
 pub use control::{Purpose, joint_index};
 pub use divergence::{divergence, explicit_limit};
-pub use gains::unlike_recorded_gains;
+pub use gains::{give_gains, unlike_recorded_gains};
 pub use setup::Experiment;
 pub use velocity::VelocityFault;

@@ -18,9 +18,7 @@ pub fn promote_for_search(
             continue;
         }
         stable?;
-        if let Some(actuator) = &mut robot.joints[parameter.target].actuator {
-            (actuator.owner, actuator.explicit) = (Owner::NewtonActuator, true);
-        }
+        parameter.promote(robot);
     }
     Ok(())
 }

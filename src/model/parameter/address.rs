@@ -6,6 +6,7 @@ use super::capability::{Domain, Support};
 use super::prior::{MotionScales, Prior};
 use super::row::{Place, Property, Subject};
 use super::table::ParameterType;
+use crate::model::actuator::Owner;
 use crate::model::articulation::Articulation;
 
 impl ParameterType {
@@ -201,6 +202,15 @@ impl Parameter {
     /// Changes the value, where [`Self::get`] finds one. A link's tensor is scaled with its mass.
     pub fn set(self, robot: &mut Articulation, value: f64) {
         (self.kind.row().set)(robot, self.place(), value);
+    }
+
+    /// Makes the joint's drive a `NewtonActuator`, if only one of those holds this value.
+    pub fn promote(self, robot: &mut Articulation) {
+        if self.support(robot) == Support::AfterPromotion
+            && let Some(actuator) = &mut robot.joints[self.target].actuator
+        {
+            (actuator.owner, actuator.explicit) = (Owner::NewtonActuator, true);
+        }
     }
 
     /// Whether `robot`, with its engine and its actuators as they run, can hold a fitted value.

@@ -4,20 +4,15 @@ use std::fs;
 use std::path::Path;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
-use crate::paths::if_present;
-use crate::roots;
+use crate::run::Folder;
 
 /// Marks a folder as a batch's, which a later batch may then use again.
 pub(super) const MARKER: &str = "usdtune-batch.txt";
 
 pub(super) fn claim(out: &Path, force: bool) -> Result<()> {
     let unusable = |cause| Error::io("use the output folder", out, &cause);
-    let entries = if_present(roots::read_dir(out)).map_err(unusable)?;
     // In this order, since another shard may be claiming the folder just now.
-    if entries.is_some_and(|mut entries| entries.next().is_some())
-        && !out.join(MARKER).exists()
-        && !force
-    {
+    if Folder::is_used(out)? && !out.join(MARKER).exists() && !force {
         return Diagnostic::error(
             Code::OutputExists,
             "the output folder is neither empty nor a batch's",

@@ -20,7 +20,7 @@ pub use merge::{merge, results_in};
 pub use shard::Shard;
 pub use summary::{Outcome, Status, Summary};
 
-use crate::diagnostic::{Progress, Result};
+use crate::diagnostic::{Diagnostic, Progress, Result};
 
 pub struct Batch<'a> {
     /// Files, folders and globs.
@@ -33,6 +33,15 @@ pub struct Batch<'a> {
     pub seed: Option<u64>,
 }
 
+/// What became of one run.
+struct Attempt {
+    outcome: Outcome,
+    /// An earlier result was taken, and nothing was fitted.
+    is_reused: bool,
+    /// What has changed in its asset since that was tuned.
+    drift: Vec<Diagnostic>,
+}
+
 /// How far a batch has come.
 pub struct Step<'a> {
     pub done: usize,
@@ -40,6 +49,8 @@ pub struct Step<'a> {
     pub outcome: &'a Outcome,
     /// An earlier result was taken, and nothing was fitted.
     pub is_reused: bool,
+    /// What has changed in its asset since that was tuned.
+    pub drift: &'a [Diagnostic],
 }
 
 impl Batch<'_> {
@@ -57,7 +68,11 @@ impl Batch<'_> {
         let outcomes = rayon::broadcast(|_| {
             let mut outcomes = Vec::new();
             while let Some(&position) = ours.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let (outcome, is_reused) = self.outcome_of(&jobs[position], progress);
+                let Attempt {
+                    outcome,
+                    is_reused,
+                    drift,
+                } = self.attempt(&jobs[position], progress);
                 if progress.checkpoint().is_err() {
                     break;
                 }
@@ -66,6 +81,7 @@ impl Batch<'_> {
                     total: ours.len(),
                     outcome: &outcome,
                     is_reused,
+                    drift: &drift,
                 });
                 outcomes.push((position, outcome));
             }

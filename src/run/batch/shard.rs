@@ -43,8 +43,23 @@ impl Shard {
             // some tasks as likely as not, so their numbers count as they are.
             ("auto", Some(task)) if text == "auto" => {
                 let first = scheduled("SLURM_ARRAY_TASK_MIN").unwrap_or(0);
-                let step = scheduled("SLURM_ARRAY_TASK_STEP").unwrap_or(1).max(1);
-                task.saturating_sub(first) / step
+                // Slurm gives a list, such as 1,3,5,7, a step of 1.
+                let step = match (scheduled("SLURM_ARRAY_TASK_MAX"), count) {
+                    (Some(last), Some(count @ 2..)) => last.saturating_sub(first) / (count - 1),
+                    _ => scheduled("SLURM_ARRAY_TASK_STEP").unwrap_or(1),
+                };
+                let is_on_a_step =
+                    |task: usize| task.saturating_sub(first).is_multiple_of(step.max(1));
+                let last = scheduled("SLURM_ARRAY_TASK_MAX").zip(count);
+                let is_even = last.is_none_or(|(last, count)| {
+                    last == first + step * count.saturating_sub(1) || count == 1
+                });
+                if !(is_even && is_on_a_step(task)) {
+                    return refuse("the tasks of this Slurm array are not evenly spaced")
+                        .remedy("number them 0 to N-1; to repeat some shards, give `auto/N`")
+                        .fail();
+                }
+                task.saturating_sub(first) / step.max(1)
             }
             ("auto", Some(_)) if count == scheduled("SLURM_ARRAY_TASK_COUNT") => {
                 return Self::parse("auto", variable);
@@ -96,6 +111,30 @@ mod tests {
         assert_eq!(parse("0/2", &slurm).unwrap(), "0/2");
         assert_eq!(parse("auto/4", &kubernetes).unwrap(), "3/4");
         assert_eq!(parse("auto", &kubernetes), None);
+    }
+
+    #[test]
+    fn a_slurm_list_counts_only_if_it_is_evenly_spaced() {
+        let list = |task, last| {
+            let variables = [
+                ("ID", task),
+                ("MIN", "1"),
+                ("MAX", last),
+                ("STEP", "1"),
+                ("COUNT", "4"),
+            ];
+            let variables =
+                variables.map(|(name, value)| (format!("SLURM_ARRAY_TASK_{name}"), value));
+            parse(
+                "auto",
+                &variables
+                    .each_ref()
+                    .map(|(name, value)| (name.as_str(), *value)),
+            )
+        };
+        assert_eq!(list("5", "7").unwrap(), "2/4");
+        assert_eq!(list("2", "7"), None);
+        assert_eq!(list("3", "8"), None);
     }
 
     #[test]

@@ -9,11 +9,54 @@ use crate::run::inputs::Inputs;
 use crate::run::spec::RunSpec;
 use crate::run::verify::audit::{estimates, with_reported_values};
 use crate::usd::{self, Asset};
-use crate::writeback::{self, Standing};
+use crate::writeback::{self, Standing, Tuning};
 
 /// The configuration of the run in `folder`.
 pub fn spec_of_run(folder: &Path) -> Result<RunSpec> {
     Ok(StoredRun::read(folder)?.spec)
+}
+
+/// A run's stage, and that stage with the run's values.
+pub struct Tuned {
+    pub own: Asset,
+    pub tuned: Asset,
+    pub is_applied: bool,
+    /// Of files that have changed without changing the physics.
+    pub notes: Vec<Diagnostic>,
+}
+
+impl Tuned {
+    /// Fails if the asset has drifted from the run.
+    pub fn of(tuning: &Tuning) -> Result<Self> {
+        let (own, tuned, is_applied, notes) = match tuning.standing()? {
+            Standing::Drifted(mut reasons) => return reasons.remove(0).fail(),
+            Standing::Pending(own) => (
+                own,
+                usd::load(&tuning.tuned_layer(), &tuning.options)?,
+                false,
+                Vec::new(),
+            ),
+            Standing::Applied(own, notes) => (own.clone(), own, true, notes),
+        };
+        Ok(Self {
+            own,
+            tuned,
+            is_applied,
+            notes,
+        })
+    }
+}
+
+/// Fails unless `asset`, read from `stage`, has the robot of one of the run's `own`.
+pub fn refuse_other_robot(asset: &Asset, own: [&Asset; 2], stage: &Path) -> Result<()> {
+    if own.iter().any(|own| own.robot == asset.robot) {
+        return Ok(());
+    }
+    let message = "this is not the robot that the run fitted, or it is read with other options";
+    Diagnostic::error(Code::OtherStage, message)
+        .file(stage)
+        .remedy("leave out --stage and the stage's options: the run has them")
+        .fail()
 }
 
 pub struct AcceptedRun {
@@ -26,43 +69,27 @@ pub struct AcceptedRun {
     pub asset: Asset,
     /// Hz.
     pub cutoff: f64,
+    pub notes: Vec<Diagnostic>,
 }
 
 impl AcceptedRun {
     /// `now` names the stage, and the holdout to read beside the run's training data.
     pub fn load(folder: &Path, now: &RunSpec) -> Result<Self> {
         let mut run = StoredRun::read(folder)?;
-        if !run.report.accepted {
-            return Diagnostic::error(
-                Code::NotAccepted,
-                "the run was not accepted, so its values are not trusted",
-            )
-            .file(folder)
-            .remedy("name an accepted run, or leave --from out")
-            .fail();
-        }
+        run.demand_accepted("name an accepted run, or leave --from out")?;
         let tuning = run.tuning();
-        if let Some(stale) = tuning.stale_inputs()?.into_iter().next() {
+        let Tuned {
+            own,
+            tuned,
+            is_applied,
+            notes,
+        } = Tuned::of(&tuning)?;
+        if let Some(stale) = tuning.stale_inputs(is_applied)?.into_iter().next() {
             return stale.fail();
         }
-        let (own, tuned, is_applied) = match tuning.standing()? {
-            Standing::Drifted(mut reasons) => return reasons.remove(0).fail(),
-            Standing::Pending(own) => (
-                own,
-                usd::load(&tuning.tuned_layer(), &tuning.options)?.robot,
-                false,
-            ),
-            Standing::Applied(own) => (own.clone(), own.robot, true),
-        };
         let asset = writeback::load(&now.stage, &now.stage_options)?;
-        if ![&own.robot, &tuned].contains(&&asset.robot) {
-            let message =
-                "this is not the robot that the run fitted, or it is read with other options";
-            return Diagnostic::error(Code::OtherStage, message)
-                .file(&now.stage)
-                .remedy("leave out --stage and the stage's options: the run has them")
-                .fail();
-        }
+        refuse_other_robot(&asset, [&own, &tuned], &now.stage)?;
+        let tuned = tuned.robot;
         let mut inputs = run.inputs(&own, is_applied)?;
         if now.holdout != run.spec.holdout {
             // The training data stays cut as it was.
@@ -81,6 +108,7 @@ impl AcceptedRun {
             inputs,
             asset,
             cutoff,
+            notes,
         })
     }
 }

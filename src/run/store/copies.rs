@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::paths;
 use crate::report::Report;
-use crate::run::{Folder, RunSpec, TUNED};
+use crate::run::layers::{TUNED, record, sublayer_path};
+use crate::run::{Folder, RunSpec};
 use crate::usd::{self, Edits};
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,9 @@ impl Exports {
 
     /// Refuses, before any time is spent, what could not be written.
     pub fn check(&self, spec: &RunSpec, force: bool) -> Result<()> {
+        if let Some(file) = &self.save_stage {
+            sublayer_path(&spec.stage, file.parent().unwrap_or(file))?;
+        }
         let is_text_layer =
             |file: &PathBuf| file.extension().is_some_and(|e| e == "usda" || e == "usd");
         let sources = spec
@@ -82,17 +86,8 @@ impl Exports {
         }
         if let Some(file) = self.save_stage.as_ref().filter(|_| report.accepted) {
             let tuned = usd::load(&out.join(TUNED), &spec.stage_options)?;
-            let sublayer = format!(
-                "./{}",
-                paths::relative(&out.join(TUNED), &paths::folder_of(file))
-            );
-            let stepping = tuned.robot.stepping;
-            let provenance = json!({
-                "version": 1,
-                "engine": stepping.engine,
-                "timestep": stepping.timestep,
-                "conventions": usd::Conventions::to_record(&stepping),
-            });
+            let sublayer = sublayer_path(&out.join(TUNED), file.parent().unwrap_or(file))?;
+            let provenance = record(&tuned.robot.stepping, json!({}));
             write(
                 file,
                 Edits::default().overlay_text(&tuned, &sublayer, &provenance),

@@ -16,6 +16,9 @@ const POLL: Duration = Duration::from_millis(25);
 /// How long cancelled work may take to reach a checkpoint of its own.
 const GRACE: Duration = Duration::from_millis(250);
 
+/// Starts the name of a file that waits for [`Folder::commit`].
+const DRAFT_PREFIX: &str = ".usdtune-draft-";
+
 /// The hidden files and new folders of every open [`Folder`], outermost first. It is locked while
 /// any of them is made or renamed.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -31,30 +34,69 @@ pub struct Folder {
     staged: Vec<(String, TempPath)>,
     /// Innermost first.
     made: Vec<PathBuf>,
+    /// Keeps other runs out, where the system can lock a folder.
+    lock: Option<fs::File>,
+}
+
+fn is_draft(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes())
+}
+
+/// Makes the folder, and waits until no other run uses it.
+fn hold(path: &Path) -> io::Result<Option<fs::File>> {
+    loop {
+        fs::create_dir_all(path)?;
+        let held = roots::open(path).ok().filter(|open| open.lock().is_ok());
+        // A run that fails takes its new folder with it.
+        if path.exists() {
+            return Ok(held);
+        }
+    }
 }
 
 impl Folder {
-    /// The folder must be empty or new, unless `force`.
+    /// Whether it exists and holds more than the drafts of a run that was killed.
+    pub fn is_used(path: &Path) -> Result<bool> {
+        let entries = paths::if_present(roots::read_dir(path));
+        let entries = entries.map_err(|cause| Error::io("use the output folder", path, &cause))?;
+        Ok(entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| !is_draft(&entry)))
+    }
+
+    /// The folder must be empty or new, unless `force`. It waits for another run that is using it.
     pub fn open(path: &Path, force: bool) -> Result<Self> {
         let unusable = |cause: io::Error| Error::io("use the output folder", path, &cause);
-        let entries = paths::if_present(roots::read_dir(path)).map_err(unusable)?;
-        if !force && entries.is_some_and(|mut entries| entries.next().is_some()) {
-            return Diagnostic::error(Code::OutputExists, "the output folder is not empty")
+        let refuse_if_used = || match Self::is_used(path)? && !force {
+            true => Diagnostic::error(Code::OutputExists, "the output folder is not empty")
                 .file(path)
                 .remedy("name a new folder, or pass --force to replace the files of an earlier run")
-                .fail();
-        }
+                .fail(),
+            false => Ok(()),
+        };
+        refuse_if_used()?;
         let missing = path
             .ancestors()
             .take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
-        let folder = Self {
+        let mut folder = Self {
             path: path.to_owned(),
             staged: Vec::new(),
             made: missing.map(Path::to_owned).collect(),
+            lock: None,
         };
-        let mut unfinished = unfinished();
-        unfinished.extend(folder.made.iter().rev().cloned());
-        fs::create_dir_all(path).map_err(unusable)?;
+        unfinished().extend(folder.made.iter().rev().cloned());
+        folder.lock = hold(path).map_err(unusable)?;
+        refuse_if_used()?;
+        if folder.lock.is_some() {
+            let entries = roots::read_dir(path).map_err(unusable)?;
+            for draft in entries.flatten().filter(is_draft) {
+                // One that stays is only litter.
+                let _ = fs::remove_file(draft.path());
+            }
+        }
         Ok(folder)
     }
 
@@ -113,7 +155,7 @@ impl Folder {
             // Created like any other file, so that it gets the usual permissions.
             let mut builder = tempfile::Builder::new();
             let mut file = builder
-                .prefix(".")
+                .prefix(DRAFT_PREFIX)
                 .suffix(name)
                 .make_in(&self.path, |path| fs::File::create_new(path))?;
             file.write_all(contents.as_ref())?;

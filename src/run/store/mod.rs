@@ -3,6 +3,7 @@
 pub mod accepted;
 pub mod checkpoint;
 pub mod copies;
+pub mod edit_set;
 pub mod folder;
 pub mod pins;
 pub mod stored;

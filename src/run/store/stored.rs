@@ -6,7 +6,7 @@ use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::paths::if_present;
 use crate::report::{REPORT_VERSION, Report};
 use crate::roots;
-use crate::run::fit::{REPORT, RUN_SPEC};
+use crate::run::fit::{EDIT_SET, REPORT, RUN_SPEC};
 use crate::run::spec::RunSpec;
 use crate::writeback::Tuning;
 
@@ -26,6 +26,17 @@ impl StoredRun {
         }));
         let Some(bytes) = bytes.map_err(|cause| Error::io("read the report", &path, &cause))?
         else {
+            if folder.join(EDIT_SET).exists() {
+                return Diagnostic::error(
+                    Code::NotARun,
+                    "these edits are no fit, so they have no report",
+                )
+                .file(folder)
+                .remedy(
+                    "name their tuned.usda as a stage; `verify --stage` judges that on recordings",
+                )
+                .fail();
+            }
             return Diagnostic::error(Code::NotARun, format!("this is no folder with a {REPORT}"))
                 .file(folder)
                 .remedy("name the folder that `fit --out` or a finished `batch --out` wrote")
@@ -54,6 +65,19 @@ impl StoredRun {
         })
     }
 
+    pub fn demand_accepted(&self, remedy: &str) -> Result<()> {
+        if self.report.accepted {
+            return Ok(());
+        }
+        Diagnostic::error(
+            Code::NotAccepted,
+            "the run was not accepted, so its values are not trusted",
+        )
+        .file(&self.folder)
+        .remedy(remedy)
+        .fail()
+    }
+
     pub fn tuning(&self) -> Tuning {
         Tuning {
             folder: self.folder.clone(),
@@ -63,6 +87,8 @@ impl StoredRun {
             fitted: (self.report.parameters.iter())
                 .map(|estimate| (estimate.prim.clone(), estimate.param_type))
                 .collect(),
+            also: self.report.also.iter().map(|own| own.engine).collect(),
+            contact: self.report.simulation.contact,
         }
     }
 }

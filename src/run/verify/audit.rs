@@ -42,7 +42,7 @@ pub struct Audit {
     pub accepted: bool,
     /// Empty if a pin is stale, since they would then be figures of something else.
     pub figures: Vec<Figure>,
-    /// What has drifted.
+    /// What has drifted, or a note of files that have changed without changing the physics.
     pub findings: Vec<Diagnostic>,
 }
 
@@ -105,7 +105,7 @@ impl StoredRun {
     /// the robot as it was authored, so an asset that has taken the edits is turned back first.
     pub fn inputs(&self, asset: &Asset, is_applied: bool) -> Result<Inputs> {
         let mut authored = asset.clone();
-        if !is_applied {
+        if !is_applied && self.report.rebased_from.is_none() {
             return Inputs::for_asset(authored, &self.spec);
         }
         for (parameter, estimate) in estimates(self, &asset.robot) {
@@ -114,16 +114,21 @@ impl StoredRun {
             }
         }
         let mut inputs = Inputs::for_asset(authored, &self.spec)?;
-        // Declared gains that the run wrote as a drive no longer stand for a recording's own.
+        self.forget_written_gains(&mut inputs);
+        Ok(inputs)
+    }
+
+    /// Declared gains that the run wrote as a drive no longer stand for a recording's own.
+    pub fn forget_written_gains(&self, inputs: &mut Inputs) {
+        let joints = &inputs.robot.joints;
         for experiment in inputs.training.iter_mut().chain(&mut inputs.holdout) {
             let records = self.report.conditions.iter();
             let own = records.filter(|record| record.recording == experiment.recording.name);
             let names: Vec<&String> = own.flat_map(|record| record.gains.keys()).collect();
             experiment
                 .gains
-                .retain(|&joint, _| names.contains(&&asset.robot.joints[joint].name));
+                .retain(|&joint, _| names.contains(&&joints[joint].name));
         }
-        Ok(inputs)
     }
 
     /// Recomputes the report's figures, and says which of them or of its values do not hold.
@@ -204,11 +209,13 @@ impl StoredRun {
             state: State::Drifted,
             accepted: self.report.accepted,
             figures: Vec::new(),
-            findings: tuning.stale_inputs()?,
+            findings: Vec::new(),
         };
-        let (state, asset) = match tuning.standing()? {
-            Standing::Pending(asset) => (State::Pending, asset),
-            Standing::Applied(asset) => (State::Applied, asset),
+        let standing = tuning.standing()?;
+        audit.findings = tuning.stale_inputs(matches!(standing, Standing::Applied(..)))?;
+        let (state, asset, notes) = match standing {
+            Standing::Pending(asset) => (State::Pending, asset, Vec::new()),
+            Standing::Applied(asset, notes) => (State::Applied, asset, notes),
             Standing::Drifted(reasons) => {
                 audit.findings.extend(reasons);
                 return Ok(audit);
@@ -221,6 +228,7 @@ impl StoredRun {
         if audit.findings.is_empty() {
             audit.state = state;
         }
+        audit.findings.extend(notes);
         Ok(audit)
     }
 }

@@ -50,9 +50,7 @@ pub fn validate(submission: &Submission) -> Result<()> {
             let out = out.as_deref().unwrap_or(Path::new(""));
             roots::permit(out)?;
             validate_spec(&run_spec.read()?)?;
-            let is_used = roots::read_dir(&Path::new(".").join(out))
-                .is_ok_and(|mut entries| entries.next().is_some());
-            if is_used && !force {
+            if !force && run::Folder::is_used(&Path::new(".").join(out)).unwrap_or(false) {
                 return Diagnostic::error(Code::OutputExists, "the output folder is not empty")
                     .file(out)
                     .remedy("name a new folder, or set `force` to replace an earlier run")
@@ -62,6 +60,10 @@ pub fn validate(submission: &Submission) -> Result<()> {
         }
         Submission::Apply { run, layer, .. } => {
             layer.iter().try_for_each(|layer| roots::permit(layer))?;
+            roots::permit(run)?;
+            if let Some(edits) = run::EditSet::read(run)? {
+                return roots::permit(&edits.stage);
+            }
             let (runs, _) = run::runs_in(run)?;
             runs.iter().try_for_each(|run| permit_all(&run.spec))
         }
@@ -87,7 +89,7 @@ fn validate_spec(spec: &RunSpec) -> Result<()> {
         let mut named = mapping.paths().map(|named| mapping.locate(named, &beside));
         named.try_for_each(|named| roots::permit(&named))?;
     }
-    Stage::open(&spec.stage, &spec.stage_options.variants, Overrides::new()).map(drop)
+    Stage::open(&spec.stage, &spec.stage_options, Overrides::new()).map(drop)
 }
 
 pub fn run(submission: Submission, progress: &Progress) -> Result<Finished> {

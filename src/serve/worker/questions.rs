@@ -143,7 +143,7 @@ fn describe(path: &Path, options: &StageOptions) -> Result<Value> {
     let asset = writeback::load(path, options);
     let stage = match &asset {
         Ok(asset) => asset.stage.clone(),
-        Err(_) => Arc::new(Stage::open(path, &options.variants, Overrides::new())?),
+        Err(_) => Arc::new(Stage::open(path, options, Overrides::new())?),
     };
     let any_robot = StageOptions {
         robot: None,
@@ -202,7 +202,7 @@ fn standing(folder: &Path) -> Result<Value> {
     let run = StoredRun::read(folder)?;
     let (state, findings) = match run.tuning().standing()? {
         Standing::Pending(_) => (State::Pending, Vec::new()),
-        Standing::Applied(_) => (State::Applied, Vec::new()),
+        Standing::Applied(_, notes) => (State::Applied, notes),
         Standing::Drifted(reasons) => (State::Drifted, reasons),
     };
     Ok(json!({"state": state, "stage": run.spec.stage, "findings": findings}))

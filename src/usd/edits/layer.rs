@@ -1,14 +1,12 @@
 //! Edits as the text of a new layer.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use super::Edits;
 use super::prim::{PrimEdit, PrimEdits, number_text};
 use super::provenance::{dictionary_lines, quoted};
 use crate::diagnostic::Result;
-use crate::usd::asset::Asset;
+use crate::usd::asset::{Asset, load_with};
 use crate::usd::library::Overrides;
+use crate::usd::options::StageOptions;
 use crate::usd::stage::{Stage, Value, is_within};
 
 /// `opening`, then the lines one level in, then `closing`.
@@ -37,6 +35,24 @@ impl Edits {
         let mut header = provenance_lines(provenance);
         header.extend(over(&asset.stage, sublayer));
         self.text(asset, header, true)
+    }
+
+    /// The asset as it would be with these edits. `overrides` are those that it was loaded with.
+    pub fn preview(
+        &self,
+        asset: &Asset,
+        options: &StageOptions,
+        mut overrides: Overrides,
+    ) -> Result<Asset> {
+        let root = &asset.stage.root;
+        let sublayer = format!(
+            "./{}",
+            root.file_name().unwrap_or_default().to_string_lossy()
+        );
+        let layer = root.with_file_name(".usdtune-preview.usda");
+        let text = self.overlay_text(asset, &sublayer, &serde_json::json!({}));
+        overrides.insert(layer.clone(), text.into_bytes());
+        load_with(&layer, &options.fixed_to(&asset.robot.stepping), overrides)
     }
 
     /// The overrides alone, for a session layer or a sublayer of another scene.
@@ -102,12 +118,10 @@ fn over(stage: &Stage, sublayer: &str) -> Vec<String> {
     header
 }
 
-/// A text layer to put in the place of `layer`, once that is moved to `original` beside it.
-pub fn stand_in_text(layer: &Path, original: &Path) -> Result<String> {
-    let stage = Stage::open(layer, &BTreeMap::new(), Overrides::new())?;
-    let name = original.file_name().unwrap_or_default().to_string_lossy();
-    let header = block("(", over(&stage, &format!("./{name}")), ")");
-    Ok(format!("#usda 1.0\n{}\n", header.join("\n")))
+/// A text layer that opens as `stage` does, given the name of that stage's root layer beside it.
+pub fn stand_in_text(stage: &Stage, original: &str) -> String {
+    let header = block("(", over(stage, &format!("./{original}")), ")");
+    format!("#usda 1.0\n{}\n", header.join("\n"))
 }
 
 fn provenance_lines(provenance: &serde_json::Value) -> Vec<String> {

@@ -30,6 +30,21 @@ pub struct Edits {
 }
 
 impl Edits {
+    /// Applies each schema to its prim.
+    pub fn of_schemas<'a>(schemas: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut edits = PrimEdits::default();
+        for (prim, schema) in schemas {
+            let applied = &mut edits.prim(prim).schemas;
+            if !applied.iter().any(|known| known == schema) {
+                applied.push(schema.to_owned());
+            }
+        }
+        Self {
+            prims: edits.0.into_values().collect(),
+            findings: Vec::new(),
+        }
+    }
+
     /// `tuned` is the asset's robot with other values. The engines in `also` get them too.
     pub fn between(asset: &Asset, tuned: &Articulation, also: &[Engine]) -> Result<Self> {
         let untuned = &asset.robot;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,9 +13,14 @@ use openusd::usda::parser::Parser;
 use openusd::usdc::MAGIC;
 use zip::ZipArchive;
 
+use super::excerpt::{Excerpt, Needs, outline_of_binary};
 use super::guard::{self, Heartbeat};
+use super::identifier::{
+    absolute, beside, file_of, flattened, has_extension, holder_of, is_remote, member_of,
+    split_package,
+};
 use super::limits::{
-    MAX_FILE_BYTES, MAX_LAYERS, MAX_ROUTES, MAX_STAGE_BYTES, Routes, beyond_limit,
+    Extent, MAX_FILE_BYTES, MAX_LAYERS, MAX_ROUTES, MAX_STAGE_BYTES, Routes, beyond_limit,
 };
 use super::normalize::normalize;
 use super::overrides::Overrides;
@@ -23,7 +28,8 @@ use super::shared::{Bytes, Shared};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes::sha256;
 use crate::roots;
-use crate::usd::stage::{LayerFormat, SourceFile};
+use crate::usd::stage::{SourceFile, Stage};
+use crate::usd::text::outline;
 
 /// The identifier of the layer that holds the stage options. No file can have it.
 pub const SESSION: &str = "usdtune://session.usda";
@@ -47,53 +53,16 @@ struct State {
     total_bytes: u64,
     /// The identifiers of what was read besides layers.
     dependencies: Vec<String>,
+    /// The packages within packages, unpacked.
+    packages: BTreeMap<String, Bytes>,
+    /// With these, only so much is read of a crowded layer.
+    needs: Option<Needs>,
+    /// By layer, each with the text that it is cut from.
+    excerpts: BTreeMap<String, (Excerpt, Option<String>)>,
 }
 
 #[derive(Clone, Default)]
 pub struct Files(Rc<RefCell<State>>);
-
-/// Makes a path absolute and removes `.` and `..` by name, as USD does. Links are not followed,
-/// so that a layer that is a link finds its neighbours beside the link.
-pub fn absolute(path: &Path) -> PathBuf {
-    let mut clean = PathBuf::new();
-    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    for part in whole.components() {
-        if part == Component::ParentDir {
-            clean.pop();
-        } else {
-            clean.push(part);
-        }
-    }
-    clean
-}
-
-/// Splits `robot.usdz[inner.usda]`.
-fn split_package(identifier: &str) -> (&str, Option<&str>) {
-    match identifier.to_ascii_lowercase().find(".usdz[") {
-        Some(at) if identifier.ends_with(']') => {
-            let (package, inner) = identifier.split_at(at + ".usdz".len());
-            (package, Some(&inner[1..inner.len() - 1]))
-        }
-        _ => (identifier, None),
-    }
-}
-
-/// The file on disk that holds a layer.
-pub fn file_of(identifier: &str) -> &Path {
-    Path::new(split_package(identifier).0)
-}
-
-fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    let (_, extension) = name.rsplit_once('.').unwrap_or_default();
-    extensions.iter().any(|e| e.eq_ignore_ascii_case(extension))
-}
-
-fn is_remote(asset: &str) -> bool {
-    // A single letter is a Windows drive.
-    asset.split_once(":/").is_some_and(|(scheme, _)| {
-        scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())
-    })
-}
 
 impl State {
     fn read_limited(&mut self, reader: impl Read, size: u64, file: &Path) -> Result<Bytes> {
@@ -163,24 +132,47 @@ impl State {
         Ok(bytes)
     }
 
-    fn archive(&mut self, path: &Path) -> Result<ZipArchive<Shared>> {
-        ZipArchive::new(Shared::new(self.file(path)?))
-            .map_err(|cause| damaged(&cause.to_string()).file(path).into())
+    fn archive(&mut self, identifier: &str) -> Result<ZipArchive<Shared>> {
+        if !self.packages.contains_key(identifier) {
+            let bytes = self.bytes(identifier)?;
+            self.packages.insert(identifier.to_owned(), bytes);
+        }
+        ZipArchive::new(Shared::new(self.packages[identifier].clone()))
+            .map_err(|cause| damaged(&cause.to_string()).file(file_of(identifier)).into())
     }
 
-    /// The identifier of the layer that an archive stands for, or else the same identifier.
+    /// The identifier of the layer that a package stands for, or else the same identifier.
     fn first_layer(&mut self, identifier: &str) -> Result<String> {
-        if is_remote(identifier) || !has_extension(identifier, &["usdz"]) {
+        let (file, member) = split_package(identifier);
+        if is_remote(identifier) || !has_extension(member.unwrap_or(file), &["usdz"]) {
             return Ok(identifier.to_owned());
         }
-        let archive = self.archive(Path::new(identifier))?;
-        let mut names = archive.file_names();
-        match names.find(|name| has_extension(name, &["usd", "usda", "usdc"])) {
-            Some(name) => Ok(format!("{identifier}[{name}]")),
-            None => damaged("the archive holds no layer")
-                .file(identifier)
+        let archive = self.archive(identifier)?;
+        match archive.name_for_index(0) {
+            Some(name) if has_extension(name, &["usd", "usda", "usdc"]) => {
+                Ok(member_of(identifier, name))
+            }
+            _ => damaged("the first file of a package must be its root layer")
+                .file(file)
+                .remedy("pack it again with usdzip, the root layer first")
                 .fail(),
         }
+    }
+
+    /// USD looks for a path without `./` beside its layer, then beside its package's root layer.
+    fn search(&mut self, anchor: &str, asset: &str) -> Option<String> {
+        let (package, _) =
+            holder_of(anchor).filter(|_| !asset.starts_with("./") && !asset.starts_with("../"))?;
+        let places = [anchor.to_owned(), self.first_layer(&package).ok()?];
+        places
+            .iter()
+            .map(|place| beside(place, asset))
+            .find(|found| {
+                holder_of(found).is_some_and(|(package, name)| {
+                    self.archive(&package)
+                        .is_ok_and(|own| own.index_for_name(name).is_some())
+                })
+            })
     }
 
     fn bytes(&mut self, identifier: &str) -> Result<Bytes> {
@@ -194,10 +186,10 @@ impl State {
                 .fail();
         }
         let file = file_of(identifier);
-        let Some(inner) = split_package(identifier).1 else {
+        let Some((package, inner)) = holder_of(identifier) else {
             return self.file(file);
         };
-        let mut archive = self.archive(file)?;
+        let mut archive = self.archive(&package)?;
         let entry = (archive.by_name(inner)).map_err(|_| missing(identifier).file(file))?;
         let size = entry.size();
         self.read_limited(entry, size, file)
@@ -227,17 +219,51 @@ impl State {
         }
         if binary {
             super::binary::check(&bytes).map_err(|cause| damaged(cause).file(file))?;
+            let excerpt = self
+                .needs
+                .as_ref()
+                .and_then(|needs| Excerpt::of(outline_of_binary(bytes.clone())?, needs));
+            self.excerpts
+                .extend(excerpt.map(|own| (identifier.to_owned(), (own, None))));
             return Ok(Loaded {
                 served: bytes,
                 text: None,
             });
         }
-        let normal = normalize(&bytes).map_err(|error| error.in_file(file))?;
-        Ok(Loaded {
-            served: Arc::new(normal.into_bytes()),
-            text: Some(bytes),
-        })
+        let extent = if self.needs.is_some() {
+            Extent::SCENE
+        } else {
+            Extent::ASSET
+        };
+        let normal = normalize(&bytes, extent).map_err(|error| error.in_file(file))?;
+        self.heartbeat.beat();
+        let excerpt = self
+            .needs
+            .as_ref()
+            .and_then(|needs| Excerpt::of(outline(normal.as_bytes()).ok()?, needs));
+        let served = match excerpt {
+            Some(excerpt) => {
+                let served = excerpt.cut(normal.as_bytes());
+                self.excerpts
+                    .insert(identifier.to_owned(), (excerpt, Some(normal)));
+                served
+            }
+            None => normal.into_bytes(),
+        };
+        text_layer(served, Some(bytes), identifier)
     }
+}
+
+fn text_layer(served: Vec<u8>, text: Option<Bytes>, identifier: &str) -> Result<Loaded> {
+    // An excerpt keeps the line ends of all that it leaves out.
+    let size = served.iter().filter(|&&byte| byte != b'\n').count();
+    Extent::ASSET
+        .check(size, 0)
+        .map_err(|error| error.in_file(file_of(identifier)))?;
+    Ok(Loaded {
+        served: Arc::new(served),
+        text,
+    })
 }
 
 fn missing(layer: impl std::fmt::Display) -> Diagnostic {
@@ -251,9 +277,10 @@ pub fn damaged(cause: &str) -> Diagnostic {
 }
 
 impl Files {
-    pub fn new(overrides: Overrides, heartbeat: Heartbeat) -> Self {
+    pub fn new(overrides: Overrides, needs: Option<Needs>, heartbeat: Heartbeat) -> Self {
         Self(Rc::new(RefCell::new(State {
             overrides,
+            needs,
             heartbeat,
             ..State::default()
         })))
@@ -288,13 +315,73 @@ impl Files {
         loaded
     }
 
-    pub fn format(&self, identifier: &str) -> LayerFormat {
-        let file = file_of(identifier).to_string_lossy();
-        match self.layer(identifier) {
-            _ if has_extension(&file, &["usdz"]) => LayerFormat::Packaged,
-            Ok(Loaded { text: Some(_), .. }) => LayerFormat::Text,
-            _ => LayerFormat::Binary,
+    /// Notes a prim that an arc names, in case it was left out of a crowded layer.
+    pub fn need(&self, path: &str) {
+        self.0
+            .borrow_mut()
+            .needs
+            .iter_mut()
+            .for_each(|needs| needs.add_prim(path));
+    }
+
+    /// The library knows a package's root layer by the package's own identifier.
+    fn exact(&self, layer: &str) -> String {
+        let first = self.0.borrow_mut().first_layer(layer);
+        first.unwrap_or_else(|_| layer.to_owned())
+    }
+
+    /// A packaged layer's name in its archive.
+    pub fn member(&self, layer: &str) -> Option<String> {
+        split_package(&self.exact(layer)).1.map(str::to_owned)
+    }
+
+    pub fn is_excerpted(&self, layer: &str) -> bool {
+        !self.0.borrow().excerpts.is_empty() && {
+            let layer = self.exact(layer);
+            self.0.borrow().excerpts.contains_key(&layer)
         }
+    }
+
+    /// Of the `names` of the children of the prim at `parent`, those that `layer` keeps.
+    pub fn kept(&self, layer: &str, parent: &str, mut names: Vec<String>) -> Vec<String> {
+        let layer = self.exact(layer);
+        if let Some((excerpt, _)) = self.0.borrow().excerpts.get(&layer) {
+            names.retain(|name| excerpt.keeps(&format!("{parent}/{name}")));
+        }
+        names
+    }
+
+    pub fn surfaces_left_out(&self) -> usize {
+        let state = self.0.borrow();
+        state
+            .excerpts
+            .values()
+            .map(|(own, _)| own.surfaces_left_out())
+            .sum()
+    }
+
+    /// Takes more of the crowded layers if `stage` shows a need of it, and says whether it did.
+    pub fn widen(&self, stage: &Stage) -> Result<bool> {
+        let state = &mut *self.0.borrow_mut();
+        let Some(needs) = state.needs.as_mut().filter(|_| !state.excerpts.is_empty()) else {
+            return Ok(false);
+        };
+        needs.learn(stage);
+        let mut has_grown = false;
+        for (identifier, (excerpt, normal)) in &mut state.excerpts {
+            if !excerpt.widen(needs) {
+                continue;
+            }
+            has_grown = true;
+            if let (Some(normal), Some(Ok(loaded))) = (normal, state.layers.get_mut(identifier)) {
+                *loaded = text_layer(
+                    excerpt.cut(normal.as_bytes()),
+                    loaded.text.clone(),
+                    identifier,
+                )?;
+            }
+        }
+        Ok(has_grown)
     }
 
     /// The identifier of `asset` as named in the layer `anchor`.
@@ -303,19 +390,18 @@ impl Files {
             return asset.to_owned();
         }
         let Some(anchor) = anchor.filter(|_| Path::new(asset).is_relative()) else {
-            return absolute(Path::new(asset)).to_string_lossy().into_owned();
+            return flattened(&absolute(Path::new(asset)).to_string_lossy());
         };
         let asset = asset.replace('\\', "/");
-        let first = self.0.borrow_mut().first_layer(anchor);
-        let anchor = first.unwrap_or_else(|_| anchor.to_owned());
-        let beside = |layer: &Path| absolute(&layer.with_file_name("").join(&asset));
-        match split_package(&anchor) {
-            (file, None) => beside(Path::new(file)).to_string_lossy().into_owned(),
-            (package, Some(inner)) => {
-                let entry = beside(&Path::new("/").join(inner));
-                let parts: Vec<_> = entry.iter().skip(1).map(|p| p.to_string_lossy()).collect();
-                format!("{package}[{}]", parts.join("/"))
-            }
+        let anchor = self.exact(anchor);
+        let mut state = self.0.borrow_mut();
+        let found = state
+            .search(&anchor, &asset)
+            .unwrap_or_else(|| beside(&anchor, &asset));
+        // The library refuses a member that is itself a package.
+        match split_package(&found).1 {
+            Some(_) => state.first_layer(&found).unwrap_or(found),
+            None => found,
         }
     }
 

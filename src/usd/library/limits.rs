@@ -2,16 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// One file, or one layer of an archive once unpacked.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
 /// All the files of one stage.
 pub const MAX_STAGE_BYTES: u64 = 4 << 30;
-/// One text layer, not counting its meshes.
-pub const MAX_TEXT_BYTES: usize = 16 << 20;
 pub const MAX_LAYERS: usize = 4096;
-/// On the stage, and also specs in one text layer.
+/// On the stage.
 pub const MAX_PRIMS: usize = 50_000;
 /// References, payloads, variants and inherits that reach one prim, its ancestors' included.
 pub const MAX_ARCS_OF_PRIM: usize = 1000;
@@ -25,13 +23,48 @@ pub const MAX_NESTING: usize = 256;
 /// Spent on one prim or one layer. Arcs that multiply can make a small file take for ever.
 pub const MAX_STALL_SECONDS: u32 = 10;
 
+/// The most that one text layer may hold.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// Not counting its meshes.
+    bytes: usize,
+    prims: usize,
+}
+
+impl Extent {
+    /// Of what is composed.
+    pub const ASSET: Self = Self {
+        bytes: 16 << 20,
+        prims: MAX_PRIMS,
+    };
+    /// Of a layer that one robot is picked from.
+    pub const SCENE: Self = Self {
+        bytes: 256 << 20,
+        prims: 2_000_000,
+    };
+
+    pub fn check(self, bytes: usize, prims: usize) -> Result<()> {
+        if bytes > self.bytes {
+            return beyond_limit(&format!(
+                "{} MiB of text besides its meshes",
+                self.bytes >> 20
+            ))
+            .fail();
+        }
+        if prims > self.prims {
+            return beyond_limit(&format!("{} prims", self.prims)).fail();
+        }
+        Ok(())
+    }
+}
+
 /// `limit` completes "more than …".
 pub fn beyond_limit(limit: &str) -> Diagnostic {
     Diagnostic::error(
         Code::UsdTooLarge,
         format!("this has more than {limit}, which is the limit"),
     )
-    .remedy("name the robot's own asset instead of a whole scene, and keep meshes in several binary layers")
+    .remedy("name the robot's own asset, or its prim with --robot, and keep meshes in several binary layers")
 }
 
 /// Which layers name which. The library lists a sublayer once for each route to it, so a few

@@ -2,8 +2,10 @@
 //! `docs/usd-library.md` lists them.
 
 mod binary;
+mod excerpt;
 mod files;
 mod guard;
+mod identifier;
 mod limits;
 mod normalize;
 mod overrides;
@@ -16,26 +18,46 @@ use std::path::Path;
 
 use openusd::{pcp, usd};
 
-pub use self::files::absolute;
-use self::files::{Files, SESSION, file_of};
+use self::excerpt::Needs;
+use self::files::{Files, SESSION};
 use self::guard::unreadable;
+use self::identifier::file_of;
+pub use self::identifier::{absolute, split_nested};
 pub use self::overrides::Overrides;
 use self::walk::{Walk, names_set};
 use super::edits::{PrimEdits, prims_text};
-use super::stage::{Absence, Stage};
+use super::options::StageOptions;
+use super::stage::{Absence, Stage, without_variants};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
 
 impl Stage {
-    /// Composes the stage whose root layer is `path`. A key of `variants` is the name of a
-    /// variant set, for every prim that has it, or `/prim/path:set` for one prim.
-    pub fn open(
+    /// Composes the stage whose root layer is `path`. Where the options name a robot, only what
+    /// that needs is taken of a crowded layer.
+    pub fn open(path: &Path, options: &StageOptions, overrides: Overrides) -> Result<Self> {
+        let robot = options.robot.as_ref().map(|own| own.trim_end_matches('/'));
+        let needs = robot.filter(|own| !own.is_empty()).map(Needs::of);
+        Self::open_for(path, options.variants.clone(), needs, overrides)
+    }
+
+    /// For its layers' metadata, however crowded it is.
+    pub fn open_heading(path: &Path) -> Result<Self> {
+        Self::open_for(
+            path,
+            BTreeMap::new(),
+            Some(Needs::default()),
+            Overrides::new(),
+        )
+    }
+
+    fn open_for(
         path: &Path,
-        variants: &BTreeMap<String, String>,
+        variants: BTreeMap<String, String>,
+        needs: Option<Needs>,
         overrides: Overrides,
     ) -> Result<Self> {
-        let (root, variants) = (absolute(path), variants.clone());
+        let root = absolute(path);
         let composed = guard::run(move |heartbeat| {
-            compose(&root, &variants, &Files::new(overrides, heartbeat))
+            compose(&root, &variants, &Files::new(overrides, needs, heartbeat))
         });
         composed.map_err(|error| error.in_file(&absolute(path)))
     }
@@ -64,21 +86,54 @@ fn compose(root: &Path, variants: &BTreeMap<String, String>, files: &Files) -> R
         let Some(mut stage) = Walk::new(&composed, files, variants, &mut session).run()? else {
             continue;
         };
-        for error in composed.composition_errors() {
-            let Some(absence) = explain(&error, files)? else {
-                continue;
-            };
-            // A prim is not missing from a layer that is missing itself.
-            stage.absences.retain(|known| {
-                Path::new(&known.asset).file_name() != Path::new(&absence.asset).file_name()
-                    || known.finding.prim != absence.finding.prim
-            });
-            stage.absences.push(absence);
+        if files.widen(&stage)? {
+            continue;
         }
+        for error in composed.composition_errors() {
+            let explained = explain(&error, files)?.into_iter();
+            for absence in explained
+                .flat_map(|own| on_stage(own, &stage))
+                .collect::<Vec<_>>()
+            {
+                // A prim is not missing from a layer that is missing itself.
+                stage.absences.retain(|known| {
+                    Path::new(&known.asset).file_name() != Path::new(&absence.asset).file_name()
+                        || known.finding.prim != absence.finding.prim
+                });
+                stage.absences.push(absence);
+            }
+        }
+        stage.surfaces_left_out = files.surfaces_left_out();
         stage.files = files.sources(root, &composed.layer_identifiers());
         stage.root = root.to_owned();
         check_requests(&stage, variants)?;
         return Ok(stage);
+    }
+}
+
+/// The library names a prim as the layer with the arc knows it. This gives one absence for each
+/// prim of the stage that the spec serves.
+fn on_stage(absence: Absence, stage: &Stage) -> Vec<Absence> {
+    let Some(spec) = absence
+        .finding
+        .prim
+        .as_ref()
+        .filter(|path| stage.prim(path).is_none())
+    else {
+        return vec![absence];
+    };
+    let served = stage.prims.iter().filter(|prim| {
+        prim.sites
+            .iter()
+            .any(|site| without_variants(&site.path) == *spec)
+    });
+    let placed = served.map(|prim| Absence {
+        asset: absence.asset.clone(),
+        finding: absence.finding.clone().prim(&prim.path),
+    });
+    match placed.collect::<Vec<_>>() {
+        placed if placed.is_empty() => vec![absence],
+        placed => placed,
     }
 }
 

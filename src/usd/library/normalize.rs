@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use super::limits::{MAX_NESTING, MAX_PRIMS, MAX_TEXT_BYTES, beyond_limit};
+use super::limits::{Extent, MAX_NESTING, beyond_limit};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::usd::stage::bears_on_physics;
 
@@ -14,7 +14,7 @@ pub const OPERATION_MARK: &str = ":usdtune_";
 /// Drops comments, completes numbers such as `.5`, and renames relationships that have list
 /// operations. An array that physics does not read becomes a string that holds its byte range,
 /// so that meshes cost one scan.
-pub fn normalize(source: &[u8]) -> Result<String> {
+pub fn normalize(source: &[u8], extent: Extent) -> Result<String> {
     let mut rewriter = Rewriter {
         source,
         at: 0,
@@ -25,10 +25,7 @@ pub fn normalize(source: &[u8]) -> Result<String> {
     rewriter.header()?;
     while let Some(byte) = rewriter.peek(0) {
         rewriter.token(byte)?;
-        if rewriter.out.len() > MAX_TEXT_BYTES {
-            let what = format!("{} MiB of text besides its meshes", MAX_TEXT_BYTES >> 20);
-            return beyond_limit(&what).fail();
-        }
+        extent.check(rewriter.out.len(), rewriter.prims)?;
     }
     match rewriter.open.pop() {
         Some(start) => rewriter.unclosed(start).fail(),
@@ -228,9 +225,6 @@ impl<'a> Rewriter<'a> {
         let first = self.word();
         let after = self.at;
         self.prims += usize::from(matches!(first, "def" | "over" | "class"));
-        if self.prims > MAX_PRIMS {
-            return beyond_limit(&format!("{MAX_PRIMS} prims")).fail();
-        }
         let in_metadata = self.open.iter().any(|&at| self.source[at] == b'(');
         if !in_metadata && (self.relationship(first) || self.elide_array()?) {
             return Ok(());
@@ -300,7 +294,7 @@ mod tests {
     use super::*;
 
     fn body(text: &str) -> String {
-        let normal = normalize(format!("#usda 1.1\n{text}").as_bytes()).unwrap();
+        let normal = normalize(format!("#usda 1.1\n{text}").as_bytes(), Extent::ASSET).unwrap();
         normal.strip_prefix("#usda 1.0\n").unwrap().to_owned()
     }
 
@@ -314,7 +308,7 @@ mod tests {
     #[test]
     fn a_mesh_is_set_aside_and_can_be_read_later() {
         let source = b"#usda 1.0\npoint3f[] points = [(1, 2, .5), # ]\n(4, 5, 6)]\n";
-        let normal = normalize(source).unwrap();
+        let normal = normalize(source, Extent::ASSET).unwrap();
         let range = normal.split('"').nth(1).unwrap();
         let numbers = elided_numbers(source, range).unwrap();
         assert_eq!(numbers, [1.0, 2.0, 0.5, 4.0, 5.0, 6.0]);
@@ -337,7 +331,7 @@ mod tests {
             ]), 0..12),
         ) {
             let source = format!("#usda 1.0\n{}", pieces.concat());
-            if let Ok(normal) = normalize(source.as_bytes()) {
+            if let Ok(normal) = normalize(source.as_bytes(), Extent::ASSET) {
                 prop_assert_eq!(normal.matches('\n').count(), source.matches('\n').count());
             }
         }

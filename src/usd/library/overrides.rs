@@ -27,6 +27,10 @@ impl Overrides {
         }
     }
 
+    pub fn insert(&mut self, path: PathBuf, bytes: Vec<u8>) {
+        self.files.insert(path, bytes);
+    }
+
     pub(super) fn take(&mut self, path: &Path) -> Option<io::Result<Vec<u8>>> {
         let listed = self.files.remove(path).map(Ok);
         listed.or_else(|| Some(self.source.as_ref()?(path)))

@@ -96,6 +96,10 @@ impl Reader<'_> {
         let message = format!("`{name}` is authored without {schema}");
         let remedy = format!("add {schema} to apiSchemas: engines may ignore the value without it");
         self.warn(prim, Code::MissingSchema, message, &remedy);
+        // Which law controls an actuator is its author's choice.
+        if !schema.ends_with("ControlAPI") {
+            self.mended_by(&prim.path, schema);
+        }
     }
 
     /// A `count` of 1 means a scalar.

@@ -11,6 +11,7 @@ use super::joints::softness;
 use super::reader::Reader;
 use super::robots::{ends, is_joint};
 use super::tree::unique_tails;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::model::{Articulation, Collider, Cone, Contact, Engine, Grip, Shape};
 use crate::usd::stage::{Prim, Stage};
 use crate::usd::transform::Placement;
@@ -129,6 +130,17 @@ impl Reader<'_> {
             .filter_map(|(link, found)| Some((stage.index_of(&found.path)?, link)))
             .collect();
         let anchored = anchored_bodies(stage);
+        if stage.surfaces_left_out > 0 {
+            let message = format!(
+                "{} prims of this crowded stage that may be surfaces were not read, so nothing touches them",
+                stage.surfaces_left_out
+            );
+            let finding = Diagnostic::warning(Code::ContactGeometry, message).file(&stage.root);
+            self.findings
+                .push(finding.remedy(
+                    "if the robot touches one, make a stage of the robot and that surface",
+                ));
+        }
         let mut colliders = Vec::new();
         for index in (0..stage.prims.len()).filter(|&index| is_collider(&stage.prims[index])) {
             let body = stage.body_of(index);

@@ -111,7 +111,10 @@ fn shape(prim: &Prim, stretch: &Matrix3<f64>) -> Option<Solid> {
 
 impl Reader<'_> {
     pub(super) fn masses(&mut self, robot: &mut Articulation) {
-        for link in &mut robot.links {
+        let can_move: Vec<bool> = (0..robot.links.len())
+            .map(|link| robot.link_can_move(link))
+            .collect();
+        for (link, can_move) in robot.links.iter_mut().zip(can_move) {
             let Some(index) = self.stage.index_of(&link.path) else {
                 continue;
             };
@@ -139,14 +142,14 @@ impl Reader<'_> {
                 self.invalid(body, "its mass properties are too large to compute with");
                 link.inertia = Inertia::default();
             } else if !link.inertia.is_possible() {
-                self.impossible(body, &mut link.inertia);
+                self.impossible(body, &mut link.inertia, can_move);
             }
         }
         self.check_moved_mass(robot);
     }
 
     /// Does what the engine does with moments that no body has, and says so.
-    fn impossible(&mut self, body: &Prim, inertia: &mut Inertia) {
+    fn impossible(&mut self, body: &Prim, inertia: &mut Inertia, can_move: bool) {
         let moments = inertia.principal_moments();
         let name = full_tensor(body).map_or("physics:diagonalInertia", |_| "newton:inertia");
         let shown = moments.map(|moment| rounded(moment, 4)).join(", ");
@@ -163,6 +166,9 @@ impl Reader<'_> {
                 )
             }
             Engine::Physx if small > 0.0 => "physx takes them as they are".to_owned(),
+            _ if !can_move => {
+                "no replay depends on them, as the link is fixed, but an engine may refuse to load it".to_owned()
+            }
             _ => return self.refuse(body, Code::ImpossibleInertia, message, remedy),
         };
         self.warn(

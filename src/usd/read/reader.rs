@@ -1,7 +1,7 @@
 //! What the steps of reading one robot share.
 
 use super::robots::Robot;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Mend};
 use crate::model::{ActuatorRuntime, Engine};
 use crate::usd::attributes::Importer;
 use crate::usd::stage::{Prim, Stage, is_within};
@@ -53,6 +53,14 @@ impl<'a> Reader<'a> {
             format!("cannot simulate {what}"),
             remedy,
         );
+    }
+
+    /// Marks the last finding as one that applying `schema` to `prim` mends.
+    pub fn mended_by(&mut self, prim: &str, schema: &str) {
+        if let Some(last) = self.findings.last_mut() {
+            let (prim, schema) = (prim.to_owned(), schema.to_owned());
+            last.mend = Some(Box::new(Mend { prim, schema }));
+        }
     }
 
     pub fn invalid(&mut self, prim: &Prim, message: impl Into<String>) {

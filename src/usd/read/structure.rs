@@ -17,13 +17,27 @@ impl Reader<'_> {
         }
         if self.prims.marker.is_none() && !robot.joints.is_empty() {
             let message = format!("no prim of this robot has {ROOT_API}");
-            let remedy = "apply it to the base link, so that engines solve the joints as one tree";
+            let remedy = "apply it to the base link, or to the joint that fixes it, so that engines solve the joints as one tree";
             self.warn(
                 self.prim(&robot.links[0].path),
                 Code::ArticulationRoot,
                 message,
                 remedy,
             );
+            // UsdPhysics has a fixed robot's marker on the joint that ties it to the world.
+            let mut anchors = self
+                .prims
+                .connections
+                .iter()
+                .filter(|own| own.ends.iter().any(|end| end.body.is_none()));
+            let home = match (anchors.next(), anchors.next()) {
+                (None, _) => Some(&robot.links[0].path),
+                (Some(only), None) => Some(&self.stage.prims[only.joint].path),
+                (Some(_), Some(_)) => None,
+            };
+            if let Some(home) = home {
+                self.mended_by(home, ROOT_API);
+            }
         }
         self.check_variants(robot);
     }

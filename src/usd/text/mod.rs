@@ -8,6 +8,7 @@ mod layout;
 mod lexer;
 mod lines;
 mod metadata;
+mod outline;
 mod patch;
 mod read;
 mod scan;
@@ -16,6 +17,7 @@ mod splice;
 mod tests;
 
 pub use lines::line_numbers;
+pub use outline::{Entry, Outline, outline};
 pub use patch::{Patch, Property, SpecPatch};
 pub use read::overrides;
 pub use scan::is_text_layer;

@@ -4,10 +4,12 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::paths::{folder_of, real, relative};
 use crate::roots;
+use crate::usd::Overrides;
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -47,13 +49,18 @@ fn git_line(folder: &Path, arguments: &[&str]) -> io::Result<String> {
 }
 
 impl Revision {
-    /// `name` in the repository that holds `stage`.
+    /// `name` in the repository that holds `stage`, which may be a folder.
     pub fn find(stage: &Path, name: &str) -> Result<Self> {
         let failed = |what: String, remedy: &str, cause: io::Error| -> Error {
             let finding = Diagnostic::error(Code::Git, format!("{what}: {cause}"));
             finding.file(stage).remedy(remedy).into()
         };
-        let top = git_line(&folder_of(stage), &["rev-parse", "--show-toplevel"]);
+        let folder = if stage.is_dir() {
+            real(stage)
+        } else {
+            folder_of(stage)
+        };
+        let top = git_line(&folder, &["rev-parse", "--show-toplevel"]);
         let top = top.map_err(|cause| {
             let remedy = "--git needs git, and a stage inside a working copy";
             failed(
@@ -73,6 +80,31 @@ impl Revision {
             failed(format!("there is no revision `{name}`"), remedy, cause)
         })?;
         Ok(Self { top, commit })
+    }
+
+    /// The files that lay in `folder` and below it.
+    pub fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let inside = format!("{}/", relative(&real(folder), &self.top));
+        let arguments = [
+            "--literal-pathspecs",
+            "ls-tree",
+            "-rz",
+            "--name-only",
+            &self.commit,
+            "--",
+            &inside,
+        ];
+        let listing = git(&self.top, &arguments, "")
+            .map_err(|cause| Error::io("list the folder's past", folder, &cause))?;
+        Ok(String::from_utf8_lossy(&listing)
+            .split_terminator('\0')
+            .map(|name| self.top.join(name))
+            .collect())
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        let revision = self.clone();
+        Overrides::from_source(Arc::new(move |path| revision.read(path)))
     }
 
     /// The contents that `path` had. A file outside the repository has no past, and is read as it is.

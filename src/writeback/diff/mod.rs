@@ -1,7 +1,6 @@
 //! The physical differences between two robots.
 
 mod git;
-mod quantities;
 mod render;
 mod stages;
 #[cfg(test)]
@@ -11,11 +10,12 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use quantities::{Element, Kind, Quantity, Value, elements};
-pub use render::rows_between;
+pub use git::Revision;
+pub use render::{Diff, escaped, markdown_table, rows_between};
 pub use stages::{Version, around_layer, as_stage, compare};
 
-use crate::model::{Articulation, Component};
+use super::quantities::{Element, Kind, Quantity, Value, elements};
+use crate::model::{Articulation, Component, Engine};
 
 /// Two values are the same if they differ by no more than either bound.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -33,7 +33,7 @@ impl Tolerance {
         absolute: 0.0,
     };
 
-    fn allows(self, unit: &str, a: &[f64], b: &[f64]) -> bool {
+    pub fn allows(self, unit: &str, a: &[f64], b: &[f64]) -> bool {
         // Rounding in a chain of frames leaves this much of a length or an angle that is zero.
         let floor = if matches!(unit, "m" | "rad") {
             1e-6
@@ -99,6 +99,22 @@ pub struct Difference {
     pub new: Side,
     /// Of the old value; for a vector or a tensor, the length of the change against its length.
     pub percent: Option<f64>,
+    /// Of the engines that the stages were read as, those that see it.
+    pub engines: Vec<Engine>,
+}
+
+impl Difference {
+    /// Whether another engine's reading of the same two stages says the same.
+    fn is_same_as(&self, other: &Self, within: Tolerance) -> bool {
+        let agree = |a: &Side, b: &Side| match (&a.value, &b.value) {
+            (Some(a), Some(b)) => within.agree(self.unit, a, b),
+            (a, b) => a == b,
+        };
+        (self.status, self.kind, &self.name, &self.quantity)
+            == (other.status, other.kind, &other.name, &other.quantity)
+            && agree(&self.old, &other.old)
+            && agree(&self.new, &other.new)
+    }
 }
 
 fn percent(old: &Value, new: &Value) -> Option<f64> {
@@ -177,6 +193,7 @@ fn differences(old: &Articulation, new: &Articulation, within: Tolerance) -> Vec
             old: side(element, Some(a)),
             new: side(other, Some(b)),
             percent: percent(&a.value, &b.value),
+            engines: Vec::new(),
         }));
     }
     let added = (0..new.len()).filter(|index| !partners.contains(&Some(*index)));
@@ -219,6 +236,7 @@ fn whole(status: Status, element: &Element) -> Vec<Difference> {
             old,
             new,
             percent: None,
+            engines: Vec::new(),
         }
     };
     [None].into_iter().chain(gains.map(Some)).map(row).collect()

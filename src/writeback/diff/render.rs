@@ -2,10 +2,10 @@
 
 use serde::{Serialize, Serializer};
 
-use super::quantities::Value;
 use super::{Difference, Side, Status, Tolerance, differences};
 use crate::diagnostic::rounded;
 use crate::model::{Articulation, Engine};
+use crate::writeback::quantities::Value;
 
 /// One of the two things compared.
 #[derive(Clone, Debug, Serialize)]
@@ -95,9 +95,10 @@ fn cells(difference: &Difference) -> [String; 7] {
             format!("{old} → {new}")
         }
     };
-    let kind = format!("{:?}", difference.kind).to_lowercase();
     [
-        format!("{kind} {}", difference.name).trim_end().to_owned(),
+        format!("{} {}", difference.kind, difference.name)
+            .trim_end()
+            .to_owned(),
         difference.quantity.clone(),
         shown(old, digits),
         shown(new, digits),
@@ -116,7 +117,7 @@ pub fn rows_between(old: &Articulation, new: &Articulation) -> Vec<Vec<String>> 
 }
 
 /// Keeps a name from being read as markup, and from ending its table cell.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let escape = |character: char| match character {
         '\n' | '\r' => " ".to_owned(),
         '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '@' => {
@@ -143,12 +144,16 @@ fn escaped(text: &str) -> String {
 impl Diff {
     pub const VERSION: u32 = 1;
 
-    fn headline(&self) -> String {
-        let count = match self.differences.len() {
+    pub fn count(&self) -> String {
+        match self.differences.len() {
             0 => "No physical differences".to_owned(),
             1 => "1 physical difference".to_owned(),
             many => format!("{many} physical differences"),
-        };
+        }
+    }
+
+    fn headline(&self) -> String {
+        let count = self.count();
         let Self { old, new, .. } = self;
         let engines = match old.engine == new.engine {
             true => format!("engine {}", new.engine),
@@ -163,25 +168,44 @@ impl Diff {
             .differences
             .first()
             .map(|_| HEADINGS.map(str::to_owned));
-        let rows = headings
-            .into_iter()
-            .chain(self.differences.iter().map(cells));
+        let row = |difference: &Difference| {
+            let mut row = cells(difference);
+            if !difference.engines.contains(&self.new.engine) {
+                let engines: Vec<String> =
+                    difference.engines.iter().map(Engine::to_string).collect();
+                row[0] += &format!(" (under {})", engines.join(", "));
+            }
+            row
+        };
+        let rows = headings.into_iter().chain(self.differences.iter().map(row));
         (self.headline(), rows.map(Vec::from).collect())
     }
 
     pub fn markdown(&self) -> String {
         let (headline, rows) = self.table();
-        let mut text = format!("**{}**\n", escaped(&headline));
-        for (index, row) in rows.iter().enumerate() {
-            let cells: Vec<String> = row.iter().map(|cell| escaped(cell)).collect();
-            let line = format!("| {} |\n", cells.join(" | "));
-            text += &match index {
-                0 => format!("\n{line}|---|---|--:|--:|---|--:|---|\n"),
-                _ => line,
-            };
-        }
-        text
+        format!("**{}**\n{}", escaped(&headline), markdown_table(&rows))
     }
+}
+
+/// After an empty line; nothing without rows. The first row has the headings.
+pub fn markdown_table(rows: &[Vec<String>]) -> String {
+    let line = |row: &Vec<String>| {
+        let cells: Vec<String> = row.iter().map(|cell| escaped(cell)).collect();
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let Some((headings, rows)) = rows.split_first() else {
+        return String::new();
+    };
+    let rule = |heading: &String| match heading.as_str() {
+        "old" | "new" | "change" => "--:|",
+        _ => "---|",
+    };
+    let rule: String = headings.iter().map(rule).collect();
+    format!(
+        "\n{}|{rule}\n{}",
+        line(headings),
+        rows.iter().map(line).collect::<String>()
+    )
 }
 
 #[cfg(test)]

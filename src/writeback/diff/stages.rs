@@ -1,11 +1,12 @@
 //! Loads the two things to compare, and names the layer behind each value.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
+use strum::VariantArray;
 
 use super::git::Revision;
 use super::render::{Diff, Subject};
-use super::{Side, Tolerance, differences};
+use super::{Difference, Side, Tolerance, differences};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::model::Engine;
 use crate::paths::{folder_of, shown};
@@ -29,13 +30,12 @@ impl<'a> Version<'a> {
         }
     }
 
-    pub fn at_revision(stage: &'a Path, name: &str) -> Result<Self> {
-        let revision = Revision::find(stage, name)?;
-        Ok(Self {
+    pub fn at_revision(stage: &'a Path, revision: &Revision, name: &str) -> Self {
+        Self {
             label: format!("{} at {name}", stage.display()),
             stage,
-            overrides: Overrides::from_source(Arc::new(move |path| revision.read(path))),
-        })
+            overrides: revision.overrides(),
+        }
     }
 
     fn load(&self, options: &StageOptions) -> Result<Asset> {
@@ -49,7 +49,12 @@ impl<'a> Version<'a> {
 
 /// The stage that a run's `tuned.usda` or `edits.usda` overrides, and the stage that it makes.
 pub fn around_layer(layer: &Path) -> Result<[PathBuf; 2]> {
-    let stage = usd::Stage::open(layer, &Default::default(), Overrides::new())?;
+    let layer = &if layer.is_dir() {
+        as_stage(layer)
+    } else {
+        layer.to_owned()
+    };
+    let stage = usd::Stage::open_heading(layer)?;
     let pins = Pins::in_provenance(stage.layers.first().and_then(|l| l.provenance.as_ref()));
     let Some(pins) = pins.filter(|pins| pins.this_layer.is_none()) else {
         return Diagnostic::error(
@@ -63,44 +68,24 @@ pub fn around_layer(layer: &Path) -> Result<[PathBuf; 2]> {
     Ok([shown(&folder_of(layer).join(pins.root)), as_stage(layer)])
 }
 
-/// A run's `edits.usda` is no stage by itself; the `tuned.usda` beside it is, with the same edits.
+/// A run's folder or its `edits.usda` is no stage; its `tuned.usda` is, with the same edits.
 pub fn as_stage(layer: &Path) -> PathBuf {
-    let tuned = layer.with_file_name(TUNED_LAYER);
-    match layer.ends_with("edits.usda") && tuned.exists() {
-        true => tuned,
-        false => layer.to_owned(),
+    let tuned = match layer.is_dir() {
+        true => layer.join(TUNED_LAYER),
+        false if layer.ends_with("edits.usda") => layer.with_file_name(TUNED_LAYER),
+        false => return layer.to_owned(),
+    };
+    if tuned.exists() {
+        shown(&tuned)
+    } else {
+        layer.to_owned()
     }
 }
 
-fn tuned_for(asset: &Asset) -> Option<Engine> {
-    asset
-        .provenance
-        .as_ref()
-        .map(|_| asset.robot.stepping.engine)
-}
-
-/// Also returns what cannot be simulated in either, since that is not compared.
-pub fn compare(
-    [old, new]: [&Version; 2],
-    options: &StageOptions,
-    tolerance: Tolerance,
-) -> Result<(Diff, Vec<Diagnostic>)> {
-    // A tuned stage and its original are both read by the engine that it was tuned for, under
-    // the conventions of that tuning.
-    let mut options = options.clone();
-    let mut after = new.load(&options)?;
-    options.engine = options.engine.or(tuned_for(&after));
-    if tuned_for(&after).is_some() {
-        options = options.with_conventions_of(&after.robot.stepping);
-    }
-    let before = old.load(&options)?;
-    if tuned_for(&after).is_none() && tuned_for(&before).is_some() {
-        options.engine = tuned_for(&before);
-        after = new.load(&options.with_conventions_of(&before.robot.stepping))?;
-    }
-
+/// With the layer behind each value, and the engine that read them.
+fn traced([before, after]: [&Asset; 2], tolerance: Tolerance) -> Vec<Difference> {
     let mut found = differences(&before.robot, &after.robot, tolerance);
-    if usd::author_the_same_step([&before, &after]) {
+    if usd::author_the_same_step([before, after]) {
         found.retain(|difference| difference.quantity != "timestep");
     }
     for difference in &mut found {
@@ -113,8 +98,75 @@ pub fn compare(
                 .and_then(|prim| usd::origin(asset, prim, name, quantity, components));
             side.layer = layer.map(|layer| shown(layer).display().to_string());
         };
-        trace(&mut difference.old, &before);
-        trace(&mut difference.new, &after);
+        trace(&mut difference.old, before);
+        trace(&mut difference.new, after);
+        difference.engines.push(after.robot.stepping.engine);
+    }
+    found
+}
+
+/// Adds what the engines other than the assets' own see.
+fn add_other_engines(
+    found: &mut Vec<Difference>,
+    assets: [&Asset; 2],
+    options: &StageOptions,
+    tolerance: Tolerance,
+) {
+    let own = assets[1].robot.stepping.engine;
+    for &engine in Engine::VARIANTS.iter().filter(|&&engine| engine != own) {
+        let options = StageOptions {
+            engine: Some(engine),
+            ..options.clone()
+        };
+        // An engine that finds no robot sees no change in it.
+        let [Ok(before), Ok(after)] = assets.map(|asset| Asset::of(asset.stage.clone(), &options))
+        else {
+            continue;
+        };
+        for difference in traced([&before, &after], tolerance) {
+            match found
+                .iter_mut()
+                .find(|known| known.is_same_as(&difference, tolerance))
+            {
+                Some(known) => known.engines.push(engine),
+                None => found.push(difference),
+            }
+        }
+    }
+}
+
+fn tuned_for(asset: &Asset) -> Option<Engine> {
+    asset
+        .provenance
+        .as_ref()
+        .map(|_| asset.robot.stepping.engine)
+}
+
+/// Unless the options name an engine, a change that any engine sees is a difference. Also returns what cannot be simulated in either, since that is not compared.
+pub fn compare(
+    [old, new]: [&Version; 2],
+    options: &StageOptions,
+    tolerance: Tolerance,
+) -> Result<(Diff, Vec<Diagnostic>)> {
+    // A tuned stage and its original are both read by the engine that it was tuned for, under
+    // the conventions of that tuning.
+    let is_for_one_engine = options.engine.is_some();
+    let mut options = options.clone();
+    let mut after = new.load(&options)?;
+    options.engine = options.engine.or(tuned_for(&after));
+    if tuned_for(&after).is_some() {
+        options = options.with_conventions_of(&after.robot.stepping);
+    }
+    let before = old.load(&options)?;
+    if tuned_for(&after).is_none() && tuned_for(&before).is_some() {
+        options.engine = tuned_for(&before);
+        options = options.with_conventions_of(&before.robot.stepping);
+        after = new.load(&options)?;
+    }
+
+    let mut found = traced([&before, &after], tolerance);
+    if !is_for_one_engine && before.robot.stepping.engine == after.robot.stepping.engine {
+        add_other_engines(&mut found, [&before, &after], &options, tolerance);
     }
     let subject = |version: &Version, asset: &Asset| Subject {
         stage: version.label.clone(),

@@ -93,6 +93,11 @@ impl Pending<'_> {
             .map_err(|cause| Error::io("start the journal", &shown(&self.folder()), &cause))
     }
 
+    pub fn remove(&self, disk: &Disk) -> Result<()> {
+        disk.remove_folder(&self.folder())
+            .map_err(|cause| Error::io("remove the journal", &shown(&self.folder()), &cause))
+    }
+
     /// The other folders that take part.
     pub fn others(&self) -> Result<Vec<PathBuf>> {
         let others: Vec<String> = decode(&self.list())?.unwrap_or_default();
@@ -195,7 +200,7 @@ pub const STATE_FOLDER: &str = ".usdtune";
 /// A journal can arrive with a downloaded asset, so it is trusted with layers and history only.
 pub(super) fn may_change(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    ["usd", "usda", "usdc"]
+    ["usd", "usda", "usdc", "usdz"]
         .iter()
         .any(|known| extension == *known)
         || is_history(&folder_of(path))

@@ -2,6 +2,7 @@
 
 mod disk;
 mod journal;
+mod lock;
 #[cfg(test)]
 mod tests;
 
@@ -10,8 +11,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use disk::{Disk, draft_of};
-pub use journal::{Entry, STATE_FOLDER, decode, encode, history_in};
+pub use journal::{Entry, decode, encode, history_in};
 use journal::{Pending, is_history, may_change};
+pub use lock::Lock;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::hashes::{sha256, sha256_of};
@@ -45,7 +47,7 @@ pub fn recover(stage: &Path) -> Result<Vec<Diagnostic>> {
     if !Pending(&folder_of(stage)).folder().exists() {
         return Ok(Vec::new());
     }
-    Ok(Lock::acquire(&[stage])?.recovered)
+    Ok(Lock::acquire(&[stage])?.recovered.clone())
 }
 
 /// A warning if an apply or rollback on `stage` has begun and not ended. This writes nothing.
@@ -60,39 +62,11 @@ pub fn unfinished_edit(stage: &Path) -> Option<Diagnostic> {
     })
 }
 
-/// The sole right to change some stages. The system releases it when the process ends.
-pub struct Lock {
-    /// In order; never empty.
-    folders: Vec<PathBuf>,
-    _held: Vec<File>,
-    /// One warning for each interrupted transaction that was undone on the way.
-    pub recovered: Vec<Diagnostic>,
-}
-
-fn hold(folder: &Path) -> Result<File> {
-    let state = folder.join(STATE_FOLDER);
-    let hold = || {
-        Disk::REAL.create_folder(&state)?;
-        let mut options = File::options();
-        options.create(true).write(true).truncate(false);
-        let lock = state.join("lock");
-        roots::permit(&lock)?;
-        let lock = options.open(lock)?;
-        lock.lock()?;
-        let ignore = state.join(".gitignore");
-        if !ignore.exists() {
-            Disk::REAL.write(&ignore, b"*\n", None)?;
-        }
-        Ok(lock)
-    };
-    hold().map_err(|cause| Error::io("lock the asset", &shown(&state), &cause))
-}
-
 /// Keeps out transactions on stages elsewhere that share one of these layers. It locks the
 /// layers' folders themselves, so as to leave no file there. Where the system has no such locks,
 /// and beyond a number that spares descriptors, the comparison of hashes before each rename remains.
 fn hold_layer_folders(changes: &[Change]) -> Vec<File> {
-    const MOST: usize = 128;
+    const MOST: usize = 32;
     let folders: BTreeSet<PathBuf> = changes.iter().map(|c| folder_of(&c.path)).collect();
     let hold = |folder: &PathBuf| roots::open(folder).ok().filter(|open| open.lock().is_ok());
     let layers = folders.iter().filter(|folder| !is_history(folder));
@@ -100,41 +74,6 @@ fn hold_layer_folders(changes: &[Change]) -> Vec<File> {
 }
 
 impl Lock {
-    /// Waits for other transactions on `stages`, of which there must be one at least.
-    pub fn acquire(stages: &[&Path]) -> Result<Self> {
-        Self::acquire_on(&Disk::REAL, stages)
-    }
-
-    fn acquire_on(disk: &Disk, stages: &[&Path]) -> Result<Self> {
-        let own: BTreeSet<PathBuf> = stages.iter().map(|stage| folder_of(stage)).collect();
-        // An interrupted batch draws in its other folders. Everyone locks in one order, so that
-        // no two wait for each other.
-        let mut all = own.clone();
-        let held = loop {
-            let held: Vec<File> = all.iter().map(|f| hold(f)).collect::<Result<_>>()?;
-            let known = all.clone();
-            for folder in &known {
-                all.extend(Pending(folder).others()?);
-            }
-            if all == known {
-                break held;
-            }
-        };
-        let mut recovered = Vec::new();
-        for folder in &all {
-            if Pending(folder).undo(disk)? {
-                let message = "an apply or rollback was interrupted; its changes are now undone";
-                recovered.push(Diagnostic::warning(Code::Recovered, message).file(shown(folder)));
-            }
-        }
-        tidy(disk, &all)?;
-        Ok(Self {
-            folders: own.into_iter().collect(),
-            _held: held,
-            recovered,
-        })
-    }
-
     /// Makes the changes in order, then lets `check` look at the result. If anything fails,
     /// every file is put back.
     pub fn commit(&self, changes: &[Change], check: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -149,7 +88,7 @@ impl Lock {
     ) -> Result<()> {
         changes.iter().try_for_each(ensure_writable)?;
         let _shared = hold_layer_folders(changes);
-        let pending = Pending(&self.folders[0]);
+        let pending = Pending(&self.head);
         let journal = pending.journal();
         let commit = || {
             disk.unlink(&journal)
@@ -170,18 +109,14 @@ impl Lock {
         }
         // The backups must outlast the journal. What cannot be tidied now will be next time.
         if disk.sync_folder(&pending.folder()).is_ok() {
-            let _ = tidy(disk, &self.folders);
+            let _ = pending.remove(disk);
         }
         outcome
     }
 
     fn write_journal(&self, disk: &Disk, changes: &[Change]) -> Result<()> {
-        let (first, rest) = self.folders.split_at(1);
-        let pending = Pending(&first[0]);
-        pending.begin(disk, rest)?;
-        for folder in rest {
-            Pending(folder).begin(disk, first)?;
-        }
+        let pending = Pending(&self.head);
+        pending.begin(disk, &self.claimed)?;
         for (index, change) in changes.iter().enumerate() {
             ensure_unchanged(change)?;
             if change.before.is_some() {
@@ -189,20 +124,11 @@ impl Lock {
                     .map_err(|cause| Error::io("back up the file", &shown(&change.path), &cause))?;
             }
         }
-        let entries: Vec<Entry> = changes.iter().map(|c| c.entry(&first[0])).collect();
+        let entries: Vec<Entry> = changes.iter().map(|c| c.entry(&self.head)).collect();
         disk.sync_folder(&pending.folder())
             .and_then(|()| disk.write(&pending.journal(), &encode(&entries), None))
             .map_err(|cause| Error::io("write the journal", &shown(&pending.journal()), &cause))
     }
-}
-
-fn tidy<'a>(disk: &Disk, folders: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    for folder in folders {
-        let pending = Pending(folder).folder();
-        disk.remove_folder(&pending)
-            .map_err(|cause| Error::io("remove the journal", &shown(&pending), &cause))?;
-    }
-    Ok(())
 }
 
 /// A rename would replace a read-only file, which is how some version control marks one that is
@@ -213,7 +139,7 @@ fn ensure_writable(change: &Change) -> Result<()> {
     if !may_change(path) {
         return Diagnostic::error(
             Code::NotALayer,
-            "only .usd, .usda and .usdc files are edited",
+            "only .usd, .usda, .usdc and .usdz files are edited",
         )
         .file(shown(path))
         .remedy("replace the link to this file by a copy, or use the run's tuned.usda")

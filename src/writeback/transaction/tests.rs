@@ -5,6 +5,7 @@ use std::io;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use super::journal::STATE_FOLDER;
 use super::*;
 use crate::diagnostic::Code;
 use crate::paths::real;
@@ -14,11 +15,12 @@ type Files = BTreeMap<String, String>;
 /// Two assets and a layer that they share, and a transaction that replaces, adds and removes.
 struct Library(TempDir);
 
-const CHANGES: [(&str, Option<&str>, Option<&str>); 5] = [
+const CHANGES: [(&str, Option<&str>, Option<&str>); 6] = [
     ("a/arm.usda", Some("old arm"), Some("new arm")),
     ("a/added.usdc", None, Some("added")),
     ("b/leg.usda", Some("old leg"), Some("new leg")),
     ("b/removed.usda", Some("removed"), None),
+    ("b/hand.usdz", Some("old package"), Some("new package")),
     ("common/motor.usda", Some("old motor"), Some("new motor")),
 ];
 
@@ -150,6 +152,51 @@ fn death_at_any_step_of_the_recovery_is_recovered_from() {
             assert_eq!(library.files(), side(false));
         },
     );
+}
+
+#[test]
+fn death_at_any_step_of_locking_leaves_no_asset_claimed() {
+    at_every_step(
+        |step, faulty| step >= faulty,
+        |disk| {
+            let library = Library::new();
+            let stages = ["a/arm.usda", "b/leg.usda"].map(|stage| library.path(stage));
+            drop(Lock::acquire_on(disk, &[&stages[0], &stages[1]]));
+            recover(&stages[1]).unwrap();
+            assert!(!Pending(&library.path("b")).folder().exists());
+        },
+    );
+}
+
+#[test]
+fn batches_that_overlap_take_turns() {
+    let library = Library::new();
+    let motor = library.path("common/motor.usda");
+    let append = |others: &[&str]| {
+        let stages: Vec<PathBuf> = others.iter().map(|stage| library.path(stage)).collect();
+        let stages: Vec<&Path> = stages
+            .iter()
+            .chain([&motor])
+            .map(PathBuf::as_path)
+            .collect();
+        let lock = Lock::acquire(&stages).unwrap();
+        let before = fs::read(&motor).unwrap();
+        let change = Change {
+            path: motor.clone(),
+            after: Some([before.as_slice(), b"+"].concat()),
+            before: Some(before),
+            like: None,
+        };
+        lock.commit(&[change], || Ok(())).unwrap();
+    };
+    let (arm, leg) = ("a/arm.usda", "b/leg.usda");
+    std::thread::scope(|scope| {
+        for others in [vec![], vec![arm], vec![leg], vec![arm, leg]] {
+            scope.spawn(move || (0..15).for_each(|_| append(&others)));
+        }
+    });
+    let expected = format!("old motor{}", "+".repeat(60));
+    assert_eq!(fs::read_to_string(&motor).unwrap(), expected);
 }
 
 #[test]

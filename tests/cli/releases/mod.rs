@@ -175,6 +175,32 @@ fn an_applied_asset_keeps_its_pins_and_its_history() {
 }
 
 #[test]
+fn an_applied_record_is_brought_up_to_date_before_or_after_a_repaint() {
+    for commands in [
+        ["lint applied --fix", "repaint", "verify applied-run"],
+        ["repaint", "rebase applied-run --out new", "apply new"],
+    ] {
+        for sandbox in every_release() {
+            for command in commands {
+                match command {
+                    "repaint" => sandbox.edit("applied/physics.usda", "One driven", "A driven"),
+                    _ => drop(sandbox.run(command).exits(0)),
+                }
+            }
+            sandbox.edit("applied/physics.usda", "A driven", "A red driven");
+            assert!(
+                sandbox
+                    .run("lint applied")
+                    .exits(0)
+                    .stdout
+                    .contains("model-unchanged")
+            );
+            assert_holds_run(&sandbox, "applied/robot.usda", "applied-run");
+        }
+    }
+}
+
+#[test]
 fn the_journal_of_an_interrupted_apply_undoes_it() {
     for sandbox in every_release() {
         assert_ne!(

@@ -77,6 +77,15 @@ pub fn convert(document: &Document, file: &Path, stage: Option<&Path>) -> Result
         }
     }
     let asset = asset.map_or_else(|| usd::load(&spec.stage, &spec.stage_options), Ok)?;
+    let engine = asset.robot.stepping.engine;
+    if spec.stage_options.engine.is_none() && engine != Engine::Physx {
+        let message = format!(
+            "the RunSpec names no engine, so the fit is for {engine}, though Isaac Sim's default is PhysX"
+        );
+        let note = Diagnostic::note(Code::IsaacRunSpec, message);
+        spec.findings
+            .push(note.remedy("pass --engine physx if the asset will run there"));
+    }
     let mapping = spec.mapping.as_deref().map(Mapping::read).transpose()?;
     let order = mapping
         .map(|mapping| mapping.joint_names)

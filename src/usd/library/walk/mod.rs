@@ -3,19 +3,23 @@
 
 mod properties;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use openusd::{pcp, sdf, usd};
+use openusd::{pcp, sdf, tf, usd};
 
-use super::files::{Files, SESSION, file_of};
+use super::files::{Files, SESSION};
 use super::guard::unreadable;
+use super::identifier::file_of;
 use super::limits::{MAX_ARCS, MAX_ARCS_OF_PRIM, MAX_NESTING, MAX_PRIMS, beyond_limit};
 use super::values::{apply, convert, to_json};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::usd::edits::PrimEdits;
 use crate::usd::read::mass_needs_colliders;
 use crate::usd::solid::Solid;
-use crate::usd::stage::{Absence, Layer, Prim, Site, Stage, Value, Variant, bears_on_physics};
+use crate::usd::stage::{
+    Absence, Layer, LayerFormat, Prim, Site, Stage, Value, Variant, bears_on_physics,
+    without_variants,
+};
 
 const STAGE_METADATA: [&str; 8] = [
     "defaultPrim",
@@ -84,7 +88,9 @@ impl<'a> Walk<'a> {
             let value = self.field(&root, &sdf::Path::abs_root(), key)?;
             (self.stage.metadata).extend(value.as_ref().and_then(convert).map(|v| (key, v)));
         }
-        for name in self.composed.root_prims().map_err(unreadable)? {
+        let top = sdf::Path::abs_root();
+        let parents = local.iter().map(|layer| (layer.as_str(), &top));
+        for name in self.kept_children(parents, self.composed.root_prims().map_err(unreadable)?)? {
             self.visit(format!("/{name}"), None, None)?;
         }
         Ok((!self.stale).then_some(self.stage))
@@ -142,7 +148,12 @@ impl<'a> Walk<'a> {
         self.identifiers.push(identifier.to_owned());
         self.stage.layers.push(Layer {
             file: file_of(identifier).to_owned(),
-            format: self.files.format(identifier),
+            member: self.files.member(identifier),
+            format: if is_text {
+                LayerFormat::Text
+            } else {
+                LayerFormat::Binary
+            },
             local: false,
             provenance,
         });
@@ -266,11 +277,39 @@ impl<'a> Walk<'a> {
         }
         if !has_only_shaders {
             let below = if is_instance { Some(0) } else { below_instance };
-            for name in handle.child_names().map_err(unreadable)? {
+            let parents = specs
+                .iter()
+                .map(|spec| (spec.layer.as_str(), spec.node.path()));
+            for name in self.kept_children(parents, handle.child_names().map_err(unreadable)?)? {
                 self.visit(format!("{path}/{name}"), Some(index), below.map(|n| n + 1))?;
             }
         }
         Ok(())
+    }
+
+    /// The children without those that all of their parent's specs leave out. The library has a
+    /// crowded binary layer whole.
+    fn kept_children<'p>(
+        &self,
+        parents: impl Iterator<Item = (&'p str, &'p sdf::Path)> + Clone,
+        mut children: Vec<tf::Token>,
+    ) -> Result<Vec<tf::Token>> {
+        if !parents
+            .clone()
+            .any(|(layer, _)| self.files.is_excerpted(layer))
+        {
+            return Ok(children);
+        }
+        let mut kept = HashSet::new();
+        for (layer, path) in parents {
+            let names = self.names(layer, path, "primChildren")?;
+            kept.extend(
+                self.files
+                    .kept(layer, &without_variants(path.as_str()), names),
+            );
+        }
+        children.retain(|name| kept.contains(name.as_str()));
+        Ok(children)
     }
 
     /// A `class` makes a prim abstract, unless it is one that the prim inherits from.
@@ -358,6 +397,7 @@ impl<'a> Walk<'a> {
                     && spec.node.path().strip_all_variant_selections() == target
             });
             if !reached && !target.is_empty() {
+                self.files.need(target.as_str());
                 let message = format!("the reference to @{asset}@<{target}> finds no such prim");
                 let finding = Diagnostic::error(Code::MissingLayer, message)
                     .file(file_of(&specs[0].layer))

@@ -1,20 +1,17 @@
-//! Drafts one run's edits and its record, and checks what they compose to.
+//! Drafts the overrides of one stage into its own layers, and checks what they compose to.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::draft::Draft;
 use super::history::read;
-use super::pins::{Pins, hash_without_record, rebased, stage_hashes};
-use super::state::Tuning;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
-use crate::hashes::sha256;
 use crate::paths::{folder_of, real, relative, shown};
 use crate::usd::agreement::{Disagreement, Subject, disagreements};
-use crate::usd::placement::{Destination, USE_THE_OVERLAY, below_instance, place};
-use crate::usd::text::{Patch, is_text_layer, overrides};
-use crate::usd::{self, Asset, Layer, LayerFormat, PROVENANCE_KEY};
+use crate::usd::placement::{Destination, Override, USE_THE_OVERLAY, below_instance, place};
+use crate::usd::text::is_text_layer;
+use crate::usd::{Layer, LayerFormat, Stage, StageOptions};
 
 /// Which layer takes the edits.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,18 +33,18 @@ impl From<PathBuf> for Target {
     }
 }
 
-/// A run on its way into its asset.
-pub struct Job<'a> {
-    /// Among the runs given.
-    pub index: usize,
-    pub tuning: &'a Tuning,
-    pub asset: Asset,
-    /// The run's tuned layer, composed before any file changes: what the asset must become.
-    pub tuned: Asset,
+/// Overrides on their way into a stage.
+pub struct Edit<'a> {
+    /// The root layer, as the user named it.
+    pub root: &'a Path,
+    pub options: &'a StageOptions,
+    pub stage: Arc<Stage>,
+    /// What the stage must become: the overrides over it, composed before any file changes.
+    pub wanted: Arc<Stage>,
     pub draft: Draft,
 }
 
-impl Job<'_> {
+impl Edit<'_> {
     fn destination(&mut self, target: &Target) -> Result<Destination> {
         let file = match target {
             Target::Root => return Ok(Destination::Layer(0)),
@@ -55,15 +52,18 @@ impl Job<'_> {
             Target::File(file) => file,
         };
         // A path from the stage's folder serves all the assets of a batch.
-        let folder = folder_of(&self.tuning.stage);
+        let folder = folder_of(self.root);
         let find = |path: PathBuf| {
-            self.asset
+            self.stage
                 .files
                 .iter()
                 .find(|file| real(&file.path) == path)
         };
-        let Some(found) = find(real(file)).or_else(|| find(real(&folder.join(file)))) else {
-            let names = name_list(self.asset.files.iter().map(|f| relative(&f.path, &folder)));
+        let Some(found) = find(real(file))
+            .or_else(|| find(real(&folder.join(file))))
+            .cloned()
+        else {
+            let names = name_list(self.stage.files.iter().map(|f| relative(&f.path, &folder)));
             return Diagnostic::error(
                 Code::UnknownLayer,
                 "the stage is not composed from this file",
@@ -72,13 +72,14 @@ impl Job<'_> {
             .remedy(format!("give --layer root, defining, or one of {names}"))
             .fail();
         };
-        let layers = &mut Arc::make_mut(&mut self.asset.stage).layers;
+        let layers = &mut Arc::make_mut(&mut self.stage).layers;
         let known = layers.iter().position(|layer| layer.file == found.path);
         // The stage lists only the layers that have specs so far.
         if known.is_none() {
             let is_text = is_text_layer(&read(&found.path)?.unwrap_or_default());
             layers.push(Layer {
                 file: found.path.clone(),
+                member: None,
                 format: if is_text {
                     LayerFormat::Text
                 } else {
@@ -91,27 +92,31 @@ impl Job<'_> {
         Ok(Destination::Layer(known.unwrap_or(layers.len() - 1)))
     }
 
-    pub fn preview(&self, draft: &Draft) -> Result<Asset> {
-        let Tuning { stage, options, .. } = self.tuning;
-        usd::load_with(stage, options, draft.overrides(&self.asset))
+    pub fn preview(&self, draft: &Draft) -> Result<Stage> {
+        Stage::open(self.root, self.options, draft.overrides(&self.stage))
     }
 
-    pub fn draft_edits(&mut self, target: &Target) -> Result<Vec<Diagnostic>> {
-        let destination = self.destination(target)?;
-        let layer = self.tuning.tuned_layer();
-        let edits = overrides(&read(&layer)?.unwrap_or_default());
-        let edits = edits
-            .map_err(|error| Diagnostic::error(Code::UsdSyntax, error.to_string()).file(layer))?;
+    /// Adds `overrides` to the draft. After an error the draft is of no use.
+    pub fn place(&mut self, overrides: &[Override], target: &Target) -> Result<Vec<Diagnostic>> {
+        let root = &self.stage.layers[0];
+        if root.member.is_some() && !root.can_be_edited() {
+            self.draft.add_text_root(&self.stage)?;
+            let mut stage = self.preview(&self.draft)?;
+            // The hashes stay those of the files on disk.
+            stage.files.clone_from(&self.stage.files);
+            self.stage = Arc::new(stage);
+        }
+        let (destination, start) = (self.destination(target)?, self.draft.clone());
         let mut lifted = BTreeSet::new();
         loop {
-            let placement = place(&self.asset.stage, &edits, destination, &lifted)?;
-            self.draft = Draft::default();
+            let placement = place(&self.stage, overrides, destination, &lifted)?;
+            self.draft = start.clone();
             for (&layer, patch) in &placement.patches {
-                self.draft.patch(&self.asset, layer, patch)?;
+                self.draft.patch(&self.stage, layer, patch)?;
             }
             let preview = self.preview(&self.draft)?;
             let known = lifted.len();
-            let found = disagreements(&self.tuned.stage, &preview.stage).into_iter();
+            let found = disagreements(&self.wanted, &preview).into_iter();
             lifted.extend(
                 found
                     .filter(|d| !matches!(d.about, Subject::Property(_)))
@@ -124,65 +129,23 @@ impl Job<'_> {
     }
 
     /// The root layer takes the record, unless it is binary and could otherwise stay as it is.
-    fn record_layer(&self) -> usize {
-        let layers = &self.asset.stage.layers;
+    pub fn record_layer(&self) -> usize {
+        let layers = &self.stage.layers;
         if layers[0].format == LayerFormat::Text {
             return 0;
         }
-        let takes =
-            |layer: &Layer| layer.provenance.is_some() || self.draft.touches(&real(&layer.file));
-        let is_own =
-            |&index: &usize| real(&layers[index].file).starts_with(folder_of(&self.tuning.stage));
+        let takes = |layer: &Layer| {
+            layer.member.is_none()
+                && (layer.provenance.is_some() || self.draft.touches(&real(&layer.file)))
+        };
+        let is_own = |&index: &usize| real(&layers[index].file).starts_with(folder_of(self.root));
         layers.iter().position(takes).filter(is_own).unwrap_or(0)
     }
 
-    /// Puts the run's provenance into the asset, with the hashes that the asset will have.
-    pub fn draft_record(&self, draft: &mut Draft) -> Result<()> {
-        let Tuning {
-            folder: run, pins, ..
-        } = self.tuning;
-        let layer = self.record_layer();
-        let file = &self.asset.stage.layers[layer].file;
-        let folder = folder_of(file);
-        let mut patch = Patch::default();
-        patch.layer_data = Some((PROVENANCE_KEY.to_owned(), Vec::new()));
-        let this_layer = hash_without_record(draft.patch(&self.asset, layer, &patch)?);
-
-        let mut stage = stage_hashes(&self.asset, &folder);
-        let mut before_apply = stage.clone();
-        for (path, change) in draft.of(&self.asset) {
-            let hash = change.after.as_deref().map(sha256);
-            stage.extend(hash.map(|hash| (relative(&path, &folder), hash)));
-        }
-        stage.remove(&relative(file, &folder));
-        before_apply.retain(|path, hash| stage.get(path) != Some(hash));
-        let pins = Pins {
-            root: relative(&self.asset.stage.root, &folder),
-            stage,
-            telemetry: rebased(&pins.telemetry, run, &folder),
-            mapping: rebased(&pins.mapping, run, &folder),
-            recipe: rebased(&pins.recipe, run, &folder),
-            layers: Default::default(),
-            before_apply,
-            this_layer,
-            ..pins.clone()
-        };
-        let record = self
-            .tuned
-            .provenance
-            .clone()
-            .filter(|record| record.is_object());
-        let mut record = record.unwrap_or_default();
-        record["pins"] = serde_json::to_value(pins).expect("keys are strings");
-        patch.layer_data = Some((PROVENANCE_KEY.to_owned(), usd::dictionary_lines(&record)));
-        draft.patch(&self.asset, layer, &patch).map(drop)
-    }
-
-    /// Fails unless `found` composes to the values of the run's tuned layer.
-    pub fn compare(&self, found: &Asset) -> Result<()> {
-        let stage = &found.stage;
+    /// Fails unless `stage` composes to the values that are wanted.
+    pub fn compare(&self, stage: &Stage) -> Result<()> {
         let Some(Disagreement { prim, about }) =
-            disagreements(&self.tuned.stage, stage).into_iter().next()
+            disagreements(&self.wanted, stage).into_iter().next()
         else {
             return Ok(());
         };
@@ -207,23 +170,23 @@ impl Job<'_> {
             )
             .file(shown(layer))
             .remedy("use --layer defining, which edits the strongest opinion"),
-            (_, Some(instance)) => below_instance(instance, &prim).file(&self.tuning.stage),
+            (_, Some(instance)) => below_instance(instance, &prim).file(self.root),
             _ => Diagnostic::error(
                 Code::Masked,
                 format!("{what} would not compose as it does in tuned.usda"),
             )
-            .file(&self.tuning.stage)
+            .file(self.root)
             .remedy(format!("choose another --layer, or {USE_THE_OVERLAY}")),
         };
         finding.prim(prim).fail()
     }
 
-    /// What the user should know about the layers that this run writes.
+    /// What the user should know about the layers that are written.
     pub fn remarks(&self, draft: &Draft) -> Vec<Diagnostic> {
-        let folder = folder_of(&self.tuning.stage);
+        let folder = folder_of(self.root);
         let mut findings = Vec::new();
         for (path, change) in draft
-            .of(&self.asset)
+            .of(&self.stage)
             .filter(|(_, change)| change.before.is_some())
         {
             if !change.path.starts_with(&folder) {
@@ -233,8 +196,10 @@ impl Job<'_> {
                     Diagnostic::warning(Code::SharedLayer, message).file(shown(&change.path));
                 findings.push(finding.remedy("use --layer root to keep the edits to this asset"));
             }
-            let mut layers = self.asset.stage.layers.iter();
-            if layers.any(|layer| layer.file == path && layer.format == LayerFormat::Binary) {
+            let mut layers = self.stage.layers.iter();
+            if layers.any(|layer| {
+                layer.file == path && layer.format == LayerFormat::Binary && layer.member.is_none()
+            }) {
                 let message =
                     "a text layer takes this binary layer's name, over the unchanged original";
                 let finding = Diagnostic::note(Code::BinaryLayer, message).file(shown(&path));

@@ -1,5 +1,8 @@
 //! A robot as a list of things with named values, in a form that does not depend on how it was
 //! authored: tensors rather than principal axes, axes as lines rather than frames.
+//!
+//! Applied assets store hashes of these names and values, so a change here makes their pins stale.
+//! Adding a value does not.
 
 use nalgebra::{Isometry3, Matrix3, Vector3};
 use serde::Serialize;
@@ -13,8 +16,9 @@ use crate::usd::passive_terms;
 /// Picks the units of what is no joint: a tendon has a slider's, and the others have only one.
 const LINEAR: JointKind = JointKind::Prismatic;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Scene,
     Link,
@@ -77,7 +81,7 @@ impl Element {
         }
     }
 
-    fn with(mut self, name: &str, unit: &'static str, value: Value) -> Self {
+    pub fn with(mut self, name: &str, unit: &'static str, value: Value) -> Self {
         self.quantities.push(Quantity {
             name: name.to_owned(),
             components: Vec::new(),
