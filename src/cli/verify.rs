@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Console;
 use super::args::{RecordingArgs, StageArgs, non_negative};
 use super::console::{Answer, Format};
-use crate::diagnostic::{Result, rounded, table};
+use crate::diagnostic::{Code, Diagnostic, Result, rounded, table};
 use crate::identify::Signal;
 use crate::probe::PROBE_REPORT;
 use crate::run::{self, Audit, Gate, RunSpec};
@@ -139,12 +139,27 @@ impl Verify {
             console.show(self.format, &audit, |audit| audit.summary())?;
             return Ok(audit.is_intact().into());
         }
-        let (runs, left_out) = run::runs_in(folder)?;
-        console.tell(&left_out);
-        let mut audits = Vec::new();
+        let fleets = run::fleet::all_in(folder)?;
+        let (mut runs, mut audits) = (Vec::new(), Vec::new());
+        if fleets.iter().all(|(own, _)| own != folder) {
+            let (accepted, left_out) = run::runs_in(folder)?;
+            console.tell(&left_out);
+            runs.extend(accepted.into_iter().chain(run::applied_runs_in(folder)?));
+        }
         for run in &runs {
             console.tell(&recover(&run.spec.stage)?);
             audits.push((&run.folder, run.audit(self.tolerance)?));
+        }
+        for (folder, fleet) in &fleets {
+            console.tell(&recover(&fleet.stage)?);
+            audits.push((folder, fleet.audit(folder)?));
+        }
+        if audits.is_empty() {
+            let message =
+                "nothing is audited: the batch's assets were tuned by runs that are not in it";
+            console.tell([&Diagnostic::warning(Code::NotChecked, message)
+                .file(folder)
+                .remedy("`usdtune lint` checks their pins")]);
         }
         match &audits[..] {
             [(only, audit)] if *only == folder => console.show(self.format, audit, describe_audit),

@@ -181,6 +181,8 @@ pub struct Found {
     pub robots: Result<Vec<String>>,
     /// Those that it takes of the options given.
     pub options: StageOptions,
+    /// The other files that it is, or can be, composed from.
+    pub parts: Vec<PathBuf>,
 }
 
 /// The assets among `files`, as read through `overrides`.
@@ -200,37 +202,27 @@ pub fn assets_among(
         .map(|path| Candidate { path, named: false })
         .collect();
     let mut found = among_roots(candidates, |candidate| {
-        match candidate.open(options, overrides) {
-            Ok((stage, options)) => {
-                // A run's layers are the asset again, with edits that are not in it.
-                let is_overlay = stage.layers[0]
-                    .provenance
-                    .as_ref()
-                    .is_some_and(|own| own["pins"]["this_layer"].is_null());
-                let assets = if is_overlay {
-                    Ok(Vec::new())
-                } else {
-                    usd::survey(&stage, &options)
-                };
-                let robots = assets.map(|all| all.into_iter().map(|own| own.robot.path).collect());
-                (
-                    Found { robots, options },
-                    if is_overlay {
-                        Vec::new()
-                    } else {
-                        parts_of(&stage)
-                    },
-                )
-            }
-            Err(error) => (
-                Found {
-                    robots: Err(error),
-                    options: options.clone(),
-                },
-                Vec::new(),
-            ),
-        }
+        let (robots, options, parts) = match candidate.open(options, overrides) {
+            // A run's layers are the asset again, with edits that are not in it.
+            Ok((stage, options)) if is_overlay(&stage) => (Ok(Vec::new()), options, Vec::new()),
+            Ok((stage, options)) => (usd::survey(&stage, &options), options, parts_of(&stage)),
+            Err(error) => (Err(error), options.clone(), Vec::new()),
+        };
+        let robots = robots.map(|all| all.into_iter().map(|own| own.robot.path).collect());
+        (
+            Found {
+                robots,
+                options,
+                parts: parts.clone(),
+            },
+            parts,
+        )
     });
     found.retain(|_, own| !own.robots.as_ref().is_ok_and(Vec::is_empty));
     found
+}
+
+fn is_overlay(stage: &Stage) -> bool {
+    let record = stage.layers[0].provenance.as_ref();
+    record.is_some_and(|own| own["pins"]["this_layer"].is_null())
 }

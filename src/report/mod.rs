@@ -76,6 +76,9 @@ pub struct Report {
     /// The comparison without the disturbed stretches. The verdict is on the whole.
     #[serde(default)]
     pub without_disturbances: Option<Changes>,
+    /// The other mass properties of each link that the fit changed. A tensor scales with its mass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub implied: Vec<Estimate>,
     /// By joint, the stiffness and damping of a drive that the asset lacked, or had capped at zero,
     /// and that was declared or recorded.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -7,6 +7,7 @@ use super::fit::EDIT_SET;
 use super::store::edit_set::{EditSet, Stored};
 use super::store::stored::StoredRun;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list};
+use crate::hashes::sha256;
 use crate::identify::NOT_A_HOLDOUT;
 use crate::roots;
 use crate::usd::{Asset, Stage};
@@ -54,6 +55,22 @@ pub fn runs_in(folder: &Path) -> Result<(Vec<StoredRun>, Vec<Diagnostic>)> {
     ))
 }
 
+/// Of the runs of a batch that found their assets tuned already, those that are that tuning.
+pub fn applied_runs_in(folder: &Path) -> Result<Vec<StoredRun>> {
+    let results = batch::results_in(folder)?.unwrap_or_default().into_iter();
+    let tuned = results.filter(|(outcome, _)| outcome.status == batch::Status::AlreadyTuned);
+    let is_applied = |run: &StoredRun| {
+        let stage = Stage::open(&run.spec.stage, &run.spec.stage_options, Default::default());
+        stage.is_ok_and(|own| {
+            Pins::applied_to(&own).is_some_and(|(pins, _)| pins.run == run.report.pins.run)
+        })
+    };
+    Ok(tuned
+        .filter_map(|(_, folder)| StoredRun::read(&folder).ok())
+        .filter(is_applied)
+        .collect())
+}
+
 /// Whether applying `folder` replays a holdout.
 pub fn is_replayed(folder: &Path) -> bool {
     !folder.join(EDIT_SET).is_file()
@@ -67,12 +84,23 @@ pub fn stage_to_roll_back(path: &Path) -> Result<PathBuf> {
     }
     let tuning = Stored::read(path)?.tuning();
     writeback::recover(&tuning.stage)?;
-    let record = Pins::applied_to(&Stage::open(
-        &tuning.stage,
-        &tuning.options,
-        Default::default(),
-    )?);
-    if record.is_some_and(|(pins, _)| pins.run == tuning.pins.run) {
+    let stage = Stage::open(&tuning.stage, &tuning.options, Default::default())?;
+    let holds_them = Pins::applied_to(&stage).is_some_and(|(pins, _)| pins.run == tuning.pins.run);
+    // `lint --fix` may have renewed their record since, in a transaction of its own.
+    let was_pinned = |bytes: &Vec<u8>| {
+        tuning
+            .pins
+            .stage
+            .values()
+            .any(|pinned| *pinned == sha256(bytes))
+    };
+    if holds_them
+        && writeback::rollback(&tuning.stage, true)?
+            .changes
+            .iter()
+            .flat_map(|own| &own.after)
+            .all(was_pinned)
+    {
         return Ok(tuning.stage);
     }
     Diagnostic::error(

@@ -4,8 +4,8 @@ use super::inputs::Inputs;
 use super::spec::RunSpec;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list, rounded};
 use crate::identify::{
-    Band, Comparison, Disturbance, Estimate, Experiment, Fit, Score, Signal, disturbances_in,
-    divergence,
+    Band, Comparison, Disturbance, Estimate, Experiment, Fit, Score, Signal, Verdict,
+    disturbances_in, divergence,
 };
 use crate::model::{Articulation, Parameter, ParameterType};
 use crate::report::{ConditionsRecord, DisturbanceRecord, REPORT_VERSION, Report};
@@ -133,6 +133,16 @@ pub fn judge(
         with_recording_terms: with_recording_terms.transpose()?,
         disturbances: disturbances.collect(),
         without_disturbances: without_disturbances.transpose()?,
+        implied: implied(
+            fit.estimates.iter().map(|own| own.0),
+            &inputs.robot,
+            &fit.robot,
+        )
+        .map(|own| Estimate {
+            fitted: own.get(&fit.robot),
+            ..Estimate::unchanged(own, &inputs.robot, Verdict::Unknown)
+        })
+        .collect(),
         given_gains: inputs.given_gains(),
         rebased_from: None,
         also: Vec::new(),
@@ -140,6 +150,21 @@ pub fn judge(
         searches: fit.searches.clone(),
         telemetry: inputs.sources.clone(),
         findings,
+    })
+}
+
+/// The mass properties of the links that differ between two robots, but for those `listed`.
+pub fn implied(
+    listed: impl Iterator<Item = Parameter>,
+    authored: &Articulation,
+    edited: &Articulation,
+) -> impl Iterator<Item = Parameter> {
+    let listed: Vec<Parameter> = listed.collect();
+    let kinds = ParameterType::fittable().filter(|kind| kind.is_inertial());
+    let all = kinds.flat_map(|kind| kind.parameters(authored));
+    all.filter(move |own| {
+        authored.links[own.target].inertia != edited.links[own.target].inertia
+            && !listed.contains(own)
     })
 }
 

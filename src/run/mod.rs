@@ -24,7 +24,7 @@ mod values;
 mod verify;
 mod written;
 
-pub use apply::{ApplyOptions, apply, is_replayed, runs_in, stage_to_roll_back};
+pub use apply::{ApplyOptions, applied_runs_in, apply, is_replayed, runs_in, stage_to_roll_back};
 pub use check::check;
 pub use compare::{FolderDiff, RunDiff};
 pub use excite::{Player, excite};

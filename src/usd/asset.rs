@@ -53,6 +53,11 @@ impl Asset {
         Ok(Self::new(stage, robot, condensed(findings)))
     }
 
+    /// The step of the stage's physics scene, s. The robot's may be one that a tuning remembers.
+    pub fn scene_step(&self) -> f64 {
+        read::scene_step(&self.stage, &self.robot).unwrap_or(self.robot.stepping.timestep)
+    }
+
     /// Whether a tuning was proved on recordings, as opposed to none or to values that were set.
     pub fn is_tuned(&self) -> bool {
         self.provenance

@@ -28,7 +28,7 @@ pub use edits::{Edits, dictionary_lines, stand_in_text};
 pub use library::{Overrides, absolute};
 pub use loosening::check_limits;
 pub use options::StageOptions;
-pub use origin::{author_the_same_step, origin};
+pub use origin::origin;
 pub use read::{BASE_HELD, nothing_found, stiffness_attribute};
 pub use scene::Scene;
 pub use stage::{Layer, LayerFormat, SourceFile, Stage, Variant, is_within};

@@ -80,22 +80,3 @@ pub fn origin<'a>(
     };
     Some(&stage.layers[site?.layer].file)
 }
-
-/// Whether the scenes of two stages author the same step. One that only a tuning records is no
-/// part of the scene.
-pub fn author_the_same_step(assets: [&Asset; 2]) -> bool {
-    let [a, b] = assets.map(|asset| {
-        let scenes = asset
-            .stage
-            .prims
-            .iter()
-            .filter(|prim| prim.type_name == "PhysicsScene");
-        let attributes = scenes.flat_map(|scene| &scene.attributes);
-        let steps = attributes
-            .filter(|(name, _)| endings("timestep").iter().any(|end| name.ends_with(end)));
-        steps
-            .map(|(name, step)| (name, &step.value))
-            .collect::<Vec<_>>()
-    });
-    a == b
-}

@@ -12,6 +12,7 @@ use super::model_pin::ModelPin;
 use super::pins::{Pins, records};
 use super::record::draft_record;
 use crate::diagnostic::{Code, Diagnostic, Mend, Result, Severity};
+use crate::paths::real;
 use crate::usd::text::overrides;
 use crate::usd::{self, Asset, Edits, Overrides, Stage, StageOptions};
 
@@ -45,6 +46,15 @@ impl Repair {
             draft: draft.clone(),
         };
         edit.place(&edits, &Target::Defining)?;
+        // What mends this asset may break another that uses the layer.
+        if let Some(shared) = edit.remarks(&edit.draft).into_iter().find(|own| {
+            own.code == Code::SharedLayer
+                && !draft.touches(&real(own.file.as_deref().unwrap_or(&self.root)))
+        }) {
+            let layer = shared.file.as_deref().unwrap_or(&self.root).display();
+            let message = format!("{layer} would change, which lies outside its folder");
+            return Diagnostic::error(Code::SharedLayer, message).fail();
+        }
         Ok(edit)
     }
 }
@@ -164,7 +174,10 @@ pub fn mend(repairs: &[Repair], dry_run: bool) -> Result<Applied> {
         renew_record(repair, stage, &mut draft)?;
     }
     for edit in &mut edits {
-        applied.findings.extend(edit.remarks(&draft));
+        let remarks = edit.remarks(&draft).into_iter();
+        applied
+            .findings
+            .extend(remarks.filter(|own| own.code != Code::SharedLayer));
         edit.wanted = Arc::new(edit.preview(&draft)?);
     }
     applied.changes = access.commit(draft, stages.iter().map(|(_, stage)| stage), || {

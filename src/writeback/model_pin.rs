@@ -28,6 +28,9 @@ pub struct ModelPin {
     /// Colliders and their materials count.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub contact: bool,
+    /// It was validated at the scene's own step, so that step counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub scene_step: bool,
     /// For each link, joint, actuator and so on, six hexadecimal digits of SHA-256 for each value.
     pub parts: BTreeMap<String, String>,
 }
@@ -126,6 +129,7 @@ impl ModelPin {
             options: options.fixed_to(&asset.robot.stepping),
             also: also.to_vec(),
             contact,
+            scene_step: (asset.scene_step() / asset.robot.stepping.timestep - 1.0).abs() < 1e-6,
             parts: BTreeMap::new(),
         };
         let parts = pin.parts_of(asset).into_iter();
@@ -147,8 +151,11 @@ impl ModelPin {
                 Asset::of(asset.stage.clone(), &options).ok()?.robot,
             ))
         };
-        let mut parts = BTreeMap::new();
-        for (engine, robot) in [(String::new(), asset.robot.clone())]
+        let (mut parts, mut own) = (BTreeMap::new(), asset.robot.clone());
+        if self.scene_step {
+            own.stepping.timestep = asset.scene_step();
+        }
+        for (engine, robot) in [(String::new(), own)]
             .into_iter()
             .chain(self.also.iter().filter_map(under))
         {

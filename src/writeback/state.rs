@@ -64,6 +64,17 @@ pub enum Standing {
     Drifted(Vec<Diagnostic>),
 }
 
+impl Standing {
+    /// With what there is to say of it.
+    pub fn into_state(self) -> (State, Vec<Diagnostic>) {
+        match self {
+            Self::Pending(_) => (State::Pending, Vec::new()),
+            Self::Applied(_, notes) => (State::Applied, notes),
+            Self::Drifted(reasons) => (State::Drifted, reasons),
+        }
+    }
+}
+
 impl Tuning {
     /// Compares the stage and the run's own layers with their pins.
     pub fn standing(&self) -> Result<Standing> {

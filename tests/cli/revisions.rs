@@ -58,6 +58,7 @@ fn paint_passes_with_a_note_and_physics_is_named() {
     }
     sandbox.run("lint hinge --fix").exits(0);
     assert_eq!(codes(&sandbox, 0), clean);
+    sandbox.run("rollback run").exits(2);
 
     sandbox.edit(PHYSICS, "physics:mass = 1\n", "physics:mass = 1.001\n");
     for (command, status) in commands.into_iter().zip([1, 1, 1, 2]) {
@@ -172,6 +173,67 @@ fn conflicts_stop_a_rebase_until_the_user_chooses() {
 }
 
 #[test]
+fn a_link_in_conflict_gets_the_runs_tensor_with_its_mass() {
+    let sandbox = recorded();
+    sandbox.edit(PHYSICS, "physics:mass = 1\n", "physics:mass = 0.8\n");
+    fit(&sandbox, STAGE, "--out run --select link_mass");
+    let arm = |run: &str| {
+        sandbox
+            .run(&format!("inspect {run}/tuned.usda --format json"))
+            .json()["links"][0]
+            .clone()
+    };
+    let fitted = arm("run");
+    sandbox.edit(PHYSICS, "physics:mass = 0.8\n", "physics:mass = 2\n");
+    sandbox.run("rebase run --out new --keep run").exits(0);
+    assert_eq!(arm("new"), fitted);
+}
+
+#[test]
+fn a_new_step_of_the_scene_is_a_change_of_physics() {
+    let sandbox = recorded();
+    let scene = "def PhysicsScene \"scene\"\n{\n";
+    sandbox.edit(
+        STAGE,
+        scene,
+        &format!("{scene}int newton:timeStepsPerSecond = 1000\n"),
+    );
+    fit(&sandbox, STAGE, "--out run");
+    sandbox.run("apply run").exits(0);
+    copy(&sandbox, "hinge", "before");
+    sandbox.edit(STAGE, "PerSecond = 1000", "PerSecond = 50");
+    assert!(
+        sandbox
+            .run("lint hinge")
+            .exits(1)
+            .stdout
+            .contains("timestep of scene (now 0.02 s)")
+    );
+    sandbox
+        .run("diff before/robot.usda hinge/robot.usda --engine newton")
+        .exits(1);
+}
+
+#[test]
+fn a_value_for_another_engine_leaves_the_rest_as_it_was() {
+    let sandbox = applied();
+    let set = format!("set --stage {STAGE} --out edits --engine");
+    sandbox
+        .run(&format!("{set} mujoco joint_damping=2"))
+        .exits(2);
+    sandbox
+        .run(&format!("{set} physx joint_armature=0.01"))
+        .exits(0);
+    sandbox.run("apply edits").exits(0);
+    assert_eq!(
+        sandbox
+            .run(&format!("inspect {STAGE} --format json"))
+            .json()["engine"],
+        "newton"
+    );
+}
+
+#[test]
 fn a_drive_that_the_run_gave_is_given_again() {
     let sandbox = recorded();
     sandbox.edit(PHYSICS, "stiffness = 0.5", "stiffness = 0");
@@ -181,6 +243,14 @@ fn a_drive_that_the_run_gave_is_given_again() {
     let run = sandbox.run("rebase run --out new").exits(0);
     assert!(!run.stderr.contains("[rebased]"), "{run}");
     assert!((pivot(&sandbox, "new/tuned.usda", "stiffness") - 21.49).abs() < 1e-4);
+    sandbox.edit(PHYSICS, "stiffness = 0 ", "stiffness = 0.5 ");
+    assert!(
+        sandbox
+            .run("rebase run --out other")
+            .exits(1)
+            .stdout
+            .contains("joint_stiffness:pivot")
+    );
 }
 
 #[test]
@@ -378,4 +448,9 @@ fn five_units_give_a_fleet_and_an_ensemble_with_its_spread() {
         (deviation / (0.0412 * 1.2f64.sqrt()) - 1.0).abs() < 0.12,
         "{deviation}"
     );
+    sandbox.run("verify runs").exits(0);
+    sandbox.edit(PHYSICS, "physics:mass = 1\n", "physics:mass = 1.1\n");
+    sandbox.run("verify runs").exits(1);
+    sandbox.run("batch units/0 --out runs");
+    assert!(!sandbox.path("runs/fleet").exists());
 }

@@ -53,7 +53,8 @@ def test_the_hook_passes_and_fails_under_pre_commit(assets, environment, tmp_pat
     assert "Passed" in hooked()
     physics.write_text(physics.read_text().replace("physics:mass = 1", "physics:mass = -1"))
     output = hooked()
-    assert "Failed" in output and "invalid-value" in output
+    assert "Failed" in output
+    assert "invalid-value" in output
 
 
 def scripts_of(service):

@@ -73,7 +73,8 @@ def test_from_the_first_tuning_to_the_last_rollback(usdtune, data, tmp_path):
     # Repaint.
     materials = next(arm.asset.rglob("Materials*.usda"))
     materials.write_text(materials.read_text() + "# Painted blue.\n")
-    assert composed_physics(arm.stage) == tuned["arm"] and not compared()
+    assert composed_physics(arm.stage) == tuned["arm"]
+    assert not compared()
     assert len(found("model-unchanged")) == 1
     assert usdtune.json("verify", arm.run)["state"] == "applied"
 
@@ -96,7 +97,8 @@ def test_from_the_first_tuning_to_the_last_rollback(usdtune, data, tmp_path):
     (only,) = changes(tuned["arm"], apply(arm, tmp_path / "exported"))
     assert only.endswith(".physics:mass")
     assert usdtune.json("verify", tmp_path / "exported")["state"] == "applied"
-    assert not found("stale-pin") and not found("not-validated")
+    assert not found("stale-pin")
+    assert not found("not-validated")
     commit(assets)
 
     # Set a datasheet value.
@@ -114,16 +116,19 @@ def test_from_the_first_tuning_to_the_last_rollback(usdtune, data, tmp_path):
     assert changes(sound, composed_physics(hinge.stage)) == {"/robot/arm"}
     usdtune("lint", assets, "--fix")
     assert composed_physics(hinge.stage) == sound
-    assert not found("missing-schema") and not found("stale-pin")
+    assert not found("missing-schema")
+    assert not found("stale-pin")
 
     # Compare.
     (changed,) = compared().values()
     row = next(row for row in changed["differences"] if "newton" in row["engines"])
     assert (row["quantity"], row["new"]["value"]) == ("armature", pytest.approx(0.125))
     comment = usdtune("diff", assets, "--git", "HEAD", "--format", "markdown", status=1).stdout
-    assert "1 of 3 assets" in comment and f"| joint {joint['name']} | armature |" in comment
+    assert "1 of 3 assets" in comment
+    assert f"| joint {joint['name']} | armature |" in comment
     runs = usdtune.json("diff", arm.run, tmp_path / "exported")
-    assert runs["same_recordings"] and runs["new"]["errors"]["position"]["tuned"] < 1e-3
+    assert runs["same_recordings"]
+    assert runs["new"]["errors"]["position"]["tuned"] < 1e-3
 
     # Roll back.
     usdtune("rollback", hinge.stage)
@@ -145,5 +150,10 @@ def test_a_folder_names_the_assets_that_came_and_went(usdtune, data, tmp_path):
         "package/so101.usdz": "unchanged",
         "pivot/robot.usda": "added",
     }
+    scene = '#usda 1.0\n(metersPerUnit = 1\nsubLayers = [@pivot/robot.usda@])\nover "robot" {\n'
+    (assets / "scene.usda").write_text(scene + 'over "arm" {\nfloat physics:mass = 3\n}\n}\n')
+    commit(assets)
+    replace(assets / "pivot/physics.usda", "physics:mass = 1", "physics:mass = 2")
+    assert "pivot/robot.usda: 1 physical" in usdtune("diff", assets, "--git", "HEAD", status=1).stdout
     cases["arm"].stage.write_text("#usda 1.0\ndef")
     assert "cannot be read" in usdtune("diff", assets, "--git", "HEAD", status=2).stdout

@@ -1,6 +1,6 @@
 //! Every robot in a folder against a git revision, as one comment for a pull request.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -75,6 +75,122 @@ impl Entry {
     }
 }
 
+/// The working copy against one revision.
+struct Comparer<'a> {
+    revision: Revision,
+    name: &'a str,
+    options: &'a StageOptions,
+    tolerance: Tolerance,
+}
+
+impl Comparer<'_> {
+    /// The assets among some files, at the revision and now.
+    fn assets_among(&self, [then, now]: [Vec<PathBuf>; 2]) -> [BTreeMap<PathBuf, Found>; 2] {
+        let mut sides = [(then, self.revision.overrides()), (now, Overrides::new())].map(
+            |(files, overrides)| {
+                (
+                    lint::assets_among(files.clone(), self.options, &overrides),
+                    files,
+                    overrides,
+                )
+            },
+        );
+        // A scene that comes or goes makes its asset a part, or a root, on one side alone.
+        let roots: BTreeSet<PathBuf> = sides
+            .iter()
+            .flat_map(|side| side.0.keys().cloned())
+            .collect();
+        for (found, files, overrides) in &mut sides {
+            for root in roots.iter().filter(|root| files.contains(root)) {
+                if !found.contains_key(root) {
+                    found.extend(lint::assets_among(
+                        vec![root.clone()],
+                        self.options,
+                        overrides,
+                    ));
+                }
+            }
+        }
+        sides.map(|(found, ..)| found)
+    }
+
+    fn entries(&self, [then, now]: &[BTreeMap<PathBuf, Found>; 2]) -> Vec<Entry> {
+        let stages: BTreeSet<&PathBuf> = then.keys().chain(now.keys()).collect();
+        let of_stage =
+            |path: &PathBuf| self.of_stage(&shown(path), [then.get(path), now.get(path)]);
+        stages.into_par_iter().flat_map_iter(of_stage).collect()
+    }
+
+    /// One for each of its robots.
+    fn of_stage(&self, stage: &Path, sides: [Option<&Found>; 2]) -> Vec<Entry> {
+        let entry = |robot, status, findings| Entry {
+            stage: stage.to_owned(),
+            robot,
+            status,
+            diff: None,
+            findings,
+        };
+        let (old, new) =
+            match sides.map(|side| side.map_or(Ok(&[][..]), |own| own.robots.as_deref())) {
+                [Ok(old), Ok(new)] => (old, new),
+                [_, Err(cause)] | [Err(cause), _] => {
+                    return vec![entry(
+                        None,
+                        Status::Unreadable,
+                        vec![cause.diagnostic().clone()],
+                    )];
+                }
+            };
+        let mut robots: BTreeSet<Option<&String>> = old.iter().chain(new).map(Some).collect();
+        // One robot is the same robot, even if it was renamed.
+        if old.len().max(new.len()) == 1 {
+            robots = [None].into();
+        }
+        let compared = |robot: Option<&String>| {
+            let is_in =
+                |side: &[String]| robot.map_or(!side.is_empty(), |robot| side.contains(robot));
+            let Some(now) = sides[1].filter(|_| is_in(old) && is_in(new)) else {
+                return entry(
+                    robot.cloned(),
+                    if is_in(old) {
+                        Status::Removed
+                    } else {
+                        Status::Added
+                    },
+                    Vec::new(),
+                );
+            };
+            let versions = [
+                &Version::at_revision(stage, &self.revision, self.name),
+                &Version::on_disk(stage),
+            ];
+            let options = StageOptions {
+                robot: robot.cloned().or(now.options.robot.clone()),
+                ..now.options.clone()
+            };
+            match diff::compare(versions, &options, self.tolerance) {
+                Ok((diff, findings)) => {
+                    let status = if diff.differences.is_empty() {
+                        Status::Unchanged
+                    } else {
+                        Status::Changed
+                    };
+                    Entry {
+                        diff: Some(diff),
+                        ..entry(robot.cloned(), status, findings)
+                    }
+                }
+                Err(cause) => entry(
+                    robot.cloned(),
+                    Status::Unreadable,
+                    vec![cause.diagnostic().clone()],
+                ),
+            }
+        };
+        robots.into_iter().map(compared).collect()
+    }
+}
+
 impl FolderDiff {
     pub fn of(
         folder: &Path,
@@ -83,14 +199,19 @@ impl FolderDiff {
         tolerance: Tolerance,
     ) -> Result<Self> {
         let revision = Revision::find(folder, name)?;
-        let layers = lint::layers_in(folder)?;
-        for layer in &layers {
+        let files = [revision.files_in(folder)?, lint::layers_in(folder)?];
+        for layer in &files[1] {
             recover(layer)?;
         }
-        let then = lint::assets_among(revision.files_in(folder)?, options, &revision.overrides());
-        let now = lint::assets_among(layers, options, &Overrides::new());
-        let stages: BTreeSet<&PathBuf> = then.keys().chain(now.keys()).collect();
-        if stages.is_empty() {
+        let comparer = Comparer {
+            revision,
+            name,
+            options,
+            tolerance,
+        };
+        let roots = comparer.assets_among(files.clone());
+        let mut assets = comparer.entries(&roots);
+        if assets.is_empty() {
             return Diagnostic::error(
                 Code::NoInput,
                 format!("this folder holds no robot, now or at {name}"),
@@ -99,81 +220,34 @@ impl FolderDiff {
             .remedy("name a folder with USD assets, or one stage")
             .fail();
         }
-        let entries = |path: &PathBuf| {
-            let stage = shown(path);
-            let entry = |robot, status, findings| Entry {
-                stage: stage.clone(),
-                robot,
-                status,
-                diff: None,
-                findings,
-            };
-            let sides = [&then, &now].map(|side| side.get(path));
-            let [old, new] =
-                sides.map(|side| side.map_or(Ok(&[][..]), |own: &Found| own.robots.as_deref()));
-            let (old, new) = match (old, new) {
-                (Ok(old), Ok(new)) => (old, new),
-                (_, Err(cause)) | (Err(cause), _) => {
-                    return vec![entry(
-                        None,
-                        Status::Unreadable,
-                        vec![cause.diagnostic().clone()],
-                    )];
-                }
-            };
-            let mut robots: BTreeSet<Option<&String>> = old.iter().chain(new).map(Some).collect();
-            // One robot is the same robot, even if it was renamed.
-            if old.len().max(new.len()) == 1 {
-                robots = [None].into();
-            }
-            let compared = |robot: Option<&String>| {
-                let is_in =
-                    |side: &[String]| robot.map_or(!side.is_empty(), |robot| side.contains(robot));
-                if !(is_in(old) && is_in(new)) {
-                    return entry(
-                        robot.cloned(),
-                        if is_in(old) {
-                            Status::Removed
-                        } else {
-                            Status::Added
-                        },
-                        Vec::new(),
-                    );
-                }
-                let versions = [
-                    &Version::at_revision(&stage, &revision, name),
-                    &Version::on_disk(&stage),
-                ];
-                let options = StageOptions {
-                    robot: robot.cloned().or(options.robot.clone()),
-                    ..now[path].options.clone()
-                };
-                match diff::compare(versions, &options, tolerance) {
-                    Ok((diff, findings)) => {
-                        let status = if diff.differences.is_empty() {
-                            Status::Unchanged
-                        } else {
-                            Status::Changed
-                        };
-                        Entry {
-                            diff: Some(diff),
-                            ..entry(robot.cloned(), status, findings)
-                        }
-                    }
-                    Err(cause) => entry(
-                        robot.cloned(),
-                        Status::Unreadable,
-                        vec![cause.diagnostic().clone()],
-                    ),
-                }
-            };
-            robots.into_iter().map(compared).collect()
+        // A scene's overrides can hide a change in the asset that it uses.
+        let is_quiet = |path: &PathBuf| {
+            assets
+                .iter()
+                .all(|own| own.stage != shown(path) || own.status == Status::Unchanged)
         };
+        let parts_of = |quiet: bool| -> BTreeSet<&PathBuf> {
+            let own = roots[1].iter().filter(|(path, _)| is_quiet(path) == quiet);
+            own.flat_map(|(_, own)| &own.parts).collect()
+        };
+        let hidden: Vec<PathBuf> = parts_of(true)
+            .difference(&parts_of(false))
+            .filter(|part| {
+                files.iter().all(|side| side.contains(part)) && !roots[1].contains_key(**part)
+            })
+            .map(|&part| part.clone())
+            .collect();
+        let hidden = comparer.entries(&comparer.assets_among([hidden.clone(), hidden]));
+        assets.extend(
+            hidden
+                .into_iter()
+                .filter(|own| own.status == Status::Changed),
+        );
         Ok(Self {
             schema_version: 1,
             folder: folder.to_owned(),
             revision: name.to_owned(),
-            assets: stages.into_par_iter().flat_map_iter(entries).collect(),
+            assets,
         })
     }
 

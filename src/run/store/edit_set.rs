@@ -15,8 +15,9 @@ use crate::identify::{Estimate, Signal};
 use crate::model::{Articulation, Engine, Parameter, ParameterType};
 use crate::paths::{relative, shown};
 use crate::run::fit::{EDIT_SET, outputs};
-use crate::run::judgement::is_held;
+use crate::run::judgement::{implied, is_held};
 use crate::run::layers::{StagedLayers, record, sublayer_path};
+use crate::run::verify::audit::Audit;
 use crate::usd::{self, Asset, Edits, NOT_VALIDATED, StageOptions};
 use crate::writeback::{ModelPin, Pins, Tuning};
 
@@ -131,6 +132,9 @@ pub struct EditSet {
     /// Other engines that the values are written for.
     pub also: Vec<Engine>,
     pub values: Vec<EditedValue>,
+    /// The other mass properties of each link that changes. A tensor scales with its mass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub implied: Vec<EditedValue>,
     /// By joint, the stiffness and damping of a drive that the asset lacked.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub given_gains: BTreeMap<String, (f64, f64)>,
@@ -156,6 +160,7 @@ impl EditSet {
             stage_options: stage_options.clone(),
             also: also.to_vec(),
             values: Vec::new(),
+            implied: Vec::new(),
             given_gains: BTreeMap::new(),
             units: Vec::new(),
             pins: Pins::default(),
@@ -203,6 +208,10 @@ impl EditSet {
         folder.spare(&outputs(), asset.files.iter().map(|file| &file.path))?;
         let (options, stepping) = (&self.stage_options, asset.robot.stepping);
         let edits = Edits::between(asset, robot, &self.also)?;
+        let listed = self.values.iter().filter_map(|own| own.find(robot));
+        let others = implied(listed, &asset.robot, robot)
+            .map(|own| EditedValue::between(own, &asset.robot, robot));
+        self.implied = others.collect();
         let inputs = std::mem::take(&mut self.pins);
         self.pins = Pins {
             telemetry: inputs.telemetry,
@@ -222,13 +231,16 @@ impl EditSet {
                 "pins": self.pins,
             }),
         );
-        // A value from a datasheet holds at any step, so the scene's own must go on counting.
-        let remembers_step = asset
-            .provenance
-            .as_ref()
-            .is_some_and(|own| own.get("timestep").is_some());
-        if self.made_by == MadeBy::Set && options.timestep.is_none() && !remembers_step {
-            record["timestep"].take();
+        // A value from a datasheet says nothing of how the asset is run.
+        for key in ["engine", "timestep", "conventions"]
+            .into_iter()
+            .filter(|_| self.made_by == MadeBy::Set)
+        {
+            record[key] = asset
+                .provenance
+                .as_ref()
+                .map(|own| own[key].clone())
+                .unwrap_or_default();
         }
         let layers = StagedLayers::new(
             &mut folder,
@@ -277,6 +289,18 @@ impl EditSet {
             *path = relative(path, folder).into();
         }
         format!("{:#}\n", json!(stored))
+    }
+
+    /// Compares the asset with the pins. There are no figures to recompute.
+    pub fn audit(&self, folder: &Path) -> Result<Audit> {
+        let (state, findings) = self.tuning(folder).standing()?.into_state();
+        Ok(Audit {
+            schema_version: VERSION,
+            state,
+            accepted: self.validated,
+            figures: Vec::new(),
+            findings,
+        })
     }
 
     pub fn summary(&self) -> String {
@@ -356,6 +380,21 @@ impl Stored {
         match self {
             Self::Run(run) => run.tuning(),
             Self::Edits(folder, set) => set.tuning(folder),
+        }
+    }
+
+    pub fn given_gains(&self) -> &BTreeMap<String, (f64, f64)> {
+        match self {
+            Self::Run(run) => &run.report.given_gains,
+            Self::Edits(_, set) => &set.given_gains,
+        }
+    }
+
+    /// The mass properties that go with [`Self::values`].
+    pub fn implied(&self) -> Vec<EditedValue> {
+        match self {
+            Self::Run(run) => run.report.implied.iter().map(EditedValue::from).collect(),
+            Self::Edits(_, set) => set.implied.clone(),
         }
     }
 

@@ -59,7 +59,7 @@ pub struct Carry<'a> {
     pub other_changes: Vec<String>,
 }
 
-fn is_changed(value: &EditedValue) -> bool {
+pub fn is_changed(value: &EditedValue) -> bool {
     value.edited != value.initial
 }
 
@@ -198,10 +198,17 @@ impl<'a> Carry<'a> {
 
     /// The new revision with the run's values, those of the recordings among them.
     pub fn robot(&self) -> Articulation {
-        let lacking = self
-            .changed()
-            .filter(|(_, own)| own.found != Found::AsFitted);
-        let lacking: BTreeSet<Parameter> = lacking.map(|(at, _)| at).collect();
+        let is_in_conflict = |at: &Parameter| {
+            at.kind.is_inertial()
+                && self
+                    .conflicts
+                    .iter()
+                    .any(|own| own.prim == at.owner(self.base).1)
+        };
+        let lacking = self.values.iter().filter(|(at, own)| {
+            is_in_conflict(at) || (is_changed(own.value) && own.found != Found::AsFitted)
+        });
+        let lacking: BTreeSet<Parameter> = lacking.map(|(&at, _)| at).collect();
         // A new mass scales the tensor, so a link's values go in together.
         let is_with_link = |at: &Parameter| {
             at.kind.is_inertial()

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::identify::give_gains;
-use crate::model::{ActuatorRuntime, Articulation, Bounds};
+use crate::model::ParameterType::{JointDamping, JointStiffness};
+use crate::model::{ActuatorRuntime, Articulation, Bounds, Parameter};
+use crate::run::store::edit_set::EditedValue;
 use crate::run::store::stored::StoredRun;
 
 /// Stiffness and damping by joint name, in SI units.
@@ -56,4 +58,25 @@ pub fn give(robot: &mut Articulation, gains: &Gains) -> Gains {
         }
     }
     given
+}
+
+/// Lists given gains that the run did not fit as values that it raised from zero, so that a revision
+/// with gains of its own is in conflict with them.
+pub fn list_as_values(gains: &Gains, robot: &Articulation, values: &mut Vec<EditedValue>) {
+    for (index, joint) in robot.joints.iter().enumerate() {
+        let Some(&(stiffness, damping)) = gains.get(&joint.name) else {
+            continue;
+        };
+        for (kind, gain) in [(JointStiffness, stiffness), (JointDamping, damping)] {
+            let given = EditedValue {
+                initial: Some(0.0),
+                edited: Some(gain),
+                ..EditedValue::between(Parameter::new(index, kind), robot, robot)
+            };
+            values.retain(|own| own.name != given.name || own.edited != own.initial);
+            if values.iter().all(|own| own.name != given.name) {
+                values.push(given);
+            }
+        }
+    }
 }

@@ -12,6 +12,7 @@ use crate::randomize::mean_of_units;
 use crate::roots;
 use crate::run::batch::{self, Status};
 use crate::run::engines;
+use crate::run::fit::outputs;
 use crate::run::store::accepted::AcceptedRun;
 use crate::run::store::edit_set::{EditSet, EditedValue, MadeBy, Unit};
 use crate::run::store::folder::Folder;
@@ -227,6 +228,7 @@ pub fn write_all(
     batch: &Path,
     progress: &Progress,
 ) -> Result<Vec<(PathBuf, Result<EditSet, Diagnostic>)>> {
+    remove_outdated(batch)?;
     let fleets = fleets_in(batch)?;
     let runs = batch::results_in(batch)?.unwrap_or_default();
     let mut taken: BTreeSet<String> = runs
@@ -266,24 +268,43 @@ pub fn write_all(
     Ok(written)
 }
 
+/// The fleet that `folder` is, or those of the batch there.
+pub fn all_in(folder: &Path) -> Result<Vec<(PathBuf, EditSet)>> {
+    let mut folders = vec![folder.to_owned()];
+    if batch::results_in(folder)?.is_some() {
+        let entries =
+            roots::read_dir(folder).map_err(|cause| Error::io("read the batch", folder, &cause))?;
+        folders = entries.flatten().map(|entry| entry.path()).collect();
+        folders.sort();
+    }
+    let mut fleets = Vec::new();
+    for folder in folders {
+        let set = EditSet::read(&folder)?.filter(|own| own.made_by == MadeBy::Fleet);
+        fleets.extend(set.map(|set| (folder, set)));
+    }
+    Ok(fleets)
+}
+
+/// Removes the fleets of earlier batches, but for one that its asset holds.
+fn remove_outdated(batch: &Path) -> Result<()> {
+    for (folder, set) in all_in(batch)? {
+        if !matches!(set.tuning(&folder).standing(), Ok(Standing::Applied(..))) {
+            Folder::open(&folder, true)?.commit(&outputs())?;
+            // One with other files in it stays.
+            let _ = std::fs::remove_dir(&folder);
+        }
+    }
+    Ok(())
+}
+
 /// The fleet in `folder`, or that of the batch there; `None` for any other folder. Of several,
 /// `stage` picks one.
 pub fn find(folder: &Path, stage: Option<&Path>) -> Result<Option<(PathBuf, EditSet)>> {
-    let fleet_at = |folder: PathBuf| -> Result<_> {
-        let set = EditSet::read(&folder)?.filter(|own| own.made_by == MadeBy::Fleet);
-        Ok(set.map(|set| (folder, set)))
-    };
+    let mut fleets = all_in(folder)?;
     if batch::results_in(folder)?.is_none() {
-        return fleet_at(folder.to_owned());
-    }
-    let entries =
-        roots::read_dir(folder).map_err(|cause| Error::io("read the batch", folder, &cause))?;
-    let mut fleets = Vec::new();
-    for entry in entries.flatten() {
-        fleets.extend(fleet_at(entry.path())?);
+        return Ok(fleets.pop());
     }
     fleets.retain(|(_, set)| stage.is_none_or(|stage| real(stage) == real(&set.stage)));
-    fleets.sort_by(|a, b| a.0.cmp(&b.0));
     let (message, remedy) = match fleets.len() {
         1 => return Ok(fleets.pop()),
         0 => (

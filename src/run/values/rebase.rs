@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::carry::{Carried, Carry, Conflict, Keep};
+use super::carry::{Carried, Carry, Conflict, Keep, is_changed};
 use super::drives;
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, name_list, rounded};
 use crate::identify::{Estimate, Fit, Verdict};
@@ -97,7 +97,8 @@ impl Rebase<'_> {
         };
         let given_gains = drives::give(&mut base, &gains);
 
-        let values = self.from.values();
+        let mut values = [self.from.values(), self.from.implied()].concat();
+        drives::list_as_values(self.from.given_gains(), &base, &mut values);
         let mut carry = Carry::new(&values, &base);
         if carry.changed().all(|(at, _)| !at.kind.is_written()) && !carry.homeless.is_empty() {
             return Diagnostic::error(
@@ -149,6 +150,14 @@ impl Rebase<'_> {
                     });
                 }
             }
+        }
+        if matches!(self.from, Stored::Edits(_, set) if set.made_by == MadeBy::Fleet) {
+            let message =
+                "a fleet's mean is carried, but not its spread, and it is not validated again";
+            findings.push(
+                Diagnostic::warning(Code::NotValidated, message)
+                    .remedy("for both, run its batch on the new revision"),
+            );
         }
         let robot = carry.robot();
         let written = carry.changed().filter(|(at, _)| at.kind.is_written());
@@ -230,10 +239,10 @@ fn as_fit(
             .parameters
             .iter()
             .find(|then| then.name == own.value.name)?;
-        let fitted = if then.fitted == then.initial {
-            here.initial
-        } else {
+        let fitted = if is_changed(own.value) {
             then.fitted
+        } else {
+            here.initial
         };
         Some((
             at,
@@ -262,7 +271,7 @@ fn as_fit(
     Fit {
         robot,
         estimates: carry.values.iter().filter_map(estimate).collect(),
-        model: run.report.model.clone(),
+        model: Vec::new(),
         disturbances: disturbances.map(|own| own.stretch.clone()).collect(),
         searches: Vec::new(),
         findings,

@@ -86,9 +86,10 @@ impl Set<'_> {
                 "it belongs to a recording, and no asset holds it",
                 "leave it out",
             )),
-            Support::Never(reason, _) if parameter.get(robot).is_none() => {
-                Some((reason, "set joint_stiffness too"))
-            }
+            Support::Never(reason, _) if parameter.get(robot).is_none() => Some((
+                reason,
+                "to give it a drive, set joint_stiffness and joint_damping together",
+            )),
             Support::Never(reason, remedy) => Some((reason, remedy)),
             Support::AfterPromotion if !self.promote => Some((
                 "only a NewtonActuator holds it, and the joint has none",
@@ -141,14 +142,22 @@ impl Set<'_> {
         let values = self.values(&robot)?;
         let mut set = EditSet::new(MadeBy::Set, self.stage, self.options, self.also);
 
-        let is_gain =
-            |kind| [ParameterType::JointStiffness, ParameterType::JointDamping].contains(&kind);
-        let undriven = values
-            .keys()
-            .filter(|own| is_gain(own.kind) && own.get(&robot).is_none());
-        let undriven: Gains = undriven
-            .map(|own| (own.owner(&robot).0.to_owned(), (0.0, 0.0)))
-            .collect();
+        // Half of a new drive would put zero in the place of a gain that another engine reads.
+        let undriven = robot
+            .joints
+            .iter()
+            .enumerate()
+            .filter_map(|(index, joint)| {
+                let [stiffness, damping] =
+                    [ParameterType::JointStiffness, ParameterType::JointDamping]
+                        .map(|kind| Parameter::new(index, kind));
+                let gains = (*values.get(&stiffness)?, *values.get(&damping)?);
+                stiffness
+                    .get(&robot)
+                    .is_none()
+                    .then(|| (joint.name.clone(), gains))
+            });
+        let undriven: Gains = undriven.collect();
         set.given_gains = drives::give(&mut robot, &undriven);
         for (&parameter, &value) in &values {
             let (name, prim) = (

@@ -17,7 +17,7 @@ use crate::paths::shown;
 use crate::roots;
 use crate::run::{Recipe, Source, StoredRun};
 use crate::usd::{self, Overrides, Stage, StageOptions};
-use crate::writeback::{self, Standing, State};
+use crate::writeback;
 
 /// A longer listing is cut short; a path can still be typed.
 const MOST_ENTRIES: usize = 5000;
@@ -200,10 +200,6 @@ fn robot(robot: &Articulation) -> Value {
 
 fn standing(folder: &Path) -> Result<Value> {
     let run = StoredRun::read(folder)?;
-    let (state, findings) = match run.tuning().standing()? {
-        Standing::Pending(_) => (State::Pending, Vec::new()),
-        Standing::Applied(_, notes) => (State::Applied, notes),
-        Standing::Drifted(reasons) => (State::Drifted, reasons),
-    };
+    let (state, findings) = run.tuning().standing()?.into_state();
     Ok(json!({"state": state, "stage": run.spec.stage, "findings": findings}))
 }

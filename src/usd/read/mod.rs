@@ -147,16 +147,23 @@ pub fn every_robot(
         .collect()
 }
 
-fn read<'a>(
+/// The step that the stage's physics scene gives the engine, s, whatever a tuning remembers.
+pub fn scene_step(stage: &Stage, robot: &Articulation) -> Option<f64> {
+    let prims = choose(stage, Some(&robot.path)).ok()?;
+    let options = StageOptions::default().fixed_to(&robot.stepping);
+    Some(reader(stage, &prims, &options).ok()?.0.scene_step())
+}
+
+fn reader<'a>(
     stage: &'a Stage,
     prims: &'a Robot,
     options: &StageOptions,
-) -> Result<(Articulation, Reader<'a>)> {
+) -> Result<(Reader<'a>, Conventions)> {
     let engine = options
         .engine
         .unwrap_or_else(|| scene::default_engine(stage));
     let conventions = Conventions::resolve(stage, engine, options)?;
-    let mut reader = Reader {
+    let reader = Reader {
         stage,
         prims,
         units: scene::checked_units(stage)?,
@@ -165,6 +172,15 @@ fn read<'a>(
         isaac_lab: conventions.isaac_lab,
         findings: Vec::new(),
     };
+    Ok((reader, conventions))
+}
+
+fn read<'a>(
+    stage: &'a Stage,
+    prims: &'a Robot,
+    options: &StageOptions,
+) -> Result<(Articulation, Reader<'a>)> {
+    let (mut reader, conventions) = reader(stage, prims, options)?;
     let mut robot = Articulation {
         setup: Default::default(),
         path: prims.path.clone(),

@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn scene_step(&mut self) -> f64 {
+    pub(super) fn scene_step(&mut self) -> f64 {
         let (read, default): (&[&str], f64) = match self.engine {
             Engine::Newton if self.isaac_lab => (&[NEWTON_RATE, PHYSX_RATE, MUJOCO_STEP], 0.001),
             Engine::Newton => (&[NEWTON_RATE], 0.001),

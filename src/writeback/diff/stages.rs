@@ -84,10 +84,13 @@ pub fn as_stage(layer: &Path) -> PathBuf {
 
 /// With the layer behind each value, and the engine that read them.
 fn traced([before, after]: [&Asset; 2], tolerance: Tolerance) -> Vec<Difference> {
-    let mut found = differences(&before.robot, &after.robot, tolerance);
-    if usd::author_the_same_step([before, after]) {
-        found.retain(|difference| difference.quantity != "timestep");
-    }
+    // A step that only a tuning remembers is no part of the scene.
+    let [old, new] = [before, after].map(|asset| {
+        let mut robot = asset.robot.clone();
+        robot.stepping.timestep = asset.scene_step();
+        robot
+    });
+    let mut found = differences(&old, &new, tolerance);
     for difference in &mut found {
         let (name, quantity) = (&difference.name, &difference.quantity);
         let components = &difference.components;
