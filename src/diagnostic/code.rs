@@ -107,6 +107,7 @@ pub enum Code {
     JointOrder,
     JointsHeld,
     Journal,
+    LagState,
     LateCommands,
     LegacyFriction,
     LfsPointer,

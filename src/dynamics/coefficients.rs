@@ -61,6 +61,8 @@ pub(super) struct Row<R> {
     pub effort_range: [R; 2],
     /// Not always a whole number.
     pub delay_steps: R,
+    /// The share of a lag's activation that a substep leaves.
+    pub lag_memory: R,
     /// The weight of MuJoCo's friction constraint, per unit of the joint's inertia.
     pub friction_weight: R,
     /// The rate at which that constraint takes speed away, 1/s.
@@ -78,6 +80,7 @@ impl<R: Copy> Row<R> {
             origin: change(self.origin),
             effort_range: self.effort_range.map(&mut *change),
             delay_steps: change(self.delay_steps),
+            lag_memory: change(self.lag_memory),
             friction_weight: change(self.friction_weight),
             friction_damping: change(self.friction_damping),
         }
@@ -195,6 +198,9 @@ fn row(node: &Node, robot: &Articulation, gravity: &Vector3<f64>, substep: f64) 
         origin: joint.kind.pick(node.turn, 0.0) - joint.encoder_offset,
         effort_range: [efforts.low, efforts.high].map(finite),
         delay_steps: actuator.map_or(0.0, |a| f64::from(a.delay_steps) + a.delay_fraction),
+        lag_memory: actuator
+            .and_then(|a| a.lag)
+            .map_or(0.0, |lag| lag.memory(substep)),
         friction_weight: friction.weight_and_target(0.0, 0.0).0,
         friction_damping: friction.damping,
     }

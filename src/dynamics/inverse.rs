@@ -46,6 +46,10 @@ pub struct Motion {
     pub velocity_command: Vec<f64>,
     /// A [`BaseInstant`]'s numbers for each sample. Empty for a base that stands still.
     pub base: Vec<f64>,
+    /// The nodes of loops that have no actuator, so that others supply what they need.
+    pub passive: Vec<usize>,
+    /// For each sample and each of those, how far it moves per unit of each node.
+    pub transmission: Vec<f64>,
 }
 
 impl Motion {
@@ -136,6 +140,13 @@ impl<R: Real> Inverter<R> {
                     .plus_product(row[JointViscousFriction], velocity[index])
                     .plus_product(row[JointArmature], acceleration[index])
                     - row.spring_effort(position[index]);
+            }
+        }
+        for (row, &node) in motion.passive.iter().enumerate() {
+            let needed = std::mem::replace(&mut effort[node], R::splat(token, 0.0));
+            let ratios = &motion.transmission[(sample * motion.passive.len() + row) * size..];
+            for (effort, &ratio) in effort.iter_mut().zip(ratios) {
+                *effort += needed.times(ratio);
             }
         }
         // What a follower needs comes from its leader's actuator.

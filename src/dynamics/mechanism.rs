@@ -3,6 +3,7 @@
 use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
 use super::math::{Angle, Sparsity};
+use super::ties::{NodeTie, ties};
 use crate::model::{Articulation, Feedforward, Inertia, Joint, JointKind, Mimic, Stepping, Tendon};
 
 /// One coordinate and everything welded to it. Its frame has the joint's axis as z, and follows
@@ -32,6 +33,8 @@ pub(super) struct Node {
     /// For a node without a parent: takes world directions into the frame that it is mounted in.
     /// That is its own before the turn or, where the base moves, the base's as it is authored.
     pub from_world: UnitQuaternion<f64>,
+    /// For a node without a parent: the frame that it is mounted in, in the base's.
+    pub mount: Isometry3<f64>,
     /// Index and pose in this frame of each link that moves with the node.
     pub links: Vec<(usize, Isometry3<f64>)>,
     /// What those links weigh together, as firmware that was given the asset would know it.
@@ -61,6 +64,7 @@ pub struct Mechanism {
     /// With node indices in place of joint indices.
     pub(super) mimics: Vec<Mimic>,
     pub(super) tendons: Vec<NodeTendon>,
+    pub(super) ties: Vec<NodeTie>,
     /// Where the base moves: index and pose in its frame of each link that is welded to it.
     pub(super) moving_base: Option<Vec<(usize, Isometry3<f64>)>>,
     /// As firmware knows it, m/s², world frame. A candidate may have another.
@@ -96,6 +100,7 @@ type Seat = (Option<usize>, Isometry3<f64>);
 struct Seats {
     joints: Vec<Option<Seat>>,
     links: Vec<Seat>,
+    world: Seat,
     /// The base's frame is then that of the first link, and otherwise the world's.
     base_moves: bool,
 }
@@ -131,6 +136,7 @@ impl Seats {
         Self {
             joints,
             links,
+            world,
             base_moves,
         }
     }
@@ -139,6 +145,15 @@ impl Seats {
     fn links_on(&self, joint: Option<usize>) -> impl Iterator<Item = (usize, Isometry3<f64>)> {
         let links = self.links.iter().enumerate();
         links.filter_map(move |(link, &(on, pose))| (on == joint).then_some((link, pose)))
+    }
+
+    /// The node that a link or the world moves with, and its pose in that node's frame.
+    fn on_nodes(&self, nodes: &[Node], link: Option<usize>) -> Seat {
+        let on_node = nodes.iter().enumerate().find_map(|(index, node)| {
+            let own = node.links.iter().find(|own| Some(own.0) == link)?;
+            Some((Some(index), own.1))
+        });
+        on_node.unwrap_or(link.map_or(self.world, |link| self.links[link]))
     }
 
     fn parent(&self, joint: usize) -> Option<usize> {
@@ -184,7 +199,13 @@ impl Mechanism {
         let mimics = robot.mimics.iter().map(|m| vec![m.follower, m.leader]);
         let tendons = robot.tendons.iter();
         let tendons = tendons.map(|tendon| tendon.terms.iter().map(|term| term.0).collect());
-        let coupled = branches.chain(mimics).chain(tendons);
+        let loops = robot.loops.iter().filter(|own| own.is_held());
+        let loops = loops.map(|own| own.joints().collect());
+        let coupled = branches
+            .chain(mimics)
+            .chain(tendons)
+            .chain(loops)
+            .chain(on_one_supply(robot));
         connected(&moving, coupled)
             .iter()
             .map(|joints| Self::new(robot, held, &seats, joints, firmware))
@@ -218,7 +239,15 @@ impl Mechanism {
             .collect();
         let ancestry = (0..nodes.len()).flat_map(|a| (a..nodes[a].end).map(move |b| (a, b)));
         let couplings = mimics.iter().map(|mimic| (mimic.follower, mimic.leader));
-        let sparsity = Sparsity::new(nodes.len(), ancestry.chain(couplings));
+        let lineage: Vec<_> = nodes.iter().map(|node| (node.index, node.parent)).collect();
+        let ties = ties(robot, &lineage, |link| seats.on_nodes(&nodes, link));
+        let tied = ties.iter().flat_map(|tie| {
+            let movers = tie.movers.iter().map(|mover| mover.0);
+            movers
+                .clone()
+                .flat_map(move |a| movers.clone().map(move |b| (a, b)))
+        });
+        let sparsity = Sparsity::new(nodes.len(), ancestry.chain(couplings).chain(tied));
 
         let tendons = robot.tendons.iter().filter_map(|tendon| {
             let all = tendon.terms.iter();
@@ -246,6 +275,7 @@ impl Mechanism {
             nodes,
             sparsity,
             mimics,
+            ties,
             moving_base: seats.base_moves.then(|| seats.links_on(None).collect()),
             gravity: robot.gravity,
             feedforward: firmware.feedforward,
@@ -271,8 +301,29 @@ impl Mechanism {
 
     /// The step of the physics, s.
     pub(super) fn substep(&self) -> f64 {
-        self.stepping.timestep / f64::from(self.stepping.substeps)
+        self.stepping.substep()
     }
+}
+
+/// For each motor on a supply that others may share, the joints whose motors are on it.
+fn on_one_supply(robot: &Articulation) -> impl Iterator<Item = Vec<usize>> {
+    let supply = |joint: usize| {
+        robot.joints[joint]
+            .actuator
+            .as_ref()?
+            .motor
+            .as_ref()?
+            .supply
+            .path()
+    };
+    let joints = 0..robot.joints.len();
+    let paths = joints.clone().filter_map(supply);
+    paths.map(move |path| {
+        joints
+            .clone()
+            .filter(|&own| supply(own) == Some(path))
+            .collect()
+    })
 }
 
 /// Splits `items` into the groups that `couplings` tie together, each in the order of `items`.
@@ -342,6 +393,11 @@ fn build_nodes(
             tilt: Angle::of(0.0),
             turn: spin(index),
             from_world: mount.inverse(),
+            mount: if is_grounded {
+                seat(index)
+            } else {
+                Isometry3::identity()
+            },
             nominal: welded(nominal, &links, |link| robot.links[link].gravity_scale),
             links,
             child_centre: child.map_or(Vector3::zeros(), centre),

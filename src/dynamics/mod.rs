@@ -8,10 +8,11 @@
 //! | Files | Job |
 //! |---|---|
 //! | `math/` | Number types, spatial vectors, sparse matrices |
+//! | `ties`, `linkage`, `sources` | Loops as constraints and as geometry; which joints a recording moves |
 //! | `mechanism`, `softness`, `state`, `base`, `output` | The robot's structure; what goes into a step and comes out |
 //! | `coefficients` | The numbers in which candidates differ |
-//! | `rigid/`, `constraint/` | Newton–Euler, composite bodies and Jacobians; constraint rows and their solvers |
-//! | `control/` | Commands, control laws, clamps and tendons |
+//! | `rigid/` | Newton–Euler, composite bodies and Jacobians |
+//! | `constraint/`, `control/` | Constraint rows and their solvers; commands, lags, control laws, clamps, motors and tendons |
 //! | `step/`, `inverse` | Each engine's step; inverse dynamics and the mass matrix |
 //! | `schedule`, `stability` | A recording on the grid of steps; whether a step is stable |
 //! | `simulator`, `contact/` | Stepping in lanes; stepping one candidate with contact |
@@ -25,6 +26,7 @@ mod constraint;
 pub mod contact;
 mod control;
 mod inverse;
+mod linkage;
 mod math;
 mod mechanism;
 mod output;
@@ -33,6 +35,7 @@ mod rigid;
 mod schedule;
 mod simulator;
 mod softness;
+mod sources;
 #[cfg(test)]
 pub mod specimens;
 pub mod stability;
@@ -40,6 +43,9 @@ mod state;
 mod step;
 #[cfg(test)]
 mod tests;
+mod ties;
+#[cfg(test)]
+mod vectors;
 mod window;
 
 pub use adjoint::{GRADIENT_LANES, Slope};
@@ -47,11 +53,13 @@ pub use base::{BaseInstant, BaseMotion};
 pub use coefficients::Coefficients;
 pub use control::{GainSource, feedback_effort};
 pub use inverse::{Motion, mass_matrix};
+pub use linkage::{Linkage, complete_pose};
 pub use math::{InstructionSet, differentiate, map_columns};
 pub use mechanism::{Firmware, Mechanism, connected};
 pub use output::{Block, Efforts};
 pub use replay::replay_schedules;
-pub use schedule::{Schedule, held_positions};
+pub use schedule::Schedule;
+pub use sources::{held_positions, moving_loops};
 #[cfg(test)]
 pub use specimens::replay;
 pub use state::DIVERGED_SPEED;

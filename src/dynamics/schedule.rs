@@ -6,9 +6,11 @@ use super::base::BaseMotion;
 use super::coefficients::{Coefficients, rows};
 use super::control::{Commands, Terms};
 use super::inverse::Motion;
+use super::linkage::Linkage;
 use super::math::{Real, differentiate};
 use super::mechanism::{Firmware, Mechanism};
 use super::output::Efforts;
+use super::sources::{Source, check_loops, held_positions, sources};
 use super::state::State;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::model::{Actuator, Articulation, Feedforward, Recording};
@@ -17,57 +19,6 @@ use crate::model::{Actuator, Articulation, Feedforward, Recording};
 const MOST_STEPS: f64 = 1e8;
 /// A time this close to a step, as a share of one, is on it: clocks are rounded when saved.
 const SNAP: f64 = 1e-3;
-
-/// The recorded value of a joint that the recording lacks: `offset + ratio · source`.
-#[derive(Clone, Copy)]
-struct Source {
-    /// Index into the recording's joints.
-    channel: usize,
-    offset: f64,
-    ratio: f64,
-}
-
-/// Where each of the robot's joints gets its motion from: its own channel, or through mimics
-/// another joint's.
-fn sources(robot: &Articulation, recording: &Recording) -> Vec<Option<Source>> {
-    let mut sources: Vec<Option<Source>> = (robot.joints.iter())
-        .map(|joint| {
-            Some(Source {
-                channel: recording.joints.iter().position(|c| c.name == joint.name)?,
-                offset: 0.0,
-                ratio: 1.0,
-            })
-        })
-        .collect();
-    let through = |source: Source, offset: f64, ratio: f64| Source {
-        offset: offset + ratio * source.offset,
-        ratio: ratio * source.ratio,
-        ..source
-    };
-    for _ in &robot.mimics {
-        for mimic in &robot.mimics {
-            let (offset, ratio) = (mimic.offset, mimic.ratio);
-            match (sources[mimic.leader], sources[mimic.follower]) {
-                (Some(leader), None) => {
-                    sources[mimic.follower] = Some(through(leader, offset, ratio));
-                }
-                (None, Some(follower)) if ratio != 0.0 => {
-                    sources[mimic.leader] = Some(through(follower, -offset / ratio, 1.0 / ratio));
-                }
-                _ => {}
-            }
-        }
-    }
-    sources
-}
-
-/// For each joint, the position at which it is held because the recording says nothing of it.
-pub fn held_positions(robot: &Articulation, recording: &Recording) -> Vec<Option<f64>> {
-    let sources = sources(robot, recording);
-    (robot.joints.iter().zip(sources))
-        .map(|(joint, source)| source.is_none().then(|| joint.resting_position()))
-        .collect()
-}
 
 fn check_length(robot: &Articulation, recording: &Recording) -> Result<()> {
     let timestep = robot.stepping.timestep;
@@ -85,12 +36,52 @@ fn check_length(robot: &Articulation, recording: &Recording) -> Result<()> {
     Ok(())
 }
 
+/// Fills the columns of the `passive` nodes, and says whether the others leave some of them free.
+fn close_loops(
+    robot: &Articulation,
+    mechanism: &Mechanism,
+    passive: &[usize],
+    [position, velocity]: [&mut [f64]; 2],
+) -> bool {
+    if passive.is_empty() {
+        return false;
+    }
+    let joints: Vec<usize> = mechanism.joints().collect();
+    let mut linkage = Linkage::new(
+        robot,
+        &joints,
+        passive.iter().map(|&node| joints[node]).collect(),
+    );
+    // A linkage is often authored at a dead point, where it is loose for an instant.
+    let mut is_loose = true;
+    for (position, velocity) in position
+        .chunks_mut(joints.len())
+        .zip(velocity.chunks_mut(joints.len()))
+    {
+        linkage.move_to(joints.iter().copied().zip(position.iter().copied()));
+        is_loose = is_loose && !linkage.loose_joints().is_empty();
+        let transmission = linkage.transmission();
+        for (row, &node) in passive.iter().enumerate() {
+            position[node] = linkage.positions[joints[node]];
+            let speeds = joints.iter().zip(&*velocity);
+            velocity[node] = speeds
+                .map(|(&joint, speed)| transmission[(row, joint)] * speed)
+                .sum();
+        }
+    }
+    is_loose
+}
+
 /// One mechanism and what drives it. Tables have a row per sample and a column per node.
 #[derive(Clone, Debug)]
 pub struct Schedule {
     pub mechanism: Mechanism,
     /// For each node, the index of its own channel in the recording.
     pub channels: Vec<Option<usize>>,
+    /// The nodes that were not recorded, and that are where closing their loops puts them.
+    pub passive: Vec<usize>,
+    /// Closing the loops leaves some of those free, so that the start is only a guess.
+    pub is_loose: bool,
     pub position: Vec<f64>,
     /// As recorded, or else differenced from positions.
     pub velocity: Vec<f64>,
@@ -125,12 +116,13 @@ impl Schedule {
         base: Option<&Arc<BaseMotion>>,
     ) -> Result<Vec<Self>> {
         check_length(robot, recording)?;
+        check_loops(robot, recording)?;
         let sources = sources(robot, recording);
         let held = held_positions(robot, recording);
         let limbs = Mechanism::limbs_on(robot, &held, firmware, base.is_some());
         let schedule = |mechanism| Self {
             base: base.cloned(),
-            ..Self::new(mechanism, firmware.model, recording, &sources)
+            ..Self::new(mechanism, [robot, firmware.model], recording, &sources)
         };
         Ok(limbs.into_iter().map(schedule).collect())
     }
@@ -138,27 +130,90 @@ impl Schedule {
     /// One schedule for all that the recording moves, for a replay with contact.
     pub fn whole(robot: &Articulation, recording: &Recording, firmware: Firmware) -> Result<Self> {
         check_length(robot, recording)?;
+        check_loops(robot, recording)?;
         let mechanism = Mechanism::whole(robot, &held_positions(robot, recording), firmware);
         Ok(Self::new(
             mechanism,
-            firmware.model,
+            [robot, firmware.model],
             recording,
             &sources(robot, recording),
         ))
     }
 
+    /// The nodes that loops move and no actuator does, and the loops that they are on.
+    fn undriven<'a>(&self, robot: &'a Articulation) -> (Vec<usize>, Linkage<'a>) {
+        let joints: Vec<usize> = self.mechanism.joints().collect();
+        let is_undriven = |&node: &usize| {
+            self.passive.contains(&node)
+                || (robot.is_in_loop(joints[node]) && robot.follows_loop(joints[node]))
+        };
+        let nodes: Vec<usize> = (0..joints.len()).filter(is_undriven).collect();
+        let linkage = Linkage::new(
+            robot,
+            &joints,
+            nodes.iter().map(|&node| joints[node]).collect(),
+        );
+        (nodes, linkage)
+    }
+
+    /// Whether the motion alone decides the efforts, as it does unless two motors can work against
+    /// each other through a loop.
+    pub fn has_one_set_of_efforts(&self, robot: &Articulation) -> bool {
+        if self.mechanism.ties.is_empty() {
+            return true;
+        }
+        let (mut linkage, size) = (self.undriven(robot).1, self.mechanism.size());
+        // At a dead point no linkage leaves its motors free.
+        self.position
+            .chunks(size)
+            .step_by(self.samples().div_ceil(16))
+            .any(|row| {
+                linkage.move_to(self.mechanism.joints().zip(row.iter().copied()));
+                linkage.leaves_others_free()
+            })
+    }
+
+    /// [`Motion::passive`] and [`Motion::transmission`], along a table of `positions`.
+    pub fn transmission(&self, robot: &Articulation, positions: &[f64]) -> (Vec<usize>, Vec<f64>) {
+        if self.mechanism.ties.is_empty() {
+            return Default::default();
+        }
+        let ((nodes, mut linkage), mut table) = (self.undriven(robot), Vec::new());
+        for row in positions.chunks(self.mechanism.size()) {
+            linkage.move_to(self.mechanism.joints().zip(row.iter().copied()));
+            for ratios in linkage.transmission().row_iter() {
+                table.extend(self.mechanism.joints().map(|joint| ratios[joint]));
+            }
+        }
+        (nodes, table)
+    }
+
     fn new(
         mut mechanism: Mechanism,
-        nominal: &Articulation,
+        [robot, nominal]: [&Articulation; 2],
         recording: &Recording,
         sources: &[Option<Source>],
     ) -> Self {
         let (size, time) = (mechanism.size(), &recording.time);
         let mut tables = [(); 3].map(|()| vec![0.0; size * time.len()]);
-        let (mut channels, mut terms) = (Vec::new(), Vec::new());
+        let (mut channels, mut terms, mut passive) = (Vec::new(), Vec::new(), Vec::new());
         for (index, node) in mechanism.nodes.iter_mut().enumerate() {
             let Some(source) = sources[node.index] else {
-                unreachable!("a joint without a source is held");
+                // Nobody commands it, and an engine's targets start at zero.
+                let rest = node
+                    .joint
+                    .actuator
+                    .as_ref()
+                    .map_or(0.0, |own| own.command_range.clamp(0.0));
+                tables[2]
+                    .iter_mut()
+                    .skip(index)
+                    .step_by(size)
+                    .for_each(|cell| *cell = rest);
+                channels.push(None);
+                terms.push(Terms::default());
+                passive.push(index);
+                continue;
             };
             let channel = &recording.joints[source.channel];
             let own = channel.name == node.joint.name;
@@ -215,7 +270,8 @@ impl Schedule {
         }
         in_force.push(time.len() as u32 - 1);
 
-        let [position, velocity, command] = tables;
+        let [mut position, mut velocity, command] = tables;
+        let is_loose = close_loops(robot, &mechanism, &passive, [&mut position, &mut velocity]);
         let mut feedforward = Vec::new();
         if mechanism.feedforward == Feedforward::InverseDynamics && size > 0 {
             let motion = Motion::of_positions(time, size, command.clone());
@@ -226,6 +282,8 @@ impl Schedule {
         Self {
             mechanism,
             channels,
+            passive,
+            is_loose,
             position,
             velocity,
             command,
@@ -287,6 +345,8 @@ impl Schedule {
             observed_velocity: velocity.clone(),
             velocity,
             integral: vec![R::splat(token, 0.0); size],
+            activation: Vec::new(),
+            supply: Vec::new(),
         }
     }
 }

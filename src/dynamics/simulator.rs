@@ -38,16 +38,19 @@ impl<'a, R: Real> Simulator<'a, R> {
         let mechanism = &schedule.mechanism;
         let (size, zero) = (mechanism.size(), R::splat(token, 0.0));
         let mut bodies = RigidBodies::new(token, mechanism, &rows);
+        let (step, mut state) = (schedule.step_of(sample).0, schedule.state_at(token, sample));
+        let actuation = Actuation::new(token, mechanism, &rows, schedule.commands());
+        actuation.start(mechanism, (schedule.commands(), step), &mut state);
         Self {
             schedule,
             efforts,
-            actuation: Actuation::new(token, mechanism, &rows, schedule.commands()),
+            actuation,
             engine: Step::new(token, mechanism, &rows, &mut bodies),
             rows,
             bodies,
             acceleration: vec![zero; size],
-            step: schedule.step_of(sample).0,
-            state: schedule.state_at(token, sample),
+            step,
+            state,
             last: [(); 3].map(|()| vec![zero; size]),
             alive: zero.less(zero.like(1.0)),
         }

@@ -72,7 +72,26 @@ impl<R: Real> Spring<R> {
     /// The effort per unit of acceleration error, and the acceleration to aim for.
     #[inline(always)]
     pub fn weight_and_target(&self, violation: R, speed: R) -> (R, R) {
-        let (law, one) = (&self.impedance, speed.like(1.0));
+        let impedance = self.impedance_at(violation);
+        (
+            self.weight(impedance),
+            self.target(impedance, violation, speed),
+        )
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, impedance: R) -> R {
+        impedance / ((impedance.like(1.0) - impedance) * self.mobility)
+    }
+
+    #[inline(always)]
+    pub fn target(&self, impedance: R, violation: R, speed: R) -> R {
+        (-self.damping * speed).minus_product(self.stiffness * impedance, violation)
+    }
+
+    #[inline(always)]
+    pub fn impedance_at(&self, violation: R) -> R {
+        let (law, one) = (&self.impedance, violation.like(1.0));
         let (initial, full) = (bounded(law.initial), bounded(law.full));
         let share = if law.width > 1e-15 {
             let (x, midpoint) = (
@@ -88,10 +107,6 @@ impl<R: Real> Spring<R> {
         } else {
             one.like(0.5)
         };
-        let impedance = one.like(initial) + share.times(full - initial);
-        (
-            impedance / ((one - impedance) * self.mobility),
-            (-self.damping * speed).minus_product(self.stiffness * impedance, violation),
-        )
+        one.like(initial) + share.times(full - initial)
     }
 }

@@ -20,6 +20,7 @@ fn robot(links: Vec<Link>, joints: Vec<Joint>) -> Articulation {
         path: "/robot".to_owned(),
         links,
         joints,
+        loops: Vec::new(),
         mimics: Vec::new(),
         tendons: Vec::new(),
         floating_base: false,

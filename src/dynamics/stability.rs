@@ -147,9 +147,9 @@ pub fn is_actuator_unstable(
     if margin >= 0.0 || !own.actuator.as_ref().is_some_and(is_to_blame) {
         return false;
     }
-    // Mimics only add inertia, so holding them still cannot raise a false alarm.
+    // Mimics and loops only add inertia, so holding them still cannot raise a false alarm.
     let free: Vec<usize> = (0..robot.joints.len())
-        .filter(|&j| !robot.is_in_mimic(j))
+        .filter(|&j| !robot.is_in_mimic(j) && !robot.is_in_loop(j))
         .collect();
     let Some(row) = free.iter().position(|&j| j == joint) else {
         return false;
@@ -178,7 +178,8 @@ pub fn unstable_joint(robot: &Articulation) -> Option<usize> {
         let row = coupling.row(mimic.leader) * mimic.ratio;
         coupling.set_row(mimic.follower, &row);
     }
-    let free: Vec<usize> = (0..size).filter(|&j| robot.mimic_of(j).is_none()).collect();
+    let is_free = |&joint: &usize| robot.mimic_of(joint).is_none() && !robot.is_in_loop(joint);
+    let free: Vec<usize> = (0..size).filter(is_free).collect();
     let coupling = coupling.select_columns(&free);
     (0..=POSES).find_map(|pose| {
         let positions: Vec<f64> = (robot.joints.iter().enumerate())

@@ -10,6 +10,10 @@ pub(super) struct State<R> {
     pub velocity: Vec<R>,
     /// Of the position error, for PID controllers.
     pub integral: Vec<R>,
+    /// Not by node: one for each actuator that lags.
+    pub activation: Vec<R>,
+    /// Not by node: the voltage of each power supply, and what else it keeps.
+    pub supply: Vec<R>,
     /// The velocity that outputs give. PhysX's own is not zero at rest, so for PhysX this is
     /// the last step's change of position.
     pub observed_velocity: Vec<R>,
@@ -22,10 +26,19 @@ impl<R> State<R> {
             position,
             velocity,
             integral,
+            activation,
+            supply,
             observed_velocity,
         } = self;
-        [position, velocity, integral, observed_velocity]
-            .into_iter()
-            .flatten()
+        [
+            position,
+            velocity,
+            integral,
+            activation,
+            supply,
+            observed_velocity,
+        ]
+        .into_iter()
+        .flatten()
     }
 }

@@ -9,7 +9,7 @@ use super::limits::{Role, available_effort};
 use super::path::Path;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
 use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Window, feedback_effort};
-use crate::model::{Bounds, Clamp};
+use crate::model::{Actuator, Bounds, Clamp};
 
 /// s in which each version sags to its own rest before the trajectory starts.
 const BEFORE: f64 = 1.5;
@@ -258,12 +258,17 @@ impl<'a> Guard<'a> {
         let lasts = last.chunks_mut(last.len() / size);
         for (node, (peak, last)) in peaks.joints.iter_mut().zip(lasts).enumerate() {
             let actuator = limb.robot.joints[limb.joints[node]].actuator.as_ref();
-            let curved = actuator.filter(|a| a.clamps.iter().any(|clamp| *clamp != Clamp::Range));
+            let is_curved = |own: &&Actuator| {
+                own.motor.is_some()
+                    || own.envelope.is_some()
+                    || own.clamps.iter().any(|clamp| *clamp != Clamp::Range)
+            };
+            let curved = actuator.filter(is_curved).map(Actuator::in_efforts);
             for row in block.values.chunks(3 * stride).skip(node).step_by(size) {
                 for (lane, last) in last.iter_mut().enumerate() {
                     let [position, velocity, effort] = [0, 1, 2].map(|k| row[k * stride + lane]);
                     let mut allowed = limb.limits[node].effort;
-                    if let Some(actuator) = curved {
+                    if let Some(actuator) = &curved {
                         let left = available_effort(actuator, position, velocity);
                         allowed = allowed.intersect(left.scaled(limb.used));
                     }

@@ -4,6 +4,7 @@ use super::limits::JointLimits;
 use super::rig::Rows;
 use super::wishes::{JointValue, by_joint};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
+use crate::dynamics::complete_pose;
 use crate::model::{Articulation, Bounds};
 
 /// The share of a joint's highest speed and acceleration that the lead-in takes.
@@ -54,9 +55,7 @@ pub fn limits_at_start(
         }
         pose[index] = own;
     }
-    for mimic in robot.mimics.iter().flat_map(|_| &robot.mimics) {
-        pose[mimic.follower] = mimic.offset + mimic.ratio * pose[mimic.leader];
-    }
+    complete_pose(robot, &mut pose);
     let moved = limits
         .iter()
         .zip(pose)

@@ -3,6 +3,7 @@
 use super::path::Reach;
 use super::wishes::{Wishes, by_joint, picks};
 use crate::diagnostic::{Code, Diagnostic, Result, name_list, rounded};
+use crate::dynamics::complete_pose;
 use crate::model::{Actuator, Articulation, Bounds, Clamp, Joint};
 
 /// rad/s or m/s. Importers write this and more to mean no limit.
@@ -15,7 +16,7 @@ pub enum Role {
     Moves,
     /// It is commanded to stay at the pose.
     Holds,
-    /// A mimic moves it.
+    /// A mimic or a loop moves it, or it is part of a loop that is taken as rigid.
     Follows,
     /// Nothing drives it.
     Swings,
@@ -60,7 +61,17 @@ pub fn available_effort(actuator: &Actuator, position: f64, velocity: f64) -> Bo
             Bounds::symmetric(rows.map(|row| row.1).fold(f64::INFINITY, f64::min))
         }
     };
-    (actuator.clamps.iter().map(of)).fold(Bounds::NONE, Bounds::intersect)
+    let enveloped = actuator.envelope.map_or(Bounds::NONE, |own| {
+        let by_speed = (own.max_speed - velocity.abs()) / own.gradient;
+        let by_resistance = actuator.effort_range.high - own.resistance * velocity.abs();
+        Bounds::symmetric(by_speed.min(by_resistance).max(0.0))
+    });
+    (actuator.clamps.iter().map(of)).fold(enveloped, Bounds::intersect)
+}
+
+/// Whether the joint is on a loop whose motion cannot be simulated.
+fn is_rigid(robot: &Articulation, joint: usize) -> bool {
+    (robot.loops.iter()).any(|own| !own.is_held() && own.joints().any(|on| on == joint))
 }
 
 fn roles(robot: &Articulation, wishes: &Wishes) -> Result<Vec<Role>> {
@@ -72,7 +83,7 @@ fn roles(robot: &Articulation, wishes: &Wishes) -> Result<Vec<Role>> {
             .iter()
             .filter(|tendon| servo(&tendon.actuator));
         let is_pulled = tendons.any(|tendon| tendon.terms.iter().any(|term| term.0 == index));
-        if robot.mimic_of(index).is_some() {
+        if robot.mimic_of(index).is_some() || robot.follows_loop(index) || is_rigid(robot, index) {
             Role::Follows
         } else if !(servo(&joint.actuator) || is_pulled) {
             Role::Swings
@@ -174,9 +185,10 @@ pub fn resolve_selections(
             given.unwrap_or((middle.unwrap_or(inside) * 1e4).round() / 1e4 + 0.0)
         })
         .collect();
-    for mimic in robot.mimics.iter().flat_map(|_| &robot.mimics) {
-        pose[mimic.follower] = mimic.offset + mimic.ratio * pose[mimic.leader];
+    for joint in (0..pose.len()).filter(|&joint| is_rigid(robot, joint)) {
+        pose[joint] = robot.joints[joint].resting_position();
     }
+    complete_pose(robot, &mut pose);
 
     let (used, mut all) = (1.0 - wishes.margin, Vec::new());
     for (index, joint) in robot.joints.iter().enumerate() {

@@ -8,8 +8,8 @@ use super::limits::{JointLimits, Role};
 use super::path::Path;
 use super::wishes::Wishes;
 use crate::diagnostic::Result;
-use crate::dynamics::Mechanism;
-use crate::identify::Experiment;
+use crate::dynamics::{Mechanism, held_positions};
+use crate::identify::{Experiment, joint_index};
 use crate::model::{Articulation, Channels, Recording};
 
 /// s of rest between the training and the validation trajectory of a session.
@@ -42,7 +42,15 @@ impl<'a> Rig<'a> {
     ) -> Result<Self> {
         let rate = wishes.rate_for(robot.stepping.timestep);
         let pose: Vec<f64> = limits.iter().map(|limits| limits.pose).collect();
-        let mechanisms = Mechanism::limbs(robot, &vec![None; pose.len()], experiment.firmware());
+        let mut played = experiment.recording.clone();
+        played.joints.retain(|own| {
+            joint_index(robot, &own.name).is_some_and(|joint| limits[joint].role != Role::Follows)
+        });
+        let mechanisms = Mechanism::limbs(
+            robot,
+            &held_positions(robot, &played),
+            experiment.firmware(),
+        );
         let limb = |mechanism: Mechanism| {
             let joints: Vec<usize> = mechanism.joints().collect();
             let links: Vec<usize> = mechanism.links().collect();
@@ -79,7 +87,11 @@ impl<'a> Rig<'a> {
 
     pub fn rows(&self, plan: &Plan, seconds: f64) -> Rows {
         let count = (seconds * self.rate + 1e-6) as usize + 1;
-        let mut rows = vec![Vec::new(); self.limits.len()];
+        let mut rows: Rows = self
+            .limits
+            .iter()
+            .map(|own| vec![own.pose; count])
+            .collect();
         for (limb, paths) in self.limbs.iter().zip(plan) {
             let command = limb.commands(paths);
             for (node, &joint) in limb.joints.iter().enumerate() {

@@ -16,7 +16,8 @@ mod uncertainty;
 mod validation;
 
 pub use experiment::{
-    Conditions, Experiment, Payload, Purpose, divergence, give_gains, unlike_recorded_gains,
+    Conditions, Experiment, Payload, Purpose, divergence, give_gains, joint_index,
+    unlike_recorded_gains,
 };
 pub use least_squares::{
     Checkpoint, Fold, NoiseModel, Problem, SearchStates, WeightedChannel, Weights,

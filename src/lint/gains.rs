@@ -24,8 +24,10 @@ pub fn check(asset: &Asset, plausible: &GainScale) -> Vec<Diagnostic> {
             continue;
         };
         // A linkage's inertia is not that of one of its joints.
-        let scale = (joint.kind == JointKind::Revolute && !robot.is_in_mimic(index))
-            .then(|| gain_scale(actuator, masses[(index, index)], plausible));
+        let scale = (joint.kind == JointKind::Revolute
+            && !robot.is_in_mimic(index)
+            && !robot.is_in_loop(index))
+        .then(|| gain_scale(actuator, masses[(index, index)], plausible));
         let found = scale
             .flatten()
             .into_iter()

@@ -163,13 +163,14 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         code: Code::ClosedLoop,
-        level: Level::Error,
-        summary: "Joints form a loop, through links or through the world.",
-        why: "An articulation is a tree. Engines refuse an unmarked loop, and hold one that is \
-              marked with `physics:excludeFromArticulation` by a constraint that usdtune does \
-              not simulate.",
-        fix: "Disable one joint of the loop and couple the others with mimics. If the loop is \
-              meant and the robot is not to be tuned, suppress the rule on that joint.",
+        level: Level::Warning,
+        summary: "A loop of joints is not marked, or the engine drops the joint that closes it.",
+        why: "An articulation is a tree, and a constraint holds the one joint of each loop that has \
+              `physics:excludeFromArticulation`. Engines refuse a loop without that mark, or choose \
+              the joint themselves. Newton drops a prismatic loop joint, and MuJoCo's loader a \
+              revolute one too, which leaves the loop open. It is an error where two joints connect \
+              the same bodies, or where a body hangs on a loop joint alone.",
+        fix: "Mark one passive joint of the loop. A spherical joint is held by every engine.",
     },
     Rule {
         code: Code::DetachedBody,

@@ -7,6 +7,8 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use super::Bounds;
 use super::control_law::{ControlLaw, Integral, Pd};
 use super::engine::Engine;
+use super::lag::{Lag, LagKind};
+use super::motor::DutyMotor;
 use super::network::Network;
 
 /// Where an actuator's gains live.
@@ -39,6 +41,18 @@ pub enum Clamp {
     ByPosition(Vec<(f64, f64)>),
 }
 
+/// PhysX's limits on a drive: `|effort| + resistance·|speed|` stays within the drive's effort
+/// limit, and `|speed| + gradient·|effort|` within `max_speed`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Envelope {
+    /// rad/s or m/s.
+    pub max_speed: f64,
+    /// Speed per unit of effort.
+    pub gradient: f64,
+    /// Effort per unit of speed.
+    pub resistance: f64,
+}
+
 /// A control law, and what stands before and after it. All values are at the joint, after any gear.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Actuator {
@@ -60,6 +74,13 @@ pub struct Actuator {
     pub explicit: bool,
     /// The gains are per unit of inertia: a PhysX `acceleration` drive.
     pub per_inertia: bool,
+    /// With a motor, `law` and `constant_effort` give a duty and not an effort, and the motor's
+    /// limits take the place of the clamps.
+    pub motor: Option<DutyMotor>,
+    pub lag: Option<Lag>,
+    /// What the gain of a [`ControlLaw::Motor`] grows by per rad or m, and per rad/s or m/s.
+    pub gain_slopes: [f64; 2],
+    pub envelope: Option<Envelope>,
 }
 
 impl Actuator {
@@ -77,6 +98,10 @@ impl Actuator {
             delay_fraction: 0.0,
             explicit: owner == Owner::NewtonActuator,
             per_inertia: false,
+            motor: None,
+            lag: None,
+            gain_slopes: [0.0; 2],
+            envelope: None,
         }
     }
 
@@ -95,7 +120,53 @@ impl Actuator {
         self.law.follows_position()
     }
 
-    /// Whether a velocity command does.
+    pub fn exerts_effort(&self) -> bool {
+        self.follows_position()
+            || self.damping() > 0.0
+            || self.command_gain() != 0.0
+            || self.constant_effort != 0.0
+    }
+
+    /// Whether its effort depends on all earlier steps, so that a replay cannot restart midway.
+    pub fn has_state(&self) -> bool {
+        self.law.has_state()
+            || self.lag.is_some_and(|lag| lag.kind == LagKind::Integrator)
+            || self
+                .motor
+                .as_ref()
+                .is_some_and(|motor| motor.supply.has_state())
+    }
+
+    /// The effort that one unit of the law's output gives at standstill: 1, unless that is a duty.
+    pub fn effort_per_output(&self) -> f64 {
+        self.motor.as_ref().map_or(1.0, DutyMotor::stall_effort)
+    }
+
+    /// The same actuator with efforts in place of duties. That is exact for a motor on a fixed
+    /// voltage whose firmware knows it, as long as it stays below its free speed.
+    pub fn in_efforts(&self) -> Self {
+        let Some(motor) = &self.motor else {
+            return self.clone();
+        };
+        let stall_effort = motor.stall_effort() * motor.limits.max_duty;
+        let mut plain = Self {
+            constant_effort: self.constant_effort * motor.stall_effort(),
+            clamps: vec![Clamp::DcMotor {
+                stall_effort,
+                free_speed: stall_effort / motor.back_emf(),
+                max_effort: motor.torque_constant * motor.limits.max_current,
+            }],
+            motor: None,
+            ..self.clone()
+        };
+        plain.law.change_pid(|pd, integral| {
+            (pd.stiffness, pd.damping) = (self.stiffness(), self.damping());
+            integral.gain = self.integral_gain();
+        });
+        plain
+    }
+
+    /// Whether a velocity command makes it move the joint.
     pub fn follows_velocity(&self) -> bool {
         self.law.as_pid().is_some_and(|(pd, _)| pd.damping > 0.0)
     }
@@ -106,19 +177,21 @@ impl Actuator {
         self.explicit || self.owner == Owner::MjcMotor || engine == Engine::Mujoco
     }
 
-    /// Effort per rad or m. This and the next three are terms of [`ControlLaw::linearisation`].
+    /// Effort per rad or m. This and the next three are the terms of [`ControlLaw::linearisation`],
+    /// as they act through a motor.
     pub fn stiffness(&self) -> f64 {
-        self.law.linearisation().stiffness
+        self.law.linearisation().stiffness * self.effort_per_output()
     }
 
     /// Effort·s per rad or m.
     pub fn damping(&self) -> f64 {
-        self.law.linearisation().damping
+        let back_emf = self.motor.as_ref().map_or(0.0, DutyMotor::back_emf);
+        self.law.linearisation().damping * self.effort_per_output() + back_emf
     }
 
     /// Effort per rad·s or m·s.
     pub fn integral_gain(&self) -> f64 {
-        self.law.linearisation().integral_gain
+        self.law.linearisation().integral_gain * self.effort_per_output()
     }
 
     /// Effort per unit of command.
@@ -139,7 +212,13 @@ impl Actuator {
         }
     }
 
-    /// Sets the stiffness and the damping of a PD or PID law.
+    /// The law's own stiffness and damping, which with a motor give duties.
+    pub fn gains(&self) -> (f64, f64) {
+        let slopes = self.law.linearisation();
+        (slopes.stiffness, slopes.damping)
+    }
+
+    /// Sets those of a PD or PID law.
     pub fn set_gains(&mut self, (stiffness, damping): (f64, f64)) {
         self.law.change_pid(|pd, _| *pd = Pd { stiffness, damping });
     }

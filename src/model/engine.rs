@@ -91,3 +91,10 @@ pub struct Stepping {
     /// The asset was read as Isaac Lab reads it.
     pub isaac_lab: bool,
 }
+
+impl Stepping {
+    /// The step of the physics, s.
+    pub fn substep(&self) -> f64 {
+        self.timestep / f64::from(self.substeps)
+    }
+}

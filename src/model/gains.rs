@@ -5,6 +5,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::actuator::Actuator;
 use super::joint::Joint;
 use super::pattern::glob_matches;
 
@@ -21,6 +22,10 @@ pub struct DeclaredGains {
     /// N·m·s/rad or N·s/m.
     #[serde(alias = "kd")]
     pub damping: f64,
+    /// The gains give a motor's duty, as its firmware has them: per rad and per rad/s, or per m
+    /// and per m/s.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub duty: bool,
 }
 
 fn every_joint() -> String {
@@ -32,6 +37,13 @@ impl DeclaredGains {
         [&joint.name, &joint.path]
             .iter()
             .any(|name| glob_matches(&self.joints, name))
+    }
+
+    /// Stiffness and damping, as the law of the joint's actuator takes them.
+    pub fn for_law_of(&self, joint: &Joint) -> (f64, f64) {
+        let actuator = joint.actuator.as_ref().filter(|_| !self.duty);
+        let unit = actuator.map_or(1.0, Actuator::effort_per_output);
+        (self.stiffness / unit, self.damping / unit)
     }
 
     /// Says what is wrong with values that no controller can have.
@@ -48,12 +60,16 @@ impl DeclaredGains {
     }
 }
 
-/// Reads `[GLOB=]KP,KD`.
+/// Reads `[GLOB=]KP,KD[,duty]`.
 impl FromStr for DeclaredGains {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (joints, values) = text.rsplit_once('=').unwrap_or(("*", text));
+        let in_duty = values
+            .rsplit_once(',')
+            .filter(|(_, last)| last.trim().eq_ignore_ascii_case("duty"));
+        let values = in_duty.map_or(values, |(gains, _)| gains);
         let values: Vec<_> = values.split(',').map(|v| v.trim().parse()).collect();
         let [Ok(stiffness), Ok(damping)] = values[..] else {
             return Err("expected `KP,KD` or `GLOB=KP,KD`, as in `elbow*=40,1.5`".to_owned());
@@ -62,6 +78,7 @@ impl FromStr for DeclaredGains {
             joints: joints.trim().to_owned(),
             stiffness,
             damping,
+            duty: in_duty.is_some(),
         };
         gains.validate().map(|()| gains)
     }

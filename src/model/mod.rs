@@ -10,6 +10,9 @@ mod engine;
 mod gains;
 mod inertia;
 mod joint;
+mod lag;
+mod loops;
+mod motor;
 mod mover;
 pub mod network;
 mod parameter;
@@ -17,7 +20,7 @@ mod pattern;
 mod recording;
 mod setup;
 
-pub use actuator::{Actuator, Clamp, Feedforward, Owner};
+pub use actuator::{Actuator, Clamp, Envelope, Feedforward, Owner};
 pub use articulation::{Articulation, Link, Mimic, Tendon};
 pub use bounds::Bounds;
 pub use contact::{BaseState, Collider, Cone, Contact, Grip, Shape};
@@ -26,6 +29,9 @@ pub use engine::{ActuatorRuntime, Engine, PhysxSolver, Stepping};
 pub use gains::DeclaredGains;
 pub use inertia::Inertia;
 pub use joint::{Impedance, Joint, JointKind, LimitSpring, Softness};
+pub use lag::{Lag, LagKind};
+pub use loops::{Closure, Loop, Tie};
+pub use motor::{Battery, DcSource, DutyLimits, DutyMotor, Supply};
 pub use mover::Mover;
 pub use parameter::{
     Component, Domain, MotionScales, Parameter, ParameterType, Property, SearchRange, Subject,

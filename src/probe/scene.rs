@@ -9,6 +9,7 @@ use nalgebra::{Isometry3, Vector3};
 use super::prop::{Placed, floor_under};
 use super::recipe::{Pinned, ProbeRecipe, Robot, Units};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity, name_list};
+use crate::dynamics::complete_pose;
 use crate::hashes;
 use crate::model::{Actuator, Mover, glob_matches};
 use crate::paths;
@@ -210,10 +211,7 @@ impl ProbeScene {
                     *position = home.unwrap_or(*position);
                 }
             }
-            for mimic in &mover.robot.mimics {
-                let position = mimic.offset + mimic.ratio * mover.positions[mimic.leader];
-                mover.positions[mimic.follower] = position;
-            }
+            complete_pose(&mover.robot, &mut mover.positions);
             mover.velocities.fill(0.0);
         }
         Ok(())

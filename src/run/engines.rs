@@ -66,8 +66,10 @@ pub fn replay(
         let asset = usd::load(stage, &options)?;
         let robot = asset.simulable()?;
         let is_left_out = |finding: &&Diagnostic| {
-            matches!(finding.code, Code::NotSimulated | Code::NewtonVersion)
-                && !(inputs.findings.iter()).any(|known| known.message == finding.message)
+            matches!(
+                finding.code,
+                Code::NotSimulated | Code::NewtonVersion | Code::ClosedLoop
+            ) && !(inputs.findings.iter()).any(|known| known.message == finding.message)
         };
         left_out.extend(asset.findings.iter().filter(is_left_out).cloned());
         record.timestep = Some(robot.stepping.timestep);

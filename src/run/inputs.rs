@@ -11,7 +11,7 @@ use crate::identify::{
     Conditions, Estimate, Experiment, Fit, NOT_A_HOLDOUT, Purpose, Selection, Task, Weights,
     has_sharp_motion, unlike_recorded_gains,
 };
-use crate::model::{ActuatorRuntime, Articulation, Domain, ParameterType, Recording};
+use crate::model::{ActuatorRuntime, Articulation, Domain, Engine, ParameterType, Recording};
 use crate::report::{Simulation, SourceRecord};
 use crate::telemetry::{
     self, Chunking, Clock, LoadOptions, Role, Segment, Telemetry, hold_out_end,
@@ -310,7 +310,7 @@ impl Inputs {
         given
             .filter_map(|(joint, _)| {
                 let drive = joint.actuator.as_ref()?;
-                Some((joint.name.clone(), (drive.stiffness(), drive.damping())))
+                Some((joint.name.clone(), drive.gains()))
             })
             .collect()
     }
@@ -360,6 +360,7 @@ impl Inputs {
             selections: &self.selections,
             demanded: !spec.select.is_empty(),
             chooses_terms: self.chooses_terms,
+            keeps_drives: spec.also.contains(&Engine::Physx) || self.asset.has_drive_gains(),
             weights: self.weights,
             repaired: (self.asset.findings.iter())
                 .filter(|finding| {

@@ -64,7 +64,7 @@ pub fn find_joint(robot: &Articulation, name: &str) -> Match {
 /// The joints that a recording is expected to cover: all but those that follow another.
 pub fn independent_joints(robot: &Articulation) -> Vec<usize> {
     (0..robot.joints.len())
-        .filter(|&index| robot.mimic_of(index).is_none())
+        .filter(|&index| robot.mimic_of(index).is_none() && !robot.follows_loop(index))
         .collect()
 }
 

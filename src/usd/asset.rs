@@ -8,7 +8,7 @@ use super::options::StageOptions;
 use super::read;
 use super::stage::{SourceFile, Stage, URDF_EFFORT, Variant};
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::model::Articulation;
+use crate::model::{Articulation, Owner};
 
 /// The `validation` of a record whose values no recording has judged.
 pub const NOT_VALIDATED: &str = "none";
@@ -83,6 +83,18 @@ impl Asset {
         joints
             .map(|joint| noted(&joint.path).filter(|&effort| effort > 0.0))
             .collect()
+    }
+
+    /// Whether some joint has a drive with a stiffness, whichever engine reads it.
+    pub fn has_drive_gains(&self) -> bool {
+        self.robot.joints.iter().any(|joint| {
+            let (prim, name) = (
+                self.stage.prim(&joint.path),
+                read::stiffness_attribute(joint, Owner::Drive),
+            );
+            prim.and_then(|prim| prim.number(&name))
+                .is_some_and(|gain| gain > 0.0)
+        })
     }
 
     /// The joints whose `MjcActuator` acts through a gear.

@@ -98,7 +98,7 @@ fn an_unfinished_edit_is_reported_and_left_alone() {
 #[test]
 fn a_finding_can_be_suppressed_in_three_places() {
     let sandbox = Sandbox::with("lint");
-    let lint = |options| sandbox.run(&format!("lint closed-loop.usda {options}"));
+    let lint = |options| sandbox.run(&format!("lint closed-loop.usda --strict {options}"));
     lint("--ignore closed-loop:/arm/anchor").exits(1);
     assert!(
         lint("--ignore closed-loop:br*")
@@ -114,8 +114,8 @@ fn a_finding_can_be_suppressed_in_three_places() {
     lint("").exits(0);
     settings("rules:\n  closed-loop: off\n");
     lint("").exits(0);
-    settings("strict: true\nrules:\n  closed-loop: warning\n");
-    lint("").exits(1);
+    settings("strict: true\n");
+    sandbox.run("lint closed-loop.usda").exits(1);
 
     let excuse = "custom token[] usdtune:lintIgnore = [\"closed-loop\"]\ndef PhysicsRev";
     sandbox.edit("closed-loop.usda", "def PhysicsRev", excuse);

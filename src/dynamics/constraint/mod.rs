@@ -6,11 +6,13 @@
 mod active_set;
 mod cone;
 mod joints;
+mod loops;
 mod newton;
 mod rows;
 
 pub(super) use active_set::ActiveSet;
 pub(super) use cone::EllipticCone;
 pub(super) use joints::{JointConstraints, mimic_violation};
+pub(super) use loops::{LoopConstraints, Reference};
 pub(super) use newton::NewtonSolver;
 pub(super) use rows::{Constraints, Law};

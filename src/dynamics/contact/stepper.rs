@@ -5,7 +5,7 @@ use nalgebra::{Isometry3, UnitQuaternion, Vector3, Vector6};
 use super::pairs::Pairs;
 use super::tree::Tree;
 use crate::dynamics::coefficients::{Row, rows};
-use crate::dynamics::constraint::NewtonSolver;
+use crate::dynamics::constraint::{NewtonSolver, Reference};
 use crate::dynamics::control::Actuation;
 use crate::dynamics::schedule::Schedule;
 use crate::dynamics::state::{DIVERGED_SPEED, State};
@@ -57,7 +57,7 @@ impl<'a> Stepper<'a> {
         let mechanism = &schedule.mechanism;
         let rows = rows(mechanism, robot, &robot.gravity);
         let mut tree = Tree::new(robot, mechanism, &rows);
-        let (joints, (step, late)) = (schedule.state_at((), sample), schedule.step_of(sample));
+        let (mut joints, (step, late)) = (schedule.state_at((), sample), schedule.step_of(sample));
 
         // MuJoCo scales every constraint by the inverse inertia in the reference pose.
         let reference = State {
@@ -74,11 +74,18 @@ impl<'a> Stepper<'a> {
             pose = moved(&pose, &speeds, -late);
         }
         speeds.extend(&joints.velocity);
+        let reference = Reference {
+            bodies: &tree.bodies,
+            inverse_mass: &inverse_mass,
+            free_base: (tree.free > 0).then_some(base.pose.rotation),
+        };
+        let actuation = Actuation::new((), mechanism, &rows, schedule.commands());
+        actuation.start(mechanism, (schedule.commands(), step), &mut joints);
         Self {
             schedule,
-            actuation: Actuation::new((), mechanism, &rows, schedule.commands()),
+            actuation,
             pairs: Pairs::new(robot, &tree, &inverse_mass, mechanism.substep()),
-            engine: MujocoStep::new((), mechanism, &rows, &tree.sparsity, &inverse_mass),
+            engine: MujocoStep::new((), mechanism, &rows, &tree.sparsity, &reference),
             solver: NewtonSolver::new(&tree.sparsity),
             rows,
             tree,
@@ -102,7 +109,13 @@ impl<'a> Stepper<'a> {
                 let commands = (self.schedule.commands(), self.step);
                 actuation.begin_step(mechanism, rows, commands, &mut tree.bodies, joints);
             }
-            engine.assemble(mechanism, rows, &tree.bias, actuation, joints);
+            engine.assemble(
+                mechanism,
+                rows,
+                (&tree.bodies, &tree.bias),
+                actuation,
+                joints,
+            );
             (self.pairs).add_rows(tree, &self.speeds, &mut engine.constraints);
             self.solver.solve(
                 &tree.sparsity,

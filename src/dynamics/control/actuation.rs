@@ -2,14 +2,16 @@
 
 use super::clamp::{clamped, saturated};
 use super::command::{Command, Commands, Delay};
+use super::lag::{Activation, activations};
 use super::law::{Gains, Memory, explicit_demand};
+use super::motors::Motors;
 use crate::dynamics::coefficients::Row;
 use crate::dynamics::math::Real;
 use crate::dynamics::mechanism::Mechanism;
 use crate::dynamics::rigid::{RigidBodies, Weight};
 use crate::dynamics::state::State;
 use crate::model::Feedforward;
-use crate::model::ParameterType::JointSpring;
+use crate::model::ParameterType::{ActuatorDutyMotor, JointSpring};
 use crate::model::network::NetworkState;
 
 pub struct Actuation<R> {
@@ -24,10 +26,14 @@ pub struct Actuation<R> {
     /// The same for each tendon, with its passive damping.
     pub tendon_damping: Vec<R>,
     /// The commanded effort on each joint that no actuator stands before. Empty without any.
-    joint_forces: Vec<R>,
+    pub joint_forces: Vec<R>,
     /// For each node, whether the recording has its stiffness off in this step.
     ignores_position: Vec<bool>,
     delays: Vec<Delay<R>>,
+    activations: Vec<Activation<R>>,
+    motors: Option<Motors<R>>,
+    /// Each motor whose gain depends on its position and its speed, with the two slopes.
+    sloped: Vec<(usize, [f64; 2])>,
     /// For each node, what its network remembers in each lane. Empty without a network.
     network_states: Vec<Vec<NetworkState>>,
     /// The nodes that have a passive spring in some lane.
@@ -52,7 +58,16 @@ impl<R: Real> Actuation<R> {
             (node.joint.actuator.as_ref()).map_or(none, |own| Gains::of_joint(own, row))
         });
         let has_forces = sent.terms.iter().any(|terms| terms.bypasses_clamps);
+        let slopes = mechanism.nodes.iter().map(|node| {
+            node.joint
+                .actuator
+                .as_ref()
+                .map_or([0.0; 2], |own| own.gain_slopes)
+        });
         Self {
+            activations: activations(mechanism, rows),
+            motors: Motors::new(mechanism, rows),
+            sloped: slopes.enumerate().filter(|own| own.1 != [0.0; 2]).collect(),
             gains: gains.collect(),
             joint_forces: vec![zero; if has_forces { size } else { 0 }],
             ignores_position: vec![false; size],
@@ -71,6 +86,15 @@ impl<R: Real> Actuation<R> {
             network_states: network_states.map(Option::unwrap_or_default).collect(),
             springs: (0..size).filter(has_spring).collect(),
             compensation: vec![zero; size],
+        }
+    }
+
+    /// Gives `state` what lags and power supplies hold before the step at which a replay starts.
+    pub fn start(&self, mechanism: &Mechanism, at: (Commands, usize), state: &mut State<R>) {
+        let before = |own: &Activation<R>| own.before(mechanism, at, &self.delays, state);
+        state.activation = self.activations.iter().map(before).collect();
+        if let Some(motors) = &self.motors {
+            state.supply = motors.initial_state(self.effort[0].token());
         }
     }
 
@@ -95,7 +119,10 @@ impl<R: Real> Actuation<R> {
             };
         }
         if !sent.terms.is_empty() {
-            self.receive_terms(mechanism, sent, step);
+            self.receive_terms(mechanism, rows, sent, step);
+        }
+        for activation in &mut self.activations {
+            activation.receive(&self.commands);
         }
         if mechanism.feedforward == Feedforward::Gravity {
             bodies.add_weight(
@@ -114,7 +141,10 @@ impl<R: Real> Actuation<R> {
             let Some(actuator) = node.joint.actuator.as_ref().filter(|a| a.explicit) else {
                 continue;
             };
-            let (row, command) = (&rows[index], self.commands[index]);
+            let (row, mut command) = (&rows[index], self.commands[index]);
+            if actuator.motor.is_some() {
+                command.feedforward = command.feedforward / row[ActuatorDutyMotor];
+            }
             let (position, velocity) = (state.position[index], state.velocity[index]);
             let memory = Memory {
                 integral: &mut state.integral[index],
@@ -137,12 +167,21 @@ impl<R: Real> Actuation<R> {
             };
             self.effort[index] = clamped(actuator, row, position, velocity, demand);
         }
+        if let Some(motors) = &mut self.motors {
+            motors.drive(&mut self.effort, state, mechanism.stepping.timestep);
+        }
     }
 
     /// Takes in velocity targets, feedforward efforts and gains. Gains are a controller's settings
     /// in every engine, so they are not delayed.
     #[inline(never)]
-    fn receive_terms(&mut self, mechanism: &Mechanism, sent: Commands, step: usize) {
+    fn receive_terms(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        sent: Commands,
+        step: usize,
+    ) {
         let (token, sample) = (self.effort[0].token(), sent.in_force[step] as usize);
         R::scope(
             token,
@@ -161,17 +200,24 @@ impl<R: Real> Actuation<R> {
                             command.feedforward += effort;
                         }
                     }
+                    // What is recorded is in efforts, and the law of a duty motor is in duties.
+                    let actuator = mechanism.nodes[index].joint.actuator.as_ref();
+                    let (mut unit, mut per_effort) = (R::splat(token, 1.0), R::splat(token, 1.0));
+                    if actuator.is_some_and(|own| own.motor.is_some()) {
+                        unit = rows[index][ActuatorDutyMotor];
+                        per_effort = unit.inverse();
+                    }
                     if let Some(stiffness) = terms.stiffness.at(sample) {
-                        self.gains[index].stiffness = R::splat(token, stiffness);
+                        self.gains[index].stiffness = per_effort.times(stiffness);
                     }
                     if let Some(damping) = terms.damping.at(sample) {
-                        self.gains[index].damping = R::splat(token, damping);
+                        self.gains[index].damping = per_effort.times(damping);
                     }
                     self.ignores_position[index] = terms.stiffness.at(sample) == Some(0.0);
-                    if let Some(actuator) = &mechanism.nodes[index].joint.actuator
+                    if let Some(actuator) = actuator
                         && terms.is_off(sample)
                     {
-                        command.feedforward -= R::splat(token, actuator.constant_effort);
+                        command.feedforward -= unit.times(actuator.constant_effort);
                     }
                 }
             },
@@ -189,7 +235,10 @@ impl<R: Real> Actuation<R> {
 
     /// Sets the effort of drives and servos for the present state, as MuJoCo does.
     #[inline(always)]
-    pub fn update_servos(&mut self, mechanism: &Mechanism, rows: &[Row<R>], state: &State<R>) {
+    pub fn update_servos(&mut self, mechanism: &Mechanism, rows: &[Row<R>], state: &mut State<R>) {
+        for (own, activation) in self.activations.iter().zip(&mut state.activation) {
+            own.advance(activation, &mut self.commands);
+        }
         let size = rows.len();
         let commands = &self.commands[..size];
         let (positions, velocities) = (&state.position[..size], &state.velocity[..size]);
@@ -207,6 +256,18 @@ impl<R: Real> Actuation<R> {
                 velocities[index],
             );
             (effort[index], implicit_damping[index]) =
+                saturated(demand, gains.damping, row.effort_range);
+        }
+        for &(node, [by_position, by_speed]) in &self.sloped {
+            let Some(actuator) = &mechanism.nodes[node].joint.actuator else {
+                continue;
+            };
+            let (row, mut gains, mut command) = (&rows[node], self.gains[node], commands[node]);
+            gains.damping -= command.target.times(by_speed);
+            command.feedforward +=
+                command.target * row.joint_position(positions[node]).times(by_position);
+            let demand = gains.demand(actuator, command, positions[node], velocities[node]);
+            (effort[node], implicit_damping[node]) =
                 saturated(demand, gains.damping, row.effort_range);
         }
     }

@@ -1,9 +1,9 @@
 //! Limits on an actuator's effort.
 
 use crate::dynamics::coefficients::Row;
-use crate::dynamics::math::Real;
+use crate::dynamics::math::{Real, UNBOUNDED};
 use crate::model::ParameterType::ActuatorDcMotor;
-use crate::model::{Actuator, Clamp};
+use crate::model::{Actuator, Clamp, Envelope};
 
 /// What a MuJoCo servo applies, and the damping that the integrator then takes implicitly: none
 /// while it saturates.
@@ -49,4 +49,39 @@ pub(super) fn clamped<R: Real>(
         };
     }
     effort
+}
+
+/// PhysX's clamp of a drive's impulse over a `step`, s: the most of `demand`, with its sign, that
+/// keeps within the envelope, or none. The joint has `speed` without that impulse, gains `response`
+/// per unit of it, and gets the impulse `beside` it from outside.
+#[inline(always)]
+pub fn enveloped<R: Real>(
+    envelope: &Envelope,
+    max_effort: R,
+    (demand, beside): (R, R),
+    (speed, response): (R, R),
+    step: f64,
+) -> R {
+    let (zero, one) = (demand.like(0.0), demand.like(1.0));
+    let sign = R::select(demand.less(zero), -one, one);
+    let (mut low, mut high) = (zero, demand.abs());
+    // Each bounds a weighted sum of the sizes of impulse and speed, which makes four half-planes.
+    let bounds = [
+        (1.0, step * envelope.resistance, max_effort.times(step)),
+        (
+            envelope.gradient / step,
+            1.0,
+            one.like(envelope.max_speed.min(UNBOUNDED)),
+        ),
+    ];
+    for (by_impulse, by_speed, bound) in bounds {
+        for [a, b] in [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]] {
+            let slope = one.like(a * by_impulse) + response.times(b * by_speed);
+            let room = bound - sign * (beside.times(a * by_impulse) + speed.times(b * by_speed));
+            let (falls, edge) = (slope.less(zero), room / slope.abs().max(one.like(1e-12)));
+            low = R::select(falls, low.max(-edge), low);
+            high = R::select(falls, high, high.min(edge));
+        }
+    }
+    (sign * high).only(!high.less(low))
 }

@@ -69,7 +69,7 @@ impl<R: Real> Gains<R> {
 
 /// What an actuator's stiffness and damping demand at a position error and a velocity.
 pub fn feedback_effort(actuator: &Actuator, error: f64, velocity: f64) -> f64 {
-    Gains::authored((), actuator).add_feedback(0.0, error, velocity)
+    actuator.stiffness() * error - actuator.damping() * velocity
 }
 
 /// The part of an actuator's effort that does not depend on the state.

@@ -97,6 +97,12 @@ impl<R: Real> Vec3<R> {
         )
     }
 
+    /// Its x, y or z, by index.
+    #[inline(always)]
+    pub fn along(self, axis: usize) -> R {
+        [self.x, self.y, self.z][axis]
+    }
+
     #[inline(always)]
     pub fn scaled(self, factor: R) -> Self {
         Self::new(self.x * factor, self.y * factor, self.z * factor)

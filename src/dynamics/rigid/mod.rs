@@ -5,10 +5,12 @@ mod composite;
 mod frame;
 mod jacobian;
 mod newton_euler;
+mod placement;
 
 pub(super) use bodies::RigidBodies;
 pub(super) use jacobian::mobility;
 pub(super) use newton_euler::Weight;
+pub(super) use placement::Placement;
 
 use super::coefficients::Row;
 use super::math::Real;

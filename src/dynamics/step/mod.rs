@@ -7,7 +7,7 @@ pub(super) use mujoco::MujocoStep;
 use physx::PhysxStep;
 
 use super::coefficients::Row;
-use super::constraint::ActiveSet;
+use super::constraint::{ActiveSet, Reference};
 use super::control::Actuation;
 use super::math::Real;
 use super::mechanism::Mechanism;
@@ -37,8 +37,13 @@ impl<R: Real> Step<R> {
                 bodies.update(mechanism, rows, &reference, &vec![zero; size]);
                 let sparsity = &mechanism.sparsity;
                 let inverse = sparsity.inverse(&bodies.mass_matrix);
-                let step = MujocoStep::new(token, mechanism, rows, sparsity, &inverse);
-                let solver = step.active_set(zero);
+                let reference = Reference {
+                    bodies,
+                    inverse_mass: &inverse,
+                    free_base: None,
+                };
+                let step = MujocoStep::new(token, mechanism, rows, sparsity, &reference);
+                let solver = step.active_set(mechanism, zero);
                 Self::Mujoco(step, solver)
             }
         }
@@ -57,7 +62,7 @@ impl<R: Real> Step<R> {
         match self {
             Self::Mujoco(step, solver) => {
                 let (sparsity, mass_matrix) = (&mechanism.sparsity, &bodies.mass_matrix[..]);
-                step.assemble(mechanism, rows, &bodies.efforts, actuation, state);
+                step.assemble(mechanism, rows, (bodies, &bodies.efforts), actuation, state);
                 step.constrain(solver, sparsity, mass_matrix);
                 step.integrate(mechanism, rows, sparsity, mass_matrix, actuation, state);
             }

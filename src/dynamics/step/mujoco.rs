@@ -2,10 +2,13 @@
 //! implicit damping. The kernel in lanes and the stepper with contact both take it.
 
 use crate::dynamics::coefficients::Row;
-use crate::dynamics::constraint::{ActiveSet, Constraints, JointConstraints};
+use crate::dynamics::constraint::{
+    ActiveSet, Constraints, JointConstraints, LoopConstraints, Reference,
+};
 use crate::dynamics::control::Actuation;
 use crate::dynamics::math::{Addend, Real, Sparsity};
 use crate::dynamics::mechanism::Mechanism;
+use crate::dynamics::rigid::RigidBodies;
 use crate::dynamics::state::State;
 use crate::model::ParameterType::JointViscousFriction;
 
@@ -15,6 +18,7 @@ pub struct MujocoStep<R> {
     /// The coordinate of the first node: those of a free base come before it.
     first: usize,
     joints: JointConstraints<R>,
+    loops: Option<LoopConstraints<R>>,
     /// The joints' rows after [`Self::assemble`]. It drops any rows that were added to them.
     pub constraints: Constraints<R>,
     /// The effort on each coordinate. [`Self::integrate`] leaves its acceleration instead.
@@ -23,16 +27,16 @@ pub struct MujocoStep<R> {
 }
 
 impl<R: Real> MujocoStep<R> {
-    /// `inverse_mass` is dense, and that of the reference pose, where every joint is at zero.
     pub fn new(
         token: R::Token,
         mechanism: &Mechanism,
         rows: &[Row<R>],
         sparsity: &Sparsity,
-        inverse_mass: &[R],
+        reference: &Reference<R>,
     ) -> Self {
         let (zero, first) = (R::splat(token, 0.0), sparsity.size() - mechanism.size());
-        let (joints, constraints) = JointConstraints::new(mechanism, rows, first, inverse_mass);
+        let (joints, constraints) =
+            JointConstraints::new(mechanism, rows, first, reference.inverse_mass);
         let damped: usize = (mechanism.tendons.iter())
             .map(|tendon| tendon.damping_entries.len())
             .sum();
@@ -41,19 +45,22 @@ impl<R: Real> MujocoStep<R> {
             first,
             addend: Addend::new(sparsity, zero, damped.max(joints.most_couplings())),
             joints,
+            loops: (!mechanism.ties.is_empty())
+                .then(|| LoopConstraints::new(token, mechanism, reference)),
             constraints,
             applied: vec![zero; sparsity.size()],
         }
     }
 
     /// A solver for the joints' own rows.
-    pub(super) fn active_set(&self, zero: R) -> ActiveSet<R> {
+    pub(super) fn active_set(&self, mechanism: &Mechanism, zero: R) -> ActiveSet<R> {
+        let tied: usize = mechanism.ties.iter().map(|own| own.tie.rows()).sum();
         let joints = &self.joints;
         ActiveSet::new(
             zero,
             self.applied.len(),
             joints.lasting_rows(),
-            joints.most_rows(),
+            joints.most_rows() + tied,
         )
     }
 
@@ -63,9 +70,9 @@ impl<R: Real> MujocoStep<R> {
         &mut self,
         mechanism: &Mechanism,
         rows: &[Row<R>],
-        bias: &[R],
+        (bodies, bias): (&RigidBodies<R>, &[R]),
         actuation: &mut Actuation<R>,
-        state: &State<R>,
+        state: &mut State<R>,
     ) {
         let (on_base, on_joints) = self.applied.split_at_mut(self.first);
         for (applied, &bias) in on_base.iter_mut().zip(bias) {
@@ -81,6 +88,9 @@ impl<R: Real> MujocoStep<R> {
         }
         actuation.add_other_efforts(mechanism, rows, state, on_joints);
         (self.joints).update(mechanism, rows, state, &mut self.constraints);
+        if let Some(loops) = &mut self.loops {
+            loops.add_rows(mechanism, bodies, &state.velocity, &mut self.constraints);
+        }
     }
 
     /// Adds the efforts of the constraints.

@@ -4,7 +4,7 @@
 
 use crate::dynamics::coefficients::Row;
 use crate::dynamics::constraint::mimic_violation;
-use crate::dynamics::control::{Actuation, Gains, open_loop};
+use crate::dynamics::control::{Actuation, Gains, enveloped, open_loop};
 use crate::dynamics::math::{Mask, Real, Vec3};
 use crate::dynamics::mechanism::Mechanism;
 use crate::dynamics::rigid::{RigidBodies, Weight};
@@ -316,10 +316,25 @@ impl<R: Real> PhysxStep<R> {
                 let pull = own_gains.damping * command.velocity.times(span);
                 let wanted = gains.add_feedback(pull, target - seen, velocity[index]);
                 let applied = actuation.effort[index];
-                let total = (kept * impulses.drive).plus_product(scale, wanted).within(
-                    (row.effort_range[0] - applied).times(self.timestep),
-                    (row.effort_range[1] - applied).times(self.timestep),
-                );
+                let demand = (kept * impulses.drive).plus_product(scale, wanted);
+                let total = match &drive.envelope {
+                    None => demand.within(
+                        (row.effort_range[0] - applied).times(self.timestep),
+                        (row.effort_range[1] - applied).times(self.timestep),
+                    ),
+                    Some(envelope) => {
+                        let force = actuation.joint_forces.get(index).copied().unwrap_or(zero);
+                        let impulse = (demand, (applied + force).times(self.timestep));
+                        let undriven = velocity[index].minus_product(own, impulses.drive);
+                        enveloped(
+                            envelope,
+                            row.effort_range[1],
+                            impulse,
+                            (undriven, own),
+                            self.timestep,
+                        )
+                    }
+                };
                 push(response, index, total - impulses.drive, velocity);
                 impulses.drive = total;
             }

@@ -62,6 +62,13 @@ pub fn held_by_isaac_lab(
         let Some(actuator) = &mut joint.actuator else {
             continue;
         };
+        if actuator.motor.is_some() {
+            lose("a duty motor, for which a motor's curve stands in");
+            *actuator = actuator.in_efforts();
+        }
+        if actuator.lag.take().is_some() {
+            lose("a command's lag, whose MjcActuator must be deactivated");
+        }
         if let ControlLaw::Pid(pd, integral) = actuator.law {
             (integral.gain != 0.0).then(|| lose("an integral gain"));
             actuator.law = ControlLaw::Pd(pd);

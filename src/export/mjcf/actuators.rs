@@ -120,17 +120,7 @@ pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'
             );
         }
     }
-    let has_lag = found.word("dyntype").is_some_and(|own| own != "none")
-        || found.numbers("timeconst", [0.0])?[0] > 0.0;
-    if has_lag {
-        let message = "the file's actuators filter their commands, which the fit did not simulate";
-        ledger.warn(
-            Code::FileDiffers,
-            message,
-            "remove `timeconst` or `dyntype`",
-            joint.name.clone(),
-        );
-    }
+    write_lag(ledger, matched.index, &found, element)?;
     if actuator
         .clamps
         .iter()
@@ -147,6 +137,81 @@ pub fn write<'a>(ledger: &mut Ledger, model: &Model<'a>, matched: MatchedJoint<'
     Ok(())
 }
 
+fn write_lag(ledger: &mut Ledger, joint: usize, found: &Inherited, element: Element) -> Result<()> {
+    let (robot, name) = (ledger.robot, ledger.robot.joints[joint].name.clone());
+    let shortcut = found.numbers("timeconst", [0.0])?[0];
+    let kind = found.word("dyntype").filter(|&own| own != "none");
+    let Some(lag) = robot.joints[joint]
+        .actuator
+        .as_ref()
+        .and_then(|own| own.lag)
+    else {
+        if kind.is_some() || shortcut > 0.0 {
+            let message =
+                "the file's actuators filter their commands, which the fit did not simulate";
+            ledger.warn(
+                Code::FileDiffers,
+                message,
+                "remove `timeconst` or `dyntype`",
+                name,
+            );
+        }
+        return Ok(());
+    };
+    let value = Parameter::new(joint, ParameterType::ActuatorCommandLagSeconds);
+    let is_early = found.word("actearly") == Some("true");
+    if element.tag() == "general" {
+        let is_alike = kind == Some(lag.kind.into()) && is_early == lag.is_early;
+        let time = if is_alike {
+            found.numbers("dynprm", [1.0])?
+        } else {
+            [f64::NAN]
+        };
+        if !ledger.changes(value, &time, &[lag.time_constant]) {
+            return Ok(());
+        }
+        ledger.splices.set(element, "dyntype", lag.kind.into());
+        ledger
+            .splices
+            .set(element, "dynprm", &written(&[lag.time_constant]));
+        ledger
+            .splices
+            .set(element, "actearly", &lag.is_early.to_string());
+    } else {
+        // A <position> has only the exact filter, and no `actearly` of its own.
+        let step = robot.stepping.substep();
+        let steps = 1.0 / (1.0 - lag.memory(step)) - f64::from(lag.is_early) + f64::from(is_early);
+        let time = if steps > 1.0 {
+            -step / (1.0 - 1.0 / steps).ln()
+        } else {
+            0.0
+        };
+        if !ledger.changes(value, &[shortcut], &[time]) {
+            return Ok(());
+        }
+        ledger.splices.set(element, "timeconst", &written(&[time]));
+        if lag.is_early != is_early {
+            let message = "a <position> takes the lag a step later, so `timeconst` is chosen for the same mean latency";
+            ledger.warn(
+                Code::NotPortable,
+                message,
+                "for the exact lag, make it a <general> and export again",
+                name.clone(),
+            );
+        }
+    }
+    if kind.is_none() && shortcut == 0.0 {
+        let message = "these servos gain a lag, whose state starts at zero";
+        ledger.warn(
+            Code::LagState,
+            message,
+            "at each reset set `act` to the first command",
+            name,
+        );
+    }
+    Ok(())
+}
+
 /// Turning a motor into a servo, or adding one, would change what a program's controls mean.
 fn leave_to_controller(ledger: &mut Ledger, joint: usize, actuator: &Actuator, what: &str) {
     let delay = f64::from(actuator.delay_steps) * ledger.robot.stepping.timestep;
@@ -154,6 +219,10 @@ fn leave_to_controller(ledger: &mut Ledger, joint: usize, actuator: &Actuator, w
         ("kp", actuator.stiffness()),
         ("kd", actuator.damping()),
         ("delay of the targets", delay),
+        (
+            "lag of the targets",
+            actuator.lag.map_or(0.0, |lag| lag.time_constant),
+        ),
         ("effort limit", actuator.effort_reach().high),
     ];
     let terms = terms.into_iter().filter(|own| own.1.is_normal());

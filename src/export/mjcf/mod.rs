@@ -37,6 +37,8 @@ pub fn mjcf(robot: &Articulation, scope: &Scope, file: &Path) -> Result<Exported
     let unheld = [
         JointIntegralGain,
         ActuatorDcMotor,
+        ActuatorDutyMotor,
+        ActuatorMaxCurrent,
         JointStaticFriction,
         JointLoadFriction,
     ];

@@ -46,6 +46,7 @@ fn with_highest_gains(robot: &Articulation, recording: &Recording) -> Articulati
     let highest = |gains: &Option<Vec<f64>>| gains.iter().flatten().copied().reduce(f64::max);
     for joint in &mut robot.joints {
         if let (Some(own), Some(actuator)) = (recording.joint(&joint.name), &mut joint.actuator) {
+            *actuator = actuator.in_efforts();
             actuator.set_gains((
                 highest(&own.kp).unwrap_or(actuator.stiffness()),
                 highest(&own.kd).unwrap_or(actuator.damping()),

@@ -11,10 +11,32 @@ use crate::model::{
 /// Gains that differ by less than this share are the same, but for being stored in 32 bits.
 const SAME: f64 = 1e-5;
 
+/// Whether the joint takes gains, and none in duties.
+fn lacks_motor(robot: &Articulation, joint: &Joint) -> bool {
+    let follows = |index| is_moved_by_another(robot, index) || robot.follows_loop(index);
+    joint
+        .actuator
+        .as_ref()
+        .is_none_or(|own| own.motor.is_none())
+        && !joint_index(robot, &joint.name).is_some_and(follows)
+}
+
 fn check_declared(robot: &Articulation, declared: &[DeclaredGains]) -> Result<()> {
     for gains in declared {
         let problem = match gains.validate() {
             Err(problem) => problem,
+            Ok(())
+                if gains.duty
+                    && robot
+                        .joints
+                        .iter()
+                        .any(|joint| gains.matches(joint) && lacks_motor(robot, joint)) =>
+            {
+                format!(
+                    "the gains for `{}` are duties, and not every joint that they match has a duty motor",
+                    gains.joints
+                )
+            }
             Ok(()) if robot.joints.iter().any(|joint| gains.matches(joint)) => continue,
             Ok(()) => format!("the gains for `{}` match no joint", gains.joints),
         };
@@ -148,17 +170,25 @@ pub fn adopt_gains(
 ) -> Result<BTreeMap<usize, (f64, f64)>> {
     check_declared(robot, declared)?;
     let (mut differing, mut remarks) = (BTreeMap::new(), Remarks::default());
+    let has_commands = recording.joints.iter().any(Channels::has_command);
     for channels in &mut recording.joints {
         let Some(index) = joint_index(robot, &channels.name) else {
             continue;
         };
-        let is_moved = is_moved_by_another(robot, index);
+        let last_match = declared
+            .iter()
+            .rfind(|own| own.matches(&robot.joints[index]));
+        // Gains for all joints are not meant for the bare pivots of a linkage.
+        let is_pivot = robot.is_in_loop(index)
+            && !channels.has_command()
+            && last_match.is_none_or(|own| own.joints == "*")
+            && (has_commands || robot.follows_loop(index));
+        let is_moved = is_pivot || is_moved_by_another(robot, index);
         let joint = &mut robot.joints[index];
         check_recorded(joint, channels, &recording.time)
             .map_err(|e| e.in_file(&recording.source))?;
         let name = || channels.name.clone();
-        let mut declared = (declared.iter().rfind(|own| own.matches(joint)))
-            .map(|own| (own.stiffness, own.damping));
+        let mut declared = last_match.map(|own| own.for_law_of(joint));
         if channels.is_effort_controlled() && !channels.has_gains() {
             if declared.take_if(|gains| gains.0 > 0.0).is_some() {
                 remarks.without_target.push(name());
@@ -168,8 +198,12 @@ pub fn adopt_gains(
         }
 
         let own = joint.actuator.as_ref();
-        let authored = own.map_or((0.0, 0.0), |own| (own.stiffness(), own.damping()));
-        let recorded = usual_gains(channels, declared.unwrap_or(authored));
+        let (authored, unit) = own.map_or(((0.0, 0.0), 1.0), |own| {
+            (own.gains(), own.effort_per_output())
+        });
+        let (stiffness, damping) = declared.unwrap_or(authored);
+        let recorded = usual_gains(channels, (stiffness * unit, damping * unit))
+            .map(|own| (own.0 / unit, own.1 / unit));
         let Some(mut gains) = declared.or(recorded) else {
             continue;
         };
@@ -223,7 +257,8 @@ pub fn unlike_recorded_gains(asset: &Articulation, recording: &Recording) -> Opt
     let unlike = recording.joints.iter().filter(|channels| {
         let actuator = actuator_of(asset, &channels.name).filter(|own| own.follows_position());
         actuator.is_some_and(|own| {
-            differs(&channels.kp, own.stiffness()) || differs(&channels.kd, own.damping())
+            differs(&channels.kp, own.stiffness())
+                || differs(&channels.kd, own.gains().1 * own.effort_per_output())
         })
     });
     let names: Vec<&String> = unlike.map(|own| &own.name).collect();

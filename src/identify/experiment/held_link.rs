@@ -117,7 +117,9 @@ impl Experiment {
         for (joint, link) in path {
             let own = &robot.joints[joint];
             let is_pulled = |tendon: &Tendon| tendon.terms.iter().any(|term| term.0 == joint);
-            let is_coupled = robot.is_in_mimic(joint) || robot.tendons.iter().any(is_pulled);
+            let is_coupled = robot.is_in_mimic(joint)
+                || robot.is_in_loop(joint)
+                || robot.tendons.iter().any(is_pulled);
             let channel = self
                 .recording
                 .joints

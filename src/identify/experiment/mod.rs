@@ -9,6 +9,7 @@ mod divergence;
 mod gains;
 mod held_link;
 mod initial_state;
+mod loops;
 mod modes;
 mod moving_base;
 mod replay;

@@ -12,6 +12,7 @@ use super::contact_events::ContactSetup;
 use super::control::{Purpose, actuator_of, check_motor_commands, choose_domain, joint_index};
 use super::gains::adopt_gains;
 use super::initial_state::initial_base_state;
+use super::loops::loop_findings;
 use super::modes;
 use super::velocity::VelocityFault;
 use crate::diagnostic::{Code, Diagnostic, Result, name_list};
@@ -149,7 +150,7 @@ impl Experiment {
                 let own = declared
                     .iter()
                     .rfind(|own| own.matches(&robot.joints[joint]));
-                gains.extend(own.map(|own| (joint, (own.stiffness, own.damping))));
+                gains.extend(own.map(|own| (joint, own.for_law_of(&robot.joints[joint]))));
             }
         } else {
             findings.extend(modes::commands_not_replayed(&recording));
@@ -179,6 +180,13 @@ impl Experiment {
             stand_ins,
             nominal: robot.clone(),
         };
+        let of_loops = loop_findings(
+            robot,
+            &experiment.recording,
+            (domain, experiment.feedforward),
+            purpose,
+        );
+        findings.extend(of_loops.map_err(|error| error.in_file(&source))?);
         if domain == Domain::Motion && purpose != Purpose::Simulate {
             findings.extend(experiment.feedforward_findings(robot)?);
         }

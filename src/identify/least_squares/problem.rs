@@ -122,8 +122,9 @@ impl<'a> Problem<'a> {
             let joints = block.mechanism().joints();
             let mut actuators =
                 joints.filter_map(|joint| self.base.joints[joint].actuator.as_ref());
-            let remembers =
-                self.variables.iter().any(integrates) || actuators.any(|a| a.law.has_state());
+            let remembers = self.variables.iter().any(integrates)
+                || actuators.any(|a| a.has_state())
+                || block.schedule.is_loose;
             let mut own = coverage.windows(block, remembers, self.share(block));
             let gaps = self
                 .disturbances

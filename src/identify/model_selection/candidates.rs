@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::term::{Obstacle, Term};
 use crate::identify::parameters::{Group, Selection, UserPrior, Variable, shares_attribute};
-use crate::identify::residual::ResidualBlock;
+use crate::identify::residual::{ResidualBlock, is_inferred};
 use crate::model::{Articulation, MotionScales, Parameter, ParameterType, Subject, Support};
 
 /// A link with less than this share of the moving mass is a frame, such as a sensor's.
@@ -40,6 +40,13 @@ pub fn unselected_variables(
         let fits_its_owner = match parameter.kind.subject() {
             Subject::Link => robot.links[parameter.target].inertia.mass > MASSLESS * mass,
             Subject::Payload => tips.contains(&parameter.target),
+            // A bare pivot has friction, and neither a rotor nor an encoder.
+            Subject::Joint if is_inferred(blocks, parameter.target) => {
+                matches!(
+                    parameter.kind,
+                    ParameterType::JointFriction | ParameterType::JointViscousFriction
+                )
+            }
             Subject::Joint | Subject::Collider | Subject::Robot => true,
         };
         fits_its_owner

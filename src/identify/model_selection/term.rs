@@ -7,7 +7,8 @@ use crate::model::ParameterType;
 
 /// The share of the cross-validated error that a term must remove to be worth its values.
 pub const WORTHWHILE: f64 = 0.03;
-/// The same for a term that overrules what the user knows: a gain, or how the robot was set up.
+/// The same for a term that overrules what the user knows, as a gain or the robot's set-up, or that
+/// asks something of the user's programs, as a lag does.
 pub const DECISIVE: f64 = 0.25;
 
 /// Values that enter a model together, or not at all.
@@ -26,6 +27,10 @@ pub enum Term {
     Gains,
     EffortLimits,
     Delay,
+    /// A first-order lag of a servo's commands.
+    Lag,
+    /// The stall effort and the back-EMF of duty motors.
+    Motor,
     JointSpring,
     /// How firmly friction holds a loaded joint.
     Sticking,
@@ -39,13 +44,15 @@ pub enum Term {
 }
 
 impl Term {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::JointTerms,
         Self::LinkMassAndCom,
         Self::LinkInertia,
         Self::Gains,
         Self::EffortLimits,
         Self::Delay,
+        Self::Lag,
+        Self::Motor,
         Self::JointSpring,
         Self::Sticking,
         Self::EncoderOffset,
@@ -68,6 +75,8 @@ impl Term {
             Self::Gains => &[Kind::JointStiffness, Kind::JointDamping],
             Self::EffortLimits => &[Kind::ActuatorMaxEffort],
             Self::Delay => &[Kind::ActuatorCommandDelaySeconds],
+            Self::Lag => &[Kind::ActuatorCommandLagSeconds],
+            Self::Motor => &[Kind::ActuatorDutyMotor],
             Self::JointSpring => &[Kind::JointSpring],
             Self::Sticking => &[Kind::JointFrictionCreep],
             Self::EncoderOffset => &[Kind::EncoderOffset],
@@ -94,6 +103,8 @@ impl Term {
             Self::Gains => "other gains",
             Self::EffortLimits => "lower effort limits",
             Self::Delay => "a delay of the commands",
+            Self::Lag => "a lag of the commands",
+            Self::Motor => "other motor constants",
             Self::JointSpring => "a joint spring",
             Self::Sticking => "the firmness of sticking",
             Self::EncoderOffset => "encoder offsets",
@@ -115,7 +126,7 @@ impl Term {
 
     /// The share of the error that may be left with it, for it to be kept.
     pub fn most_error_left(self) -> f64 {
-        1.0 - if matches!(self, Self::Gains) || !self.is_written() {
+        1.0 - if matches!(self, Self::Gains | Self::Lag) || !self.is_written() {
             DECISIVE
         } else {
             WORTHWHILE

@@ -87,7 +87,11 @@ fn of_block(robot: &Articulation, block: &ResidualBlock) -> Vec<MotionScales> {
                 Some(measured) => measured[sample],
                 None => {
                     let demand = schedule.demand(sample, node, gains);
-                    actuator.map_or(demand, |a| a.effort_range.clamp(demand))
+                    let motor = actuator.and_then(|a| a.motor.as_ref());
+                    let reach = motor.map_or(f64::INFINITY, |own| own.stall_effort());
+                    actuator
+                        .map_or(demand, |a| a.effort_range.clamp(demand))
+                        .clamp(-reach, reach)
                 }
             };
             let efforts: Vec<f64> = (0..schedule.samples()).step_by(every).map(effort).collect();

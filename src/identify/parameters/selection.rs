@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, name_list};
 use crate::identify::experiment::{Experiment, MISPLACED, spoken_length};
-use crate::identify::residual::ResidualBlock;
+use crate::identify::residual::{ResidualBlock, is_inferred};
 use crate::model::{
     Articulation, Engine, Parameter, ParameterType, Property, Subject, Support, glob_matches,
 };
@@ -368,6 +368,12 @@ pub fn resolve_selections(
                     .iter()
                     .any(|block| block.tip(robot) == Some(own.target))
             });
+        }
+        // A loop's passive joints show only through its driven ones, and are fitted where named.
+        if selection.param_type.is_of_joint()
+            && selection.prims.as_deref().is_none_or(|own| own == "*")
+        {
+            parameters.retain(|own| !is_inferred(blocks, own.target));
         }
         for parameter in parameters {
             match obstacle(parameter, robot, blocks, promote) {

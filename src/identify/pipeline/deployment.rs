@@ -30,19 +30,22 @@ pub struct Deployed<'a> {
 }
 
 impl<'a> Study<'a> {
+    /// `stand_in` has other terms for those of `best` that cannot be written.
     /// `promoted_blocks` keeps the residual blocks of actuators that change their owner.
     pub(super) fn deploy<'s>(
         &self,
         space: &ModelSpace<'s>,
         best: &Explanation,
+        stand_in: Option<Values>,
         promoted_blocks: &'s mut Vec<ResidualBlock<'a>>,
     ) -> Result<Deployed<'s>> {
         let iterations = self.settings.max_iterations;
         let available = |(at, role): (&Option<f64>, &Role)| {
             at.filter(|_| !matches!(role, Role::Unavailable(_)))
         };
-        let values: Values = best
-            .values
+        let values: Values = stand_in
+            .as_ref()
+            .unwrap_or(&best.values)
             .iter()
             .zip(&space.roles)
             .map(available)

@@ -16,7 +16,7 @@ use crate::identify::least_squares::{
 };
 use crate::identify::model_selection::{
     Choice, Explanation, ModelSpace, ModelTerm, Term, Values, WORTHWHILE, choose_model, given,
-    harmless_shares, scaled_back,
+    harmless_shares, lag_for_delay, scaled_back,
 };
 use crate::identify::parameters::made_sound;
 use crate::identify::residual::{Coverage, Disturbance, ResidualBlock};
@@ -133,7 +133,8 @@ impl Study<'_> {
         rule_out_unstable_delays(&mut space, &searched.values, self.experiments);
         advance(0.25);
         let survey = space.survey(seconds);
-        let choice = choose_model(&survey, searched.clone())?;
+        let mut choice = choose_model(&survey, searched.clone())?;
+        let stand_in = lag_for_delay(&survey, &mut choice)?;
         advance(0.6);
         let space = without_disturbances(&space, &choice.best.values).unwrap_or(space);
         let space = if uses_all {
@@ -142,7 +143,7 @@ impl Study<'_> {
             space.survey(seconds)
         };
         let mut promoted_blocks = Vec::new();
-        let deployed = self.deploy(&space, &choice.best, &mut promoted_blocks)?;
+        let deployed = self.deploy(&space, &choice.best, stand_in, &mut promoted_blocks)?;
         advance(0.85);
         let survey = if deployed.has_every_term {
             deployed.space.survey(seconds)

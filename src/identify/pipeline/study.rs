@@ -33,6 +33,8 @@ pub struct Task<'a> {
     pub demanded: bool,
     /// Terms that were not selected are fitted too, where they predict the data better.
     pub chooses_terms: bool,
+    /// The layer must keep gains in drives, which rules out a lag that nobody selected.
+    pub keeps_drives: bool,
     pub weights: Weights,
     /// The links whose missing or impossible inertia was read as its engine repairs it.
     pub repaired: Vec<&'a str>,
@@ -200,12 +202,19 @@ impl<'a> Study<'a> {
             .map(|group| task.role_of_selected(group))
             .collect();
         let selected = variables.len();
+        // A joint that is promoted cannot have a lag, and its delay explains the same.
+        let tries_lag = task.chooses_terms && !task.keeps_drives && !settings.promote;
         let is_open = |own: Parameter| {
             let stands_in = own.kind.is_gain()
                 && experiments
                     .iter()
                     .any(|one| one.stand_ins.contains(&own.target));
-            samples >= FEWEST_SAMPLES && !taken.contains(&own) && !is_still(&own) && !stands_in
+            let is_ruled_out = own.kind == ParameterType::ActuatorCommandLagSeconds && !tries_lag;
+            samples >= FEWEST_SAMPLES
+                && !taken.contains(&own)
+                && !is_still(&own)
+                && !stands_in
+                && !is_ruled_out
         };
         let promote = task.chooses_terms && settings.promote;
         variables.extend(unselected_variables(

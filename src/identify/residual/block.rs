@@ -145,6 +145,10 @@ impl<'a> ResidualBlock<'a> {
                 (Signal::Velocity, velocity.and_then(|c| c.velocity.as_ref())),
             ];
             if experiment.efforts != Efforts::None {
+                // A replay's link-side effort leaves out what a loop's constraints carry.
+                let own = own.filter(|_| {
+                    experiment.efforts != Efforts::LinkSide || !robot.is_in_loop(joint)
+                });
                 series.push((Signal::Torque, own.and_then(|c| c.effort.as_ref())));
             }
             for (signal, column) in series {
@@ -402,6 +406,18 @@ impl<'a> ResidualBlock<'a> {
     ) -> Vec<Isometry3<f64>> {
         self.predictor.base_poses(self, robot, predictions)
     }
+}
+
+/// Whether the joint is on a loop that moves, and in no recording.
+pub fn is_inferred(blocks: &[ResidualBlock], joint: usize) -> bool {
+    let mut moving = blocks
+        .iter()
+        .filter_map(|block| {
+            let node = block.mechanism().joints().position(|own| own == joint)?;
+            Some(block.schedule.passive.contains(&node))
+        })
+        .peekable();
+    moving.peek().is_some() && moving.all(|is_passive| is_passive)
 }
 
 /// Position error, m, and rotation vector, rad.

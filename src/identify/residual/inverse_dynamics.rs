@@ -161,9 +161,14 @@ pub fn compared_by_efforts<'a>(block: &ResidualBlock<'a>, cutoff: f64) -> Residu
             low_pass(own, cutoff)
         }))
     });
+    let position = filtered(&schedule.position);
+    let (passive, transmission) =
+        schedule.transmission(block.experiment.firmware().model, &position);
     let predictor = InverseDynamics {
         motion: Motion {
-            position: filtered(&schedule.position),
+            position,
+            passive,
+            transmission,
             velocity: thin(velocity),
             acceleration: thin(acceleration),
             direction: thin(direction),

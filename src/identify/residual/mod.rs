@@ -11,6 +11,7 @@ mod sensors;
 mod windows;
 
 pub use assemble::{blocks_of, residual_blocks};
+pub use block::is_inferred;
 pub use block::{Candidates, Prepared, ResidualBlock, ShootingWindow};
 pub use channel::Signal;
 pub use disturbance::{Disturbance, find_disturbances};

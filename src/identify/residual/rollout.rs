@@ -59,7 +59,10 @@ impl Predictor for Rollout {
     }
 
     fn inverted<'a>(&self, block: &ResidualBlock<'a>, cutoff: f64) -> Option<ResidualBlock<'a>> {
-        Some(compared_by_efforts(block, cutoff))
+        let (robot, schedule) = (block.experiment.firmware().model, &block.schedule);
+        schedule
+            .has_one_set_of_efforts(robot)
+            .then(|| compared_by_efforts(block, cutoff))
     }
 }
 

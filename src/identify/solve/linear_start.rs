@@ -40,7 +40,9 @@ pub fn presolve(problem: &Problem, cutoff: f64) -> Result<(Presolve, Option<Vec<
         let mut actuators =
             (block.mechanism().joints()).filter_map(|j| problem.base.joints[j].actuator.as_ref());
         block.experiment.feedforward == Feedforward::None
-            && actuators.all(|a| a.law.as_pid().is_some() && !a.law.has_state())
+            && actuators.all(|a| {
+                a.law.as_pid().is_some() && !a.has_state() && a.motor.is_none() && a.lag.is_none()
+            })
     };
     let usable = (problem.blocks.iter())
         .filter(|p| p.experiment.efforts != Efforts::None || gains_suffice(p));

@@ -117,6 +117,7 @@ impl Bench {
             selections: &selections,
             demanded: self.demanded,
             chooses_terms: self.chooses_terms,
+            keeps_drives: false,
             weights: Weights::default(),
             repaired: Vec::new(),
             settings: &self.settings,

@@ -1,12 +1,15 @@
 //! Reads and changes the values that are more than one field of the model.
 
 use super::row::Place;
-use crate::model::actuator::{Actuator, Clamp};
+use crate::model::actuator::{Actuator, Clamp, Owner};
 use crate::model::articulation::Articulation;
 use crate::model::bounds::Bounds;
 use crate::model::control_law::{Integral, Pd};
+use crate::model::engine::Engine;
 use crate::model::inertia::Inertia;
 use crate::model::joint::LimitSpring;
+use crate::model::lag::Lag;
+use crate::model::motor::DutyMotor;
 
 /// Row and column of each component of `link_inertia`.
 pub const TENSOR_ENTRIES: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)];
@@ -55,8 +58,60 @@ pub fn set_delay(robot: &mut Articulation, at: Place, seconds: f64) {
     });
 }
 
+/// Only an `MjcActuator` has a place for one, and for MuJoCo every drive is written as that.
+pub fn lag(robot: &Articulation, at: Place) -> Option<f64> {
+    let servo = servo(robot, at).filter(|own| !own.explicit)?;
+    let has_place = servo.owner == Owner::MjcServo || robot.stepping.engine == Engine::Mujoco;
+    has_place.then(|| {
+        servo
+            .lag
+            .map_or(0.0, |lag| lag.seconds(robot.stepping.substep()))
+    })
+}
+
+pub fn set_lag(robot: &mut Articulation, at: Place, seconds: f64) {
+    let step = robot.stepping.substep();
+    change_actuator(robot, at, |actuator| {
+        let lag = actuator
+            .lag
+            .unwrap_or(Lag::NONE)
+            .with_seconds(seconds, step);
+        actuator.lag = Some(lag).filter(|&lag| lag != Lag::NONE);
+    });
+}
+
+pub fn duty_motor(robot: &Articulation, at: Place) -> Option<&DutyMotor> {
+    actuator(robot, at)?.motor.as_ref()
+}
+
+pub fn change_duty_motor(robot: &mut Articulation, at: Place, change: impl FnOnce(&mut DutyMotor)) {
+    change_actuator(robot, at, |actuator| {
+        actuator.motor.as_mut().map(change);
+    });
+}
+
+pub fn set_duty_motor(robot: &mut Articulation, at: Place, value: f64) {
+    change_duty_motor(robot, at, |motor| {
+        let mut ratings = [motor.stall_effort(), motor.back_emf()];
+        if ratings[at.component] != value {
+            ratings[at.component] = value;
+            motor.rate(ratings[0], ratings[1]);
+        }
+    });
+}
+
+/// The output of the joint's law per unit of effort: 1, unless it is a duty.
+pub fn output_per_effort(robot: &Articulation, at: Place) -> f64 {
+    1.0 / actuator(robot, at).map_or(1.0, Actuator::effort_per_output)
+}
+
+/// The joint's actuator, if its effort can be clamped: a duty motor's cannot.
+fn clampable(robot: &Articulation, at: Place) -> Option<&Actuator> {
+    actuator(robot, at).filter(|own| own.motor.is_none())
+}
+
 pub fn max_effort(robot: &Articulation, at: Place) -> Option<f64> {
-    let range = actuator(robot, at)?.effort_range;
+    let range = clampable(robot, at)?.effort_range;
     Some(range.high.max(-range.low))
 }
 
@@ -78,7 +133,7 @@ pub fn dc_motor(robot: &Articulation, at: Place) -> Option<f64> {
         } => Some([stall_effort, free_speed, max_effort][at.component]),
         _ => None,
     };
-    let found = actuator(robot, at)?.clamps.iter().find_map(motor);
+    let found = clampable(robot, at)?.clamps.iter().find_map(motor);
     Some(found.unwrap_or(f64::INFINITY))
 }
 

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use super::accessors::duty_motor;
 use super::capability::{Domain, Support};
 use super::prior::{MotionScales, Prior};
 use super::row::{Place, Property, Subject};
 use super::table::ParameterType;
 use crate::model::actuator::Owner;
 use crate::model::articulation::Articulation;
+use crate::model::motor::DutyMotor;
 
 impl ParameterType {
     /// The types that users can select.
@@ -184,8 +186,19 @@ impl Parameter {
             || (self.kind.has(Property::SignedAfterFirst) && self.component > 0)
     }
 
+    fn duty_motor_of(self, robot: &Articulation) -> Option<&DutyMotor> {
+        self.kind
+            .is_of_joint()
+            .then(|| duty_motor(robot, self.place()))?
+    }
+
     pub fn unit(self, robot: &Articulation) -> &'static str {
-        let [revolute, prismatic] = self.kind.row().components[self.component].1;
+        let [revolute, prismatic] = match (self.kind, self.duty_motor_of(robot)) {
+            (ParameterType::JointStiffness, Some(_)) => ["duty/rad", "duty/m"],
+            (ParameterType::JointDamping, Some(_)) => ["duty·s/rad", "duty·s/m"],
+            (ParameterType::JointIntegralGain, Some(_)) => ["duty/(rad·s)", "duty/(m·s)"],
+            _ => self.kind.row().components[self.component].1,
+        };
         if self.kind.is_of_joint() {
             robot.joints[self.target].kind.pick(revolute, prismatic)
         } else {
@@ -217,10 +230,13 @@ impl Parameter {
     pub fn support(self, robot: &Articulation) -> Support {
         match &self.kind.row().fitting {
             None => Support::Never("it is read and simulated, but not fitted", "author it"),
-            Some(_) if self.get(robot).is_none() => Support::Never(
-                "the joint has no controller with such a value",
-                "declare the gains that it ran with: --gains KP,KD",
-            ),
+            Some(fitting) if self.get(robot).is_none() => match self.duty_motor_of(robot) {
+                Some(_) if self.kind.is_threshold() => Support::Never(
+                    "a duty motor takes no clamp on its effort",
+                    "select actuator_max_current or actuator_duty_motor",
+                ),
+                _ => fitting.requires.lack(),
+            },
             Some(fitting) => fitting.requires.support(robot, self.target),
         }
     }

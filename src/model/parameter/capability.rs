@@ -38,11 +38,31 @@ pub enum Requirement {
     /// One of these engines; for any other, why not and what to do.
     Engines(&'static [Engine], &'static str, &'static str),
     NewtonActuator,
+    MjcServo,
+    DutyMotor,
     /// PhysX, and a joint without the frictions that take the place of its load friction.
     NoOtherFriction,
 }
 
 impl Requirement {
+    /// Why a joint has no place for the value, and what to do.
+    pub fn lack(self) -> Support {
+        match self {
+            Self::MjcServo => Support::Never(
+                "only an MjcActuator that is a position servo holds it",
+                "tune for --engine mujoco, or select actuator_command_delay_seconds with --promote",
+            ),
+            Self::DutyMotor => Support::Never(
+                "the joint has no duty motor",
+                "author a NewtonActuator with NewtonDCMotorAPI, or select actuator_dc_motor",
+            ),
+            _ => Support::Never(
+                "the joint has no controller with such a value",
+                "declare the gains that it ran with: --gains KP,KD",
+            ),
+        }
+    }
+
     /// Whether the joint or link with index `target` meets it.
     pub fn support(self, robot: &Articulation, target: usize) -> Support {
         let engine = robot.stepping.engine;
@@ -53,7 +73,9 @@ impl Requirement {
             Self::Engines(engines, reason, remedy) if !engines.contains(&engine) => {
                 Support::Never(reason, remedy)
             }
-            Self::None | Self::Mass | Self::Engines(..) => Support::Ready,
+            Self::None | Self::Mass | Self::Engines(..) | Self::MjcServo | Self::DutyMotor => {
+                Support::Ready
+            }
             Self::NoOtherFriction if engine != Engine::Physx => Support::Never(
                 "only PhysX has a friction that grows with load",
                 "select joint_friction, or tune for --engine physx",
@@ -75,6 +97,10 @@ impl Requirement {
                     _ if engine == Engine::Mujoco => Support::Never(
                         "only a NewtonActuator holds it, and MuJoCo ignores those",
                         "tune for --engine newton",
+                    ),
+                    _ if actuator.is_some_and(|own| own.lag.is_some()) => Support::Never(
+                        "only a NewtonActuator holds it, and those have no lag, as this servo does",
+                        "select actuator_command_lag_seconds, or set `mjc:dynType` to none",
                     ),
                     Some(Owner::MjcMotor) => Support::Never(
                         "only a NewtonActuator holds it, and those take positions, not efforts",

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accessors::{self, TENSOR_ENTRIES, change_pid, servo};
+use super::accessors::{self, TENSOR_ENTRIES, change_pid, duty_motor, output_per_effort, servo};
 use super::capability::{Domain, Requirement};
 use super::prior::{Prior, SearchRange, Tolerance, Transform};
 use super::row::Property::{
@@ -150,13 +150,16 @@ table! {
         name: "joint_stiffness",
         subject: Subject::Joint,
         components: &[("", STIFFNESS)],
-        get: |robot, at| Some(servo(robot, at)?.stiffness()),
+        get: |robot, at| Some(servo(robot, at)?.gains().0),
         set: |robot, at, value| change_pid(robot, at, |pd, _| pd.stiffness = value),
         properties: &[Gain, LinearInEfforts],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
             requires: Requirement::None,
-            prior: |_, _, usual| Prior::gain(0.02 * usual.stiffness(), usual.stiffness()),
+            prior: |robot, at, usual| {
+                let stiffness = usual.stiffness() * output_per_effort(robot, at);
+                Prior::gain(0.02 * stiffness, stiffness)
+            },
             advice: AGAINST_A_LOAD,
         }),
     },
@@ -165,16 +168,16 @@ table! {
         name: "joint_damping",
         subject: Subject::Joint,
         components: &[("", DAMPING)],
-        get: |robot, at| Some(servo(robot, at)?.damping()),
+        get: |robot, at| Some(servo(robot, at)?.gains().1),
         set: |robot, at, value| change_pid(robot, at, |pd, _| pd.damping = value),
         properties: &[DependsOnClock, Gain, LinearInEfforts],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
             requires: Requirement::None,
             // Narrower than viscous friction's, which so takes what the data leaves to either.
-            prior: |_, _, usual| Prior {
-                deviation: 2.0,
-                ..Prior::gain(0.05 * usual.damping(), 0.3 * usual.damping())
+            prior: |robot, at, usual| {
+                let damping = usual.damping() * output_per_effort(robot, at);
+                Prior { deviation: 2.0, ..Prior::gain(0.05 * damping, 0.3 * damping) }
             },
             advice: FAST_MOTION,
         }),
@@ -183,13 +186,16 @@ table! {
         name: "joint_integral_gain",
         subject: Subject::Joint,
         components: &[("", ["N·m/(rad·s)", "N/(m·s)"])],
-        get: |robot, at| Some(servo(robot, at)?.integral_gain()),
+        get: |robot, at| Some(servo(robot, at)?.law.linearisation().integral_gain),
         set: |robot, at, value| change_pid(robot, at, |_, term| term.gain = value),
         properties: &[DependsOnClock],
         fitting: Some(Fitting {
             shown_by: REPLAYS,
             requires: Requirement::NewtonActuator,
-            prior: |_, _, usual| Prior::gain(0.1 * usual.stiffness(), usual.stiffness()),
+            prior: |robot, at, usual| {
+                let stiffness = usual.stiffness() * output_per_effort(robot, at);
+                Prior::gain(0.1 * stiffness, stiffness)
+            },
             advice: AGAINST_A_LOAD,
         }),
     },
@@ -208,6 +214,28 @@ table! {
                 deviation: 5.0,
                 typical: Some((0.02, 2.0)),
                 range: SearchRange::UpTo(0.25),
+                tolerance: Tolerance::FactorUnlessZero(2.0),
+                likeness: Some(0.2),
+            },
+            advice: SHARP_MOTION,
+        }),
+    },
+    /// The time constant with which a servo's command is smoothed.
+    ActuatorCommandLagSeconds => Row {
+        name: "actuator_command_lag_seconds",
+        subject: Subject::Joint,
+        components: &[("", ["s"; 2])],
+        get: accessors::lag,
+        set: accessors::set_lag,
+        properties: &[DependsOnClock],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::MjcServo,
+            prior: |_, _, _| Prior {
+                transform: Transform::Linear { unit: 0.01 },
+                deviation: 5.0,
+                typical: Some((0.02, 2.0)),
+                range: SearchRange::UpTo(0.5),
                 tolerance: Tolerance::FactorUnlessZero(2.0),
                 likeness: Some(0.2),
             },
@@ -245,6 +273,45 @@ table! {
                     Prior::rating(0.01 * usual.top_speed, 1.3 * usual.top_speed, 0.4),
                     Prior::rating(0.01 * usual.effort, 0.6 * usual.top_effort, 0.9),
                 ][at.component]
+            },
+            advice: SATURATION,
+        }),
+    },
+    /// What motion shows of a duty motor: the effort of a full duty at standstill, and the damping
+    /// of its back-EMF.
+    ActuatorDutyMotor => Row {
+        name: "actuator_duty_motor",
+        subject: Subject::Joint,
+        components: &[("stall_effort", EFFORT), ("back_emf", DAMPING)],
+        get: |robot, at| {
+            let motor = duty_motor(robot, at)?;
+            Some([motor.stall_effort(), motor.back_emf()][at.component])
+        },
+        set: accessors::set_duty_motor,
+        properties: &[],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::DutyMotor,
+            prior: |_, _, _| Prior::near_authored(Transform::Ratio, 0.7, 3.0).alike_within(0.1),
+            advice: SATURATION,
+        }),
+    },
+    /// The current to which firmware limits a duty motor.
+    ActuatorMaxCurrent => Row {
+        name: "actuator_max_current",
+        subject: Subject::Joint,
+        components: &[("", ["A"; 2])],
+        get: |robot, at| Some(duty_motor(robot, at)?.limits.max_current),
+        set: |robot, at, value| {
+            accessors::change_duty_motor(robot, at, |motor| motor.limits.max_current = value);
+        },
+        properties: &[Threshold],
+        fitting: Some(Fitting {
+            shown_by: REPLAYS,
+            requires: Requirement::DutyMotor,
+            prior: |robot, at, usual| {
+                let constant = duty_motor(robot, at).map_or(1.0, |motor| motor.torque_constant);
+                Prior::rating(0.01 * usual.effort / constant, 0.6 * usual.top_effort / constant, 0.9)
             },
             advice: SATURATION,
         }),
@@ -325,7 +392,7 @@ table! {
         components: &[("", ["s"; 2])],
         get: |robot, at| Some(robot.joints[at.target].friction_softness.creep()),
         set: |robot, at, value| {
-            let step = robot.stepping.timestep / f64::from(robot.stepping.substeps);
+            let step = robot.stepping.substep();
             robot.joints[at.target].friction_softness.set_creep(value, step);
         },
         properties: &[SharedByAxes],

@@ -124,7 +124,7 @@ fn declare_gains(inputs: &mut Inputs, now: &RunSpec) {
     {
         let joints = inputs.robot.joints.iter().enumerate();
         let picked = joints.filter(|(_, joint)| declared.matches(joint));
-        gains.extend(picked.map(|(index, _)| (index, (declared.stiffness, declared.damping))));
+        gains.extend(picked.map(|(index, joint)| (index, declared.for_law_of(joint))));
     }
     for experiment in &mut inputs.holdout {
         experiment.gains.clone_from(&gains);

@@ -27,7 +27,7 @@ pub fn gains_of(run: &StoredRun, robot: &Articulation) -> Gains {
         .filter(|_| run.report.pins.model.is_none())
         .filter_map(|joint| {
             let own = declared.iter().rfind(|own| own.matches(joint))?;
-            Some((joint.name.clone(), (own.stiffness, own.damping)))
+            Some((joint.name.clone(), own.for_law_of(joint)))
         })
         .collect();
     gains.extend(run.report.given_gains.clone());

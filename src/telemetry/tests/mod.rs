@@ -58,6 +58,7 @@ fn robot() -> Articulation {
         path: "/Robot".to_owned(),
         links: vec![link(0), link(1)],
         joints: joints.into(),
+        loops: Vec::new(),
         mimics: Vec::new(),
         tendons: Vec::new(),
         floating_base: false,

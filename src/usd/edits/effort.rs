@@ -54,7 +54,7 @@ impl Writer<'_> {
             forms.push(actuator.map_or_else(|_| stated(), |actuator| actuator.effort_reach()));
         }
         for prim in self.aimed_at(joint, newton::TYPE, newton::TARGETS) {
-            let actuator = newton::actuator(prim, joint.kind, self.units);
+            let actuator = newton::actuator(self.stage, prim, joint.kind);
             forms.extend(actuator.map(|actuator| actuator.effort_range));
         }
         // The joint's own cap stays in force for MuJoCo, so only a first controller takes it on.

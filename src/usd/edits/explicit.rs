@@ -4,9 +4,11 @@ use super::effort::{EffortLimit, inner_cap};
 use super::writer::{Writer, same, unwritable};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::ParameterType::{JointDamping, JointStiffness};
-use crate::model::{Actuator, ActuatorRuntime, Bounds, Clamp, Engine, Joint, Owner};
-use crate::usd::read::mjc;
+use crate::model::{Actuator, ActuatorRuntime, Bounds, Clamp, DutyMotor, Engine, Joint, Owner};
 use crate::usd::read::newton::{self, Term};
+use crate::usd::read::{mjc, motors};
+use crate::usd::stage::Prim;
+use crate::usd::units::Unit;
 
 fn promoted() -> Diagnostic {
     let message = "this joint's gains move to a NewtonActuator. In Isaac Lab it goes limp under an \
@@ -56,6 +58,10 @@ impl Writer<'_> {
             }
         };
         let mut efforts = actuator.effort_range;
+        if actuator.lag.is_some() {
+            let message = "a NewtonActuator cannot hold a command's lag";
+            return unwritable(&joint.path, message, "leave out the lag, or --promote");
+        }
         if before.is_none_or(|old| old.owner != Owner::NewtonActuator) {
             self.silence_implicit(joint)?;
             self.findings.push(promoted().prim(&joint.path));
@@ -95,12 +101,10 @@ impl Writer<'_> {
                     newton::PD_API
                 },
             );
-            terms.extend([
-                (newton::KP, actuator.stiffness()),
-                (newton::KD, actuator.damping()),
-            ]);
+            let law = actuator.law.linearisation();
+            terms.extend([(newton::KP, law.stiffness), (newton::KD, law.damping)]);
             if integrates {
-                terms.push((newton::KI, actuator.integral_gain()));
+                terms.push((newton::KI, law.integral_gain));
                 terms.push((newton::INTEGRAL_MAX, actuator.integral_limit()));
             }
             if existing.is_none() {
@@ -110,11 +114,38 @@ impl Writer<'_> {
         self.delay(&path, actuator.delay_steps)?;
         self.clamps(&path, actuator, inner_cap(efforts), &mut terms);
         for (term, value) in terms {
-            let value = value / self.units.si(term.unit, joint.kind);
+            let value = value / term.si(self.units, joint.kind, actuator.motor.is_some());
             let old = existing.and_then(|prim| prim.number(term.name));
             if !same(old.unwrap_or(term.default), value) {
                 self.set(&path, term.name, "float", &[value])?;
             }
+        }
+        match &actuator.motor {
+            Some(motor) => self.duty_motor(&path, joint, motor),
+            None => Ok(()),
+        }
+    }
+
+    fn duty_motor(&mut self, path: &str, joint: &Joint, motor: &DutyMotor) -> Result<()> {
+        let constant = motor.torque_constant / self.units.si(Unit::Effort, joint.kind);
+        self.set(path, motors::TORQUE_CONSTANT, "float", &[constant])?;
+        self.set(
+            path,
+            motors::RESISTANCE,
+            "float",
+            &[motor.resistance / self.units.inertia()],
+        )?;
+        let is_limited = |prim: &Prim| prim.number(motors::MAX_CURRENT).is_some_and(f64::is_normal);
+        if motor.limits.max_current.is_finite() {
+            self.apply(path, motors::LIMITS_API);
+            self.set(
+                path,
+                motors::MAX_CURRENT,
+                "float",
+                &[motor.limits.max_current],
+            )?;
+        } else if self.will_have(path, motors::LIMITS_API) && is_limited(self.prim(path)?) {
+            self.set(path, motors::MAX_CURRENT, "float", &[0.0])?;
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use super::effort::{EffortLimit, inner_cap, outer_cap};
 use super::writer::{Writer, same, unwritable};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::ParameterType::{ActuatorMaxEffort, JointDamping, JointStiffness};
 use crate::model::{
-    Actuator, Articulation, Bounds, Clamp, Component, Engine, Joint, JointKind, Owner,
+    Actuator, Articulation, Bounds, Clamp, Component, Engine, Joint, JointKind, Lag, Owner,
 };
 use crate::usd::attributes::{self, homes};
 use crate::usd::read::mjc::{self, Transmission};
@@ -31,7 +31,14 @@ impl Writer<'_> {
             let (before, Some(actuator)) = (before.actuator.as_ref(), &joint.actuator) else {
                 continue;
             };
-            if before == Some(actuator) && self.also.is_empty() {
+            // A damping ratio would give another damping with other inertias.
+            let has_ratio = self
+                .stage
+                .prim(&actuator.path)
+                .and_then(mjc::damping_ratio)
+                .is_some();
+            if before == Some(actuator) && self.also.is_empty() && !(has_ratio && tuned != untuned)
+            {
                 continue;
             }
             let new_range = before.is_none_or(|old| old.effort_range != actuator.effort_range);
@@ -150,6 +157,9 @@ impl Writer<'_> {
             self.joint_cap(joint, actuator.effort_range)?;
         }
 
+        if actuator.lag.is_some() {
+            return self.beside_lag(joint, actuator, limit, with_range);
+        }
         let gains = [
             (JointStiffness.first(), actuator.stiffness()),
             (JointDamping.first(), actuator.damping()),
@@ -187,6 +197,36 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Newton runs a servo with a lag beside the joint's drive, and not as one with it.
+    fn beside_lag(
+        &mut self,
+        joint: &Joint,
+        actuator: &Actuator,
+        limit: EffortLimit,
+        with_range: bool,
+    ) -> Result<()> {
+        if self.writes_for(Engine::Physx) {
+            let message = "physx needs the gains in a drive, which Newton would add to those of a servo with a lag";
+            return unwritable(
+                &joint.path,
+                message,
+                "leave physx out of --also, and tune a layer of its own",
+            );
+        }
+        for gain in [JointStiffness.first(), JointDamping.first()] {
+            if self.held(joint, gain)?.is_some_and(|own| own != 0.0) {
+                self.drive_term(joint, gain, 0.0)?;
+                self.cannot_hold(&joint.path, Engine::Physx, "gains beside a lag");
+            }
+        }
+        if with_range && self.held(joint, ActuatorMaxEffort.first())?.is_some() {
+            let range = self.replacing(joint, limit, self.drive_range(joint)?);
+            self.drive_cap(joint, outer_cap(range))?;
+        }
+        self.note_actuator_losses(joint, actuator, false);
+        Ok(())
+    }
+
     fn note_actuator_losses(&mut self, joint: &Joint, actuator: &Actuator, only_drive: bool) {
         let Bounds { low, high } = actuator.effort_range;
         for engine in [self.engine].into_iter().chain(self.also.clone()) {
@@ -195,6 +235,10 @@ impl Writer<'_> {
                 (
                     engine != Engine::Physx && actuator.per_inertia,
                     "an acceleration drive",
+                ),
+                (
+                    engine != Engine::Physx && actuator.envelope.is_some(),
+                    "a performance envelope",
                 ),
                 (
                     in_drive && !same(high, -low),
@@ -271,12 +315,51 @@ impl Writer<'_> {
             self.set(path, name, "uniform double[]", &entries)?;
         }
         self.set_token(path, mjc::BIAS_TYPE, "affine");
+        self.lag(path, actuator.lag)?;
         if let Some(efforts) = effort_range {
             self.force_range(path, efforts, transmission)?;
         }
         if prim.is_none() {
             let controls = actuator.command_range.scaled(1.0 / transmission.position);
             self.range(path, mjc::CONTROL_RANGE, mjc::CONTROL_LIMITED, controls)?;
+        }
+        Ok(())
+    }
+
+    fn lag(&mut self, path: &str, lag: Option<Lag>) -> Result<()> {
+        let prim = self.stage.prim(path);
+        let had_one = prim
+            .and_then(|prim| prim.text(mjc::LAG_KIND))
+            .is_some_and(|own| own != "none");
+        let Some(lag) = lag else {
+            // PhysX ignores the servo, so a fit for it knows nothing of its lag.
+            if had_one && self.engine != Engine::Physx {
+                self.set_token(path, mjc::LAG_KIND, "none");
+            }
+            return Ok(());
+        };
+        self.set_token(path, mjc::LAG_KIND, lag.kind.into());
+        let mut entries = prim
+            .and_then(|prim| prim.numbers(mjc::LAG_TIME))
+            .unwrap_or(&[0.0; 10])
+            .to_vec();
+        entries.splice(..entries.len().min(1), [lag.time_constant]);
+        self.set(path, mjc::LAG_TIME, "uniform double[]", &entries)?;
+        if lag.is_early != (prim.and_then(|prim| prim.flag(mjc::LAG_IS_EARLY)) == Some(true)) {
+            self.set_text(
+                path,
+                mjc::LAG_IS_EARLY,
+                "uniform bool",
+                u8::from(lag.is_early).to_string(),
+            );
+        }
+        if !had_one {
+            let message = "this servo gains a lag, whose state starts at zero in the engines";
+            self.findings.push(
+                Diagnostic::warning(Code::LagState, message)
+                    .prim(path)
+                    .remedy(mjc::RESET_LAG),
+            );
         }
         Ok(())
     }

@@ -8,15 +8,14 @@ use super::{mjc, newton};
 use crate::diagnostic::{Code, Diagnostic, rounded};
 use crate::model::ParameterType::{ActuatorMaxEffort, JointDamping, JointStiffness};
 use crate::model::{
-    Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Joint, JointKind, Owner,
+    Actuator, ActuatorRuntime, Articulation, Bounds, Engine, Envelope, Joint, JointKind, Owner,
 };
 use crate::usd::stage::Prim;
+use crate::usd::units::Unit;
 
-fn exerts_effort(actuator: &Actuator) -> bool {
-    actuator.follows_position()
-        || actuator.damping() > 0.0
-        || actuator.command_gain() != 0.0
-        || actuator.constant_effort != 0.0
+/// Whether it has a part that only MuJoCo's own actuator on a joint runs.
+fn needs_mujoco(actuator: &Actuator) -> bool {
+    actuator.lag.is_some() || actuator.gain_slopes != [0.0; 2]
 }
 
 impl Reader<'_> {
@@ -30,7 +29,7 @@ impl Reader<'_> {
             }
         }
         for (index, claims) in claims.into_iter().enumerate() {
-            let is_coupled = robot.mimic_of(index).is_some();
+            let is_coupled = robot.mimic_of(index).is_some() || robot.is_in_loop(index);
             let joint = &mut robot.joints[index];
             let prim = self.prim(&joint.path);
             let drive = self.drive(prim, joint);
@@ -48,7 +47,7 @@ impl Reader<'_> {
                 let remedy = "author the motor's limit as `maxForce`, or remove the attribute";
                 self.warn(prim, Code::ZeroEffortLimit, message, remedy);
             }
-            if !exerts_effort(actuator) && !is_coupled && !refused[index] {
+            if !actuator.exerts_effort() && !is_coupled && !refused[index] {
                 let finding =
                     Diagnostic::note(Code::ZeroGains, "its gains are zero: commands do nothing")
                         .remedy("if a controller outside the asset has them, give --gains KP,KD");
@@ -129,6 +128,23 @@ impl Reader<'_> {
                 );
             }
             tendon.actuator = self.mjc_actuator(prim, JointKind::Revolute, Bounds::NONE);
+            if tendon.actuator.as_ref().is_some_and(needs_mujoco)
+                || mjc::damping_ratio(prim).is_some()
+            {
+                let what = "a tendon's actuator with a lag, an affine gain or a damping ratio";
+                self.unsupported(prim, what, "make it a plain servo or motor");
+            }
+            return None;
+        }
+        if let Some(closing) = robot.loops.iter().find(|own| own.path == target) {
+            if closing.is_held() {
+                let message = format!(
+                    "{} drops the actuator of a joint that closes a loop",
+                    self.engine
+                );
+                let remedy = "exclude a passive joint of the loop from the articulation instead";
+                self.warn(prim, Code::IgnoredByEngine, message, remedy);
+            }
             return None;
         }
         let Some(index) = joint else {
@@ -142,7 +158,18 @@ impl Reader<'_> {
         };
         let Joint { kind, limits, .. } = robot.joints[index];
         if is_mjc {
-            return Some((index, self.mjc_actuator(prim, kind, limits)));
+            let mut actuator = self.mjc_actuator(prim, kind, limits);
+            if let Some(own) = &mut actuator {
+                self.check_lag(prim, own);
+                if let Some(ratio) = mjc::damping_ratio(prim) {
+                    let inertia = self.reference_inertia(robot, index);
+                    own.set_gains((
+                        own.stiffness(),
+                        2.0 * ratio * (own.stiffness() * inertia).sqrt(),
+                    ));
+                }
+            }
+            return Some((index, actuator));
         }
         if newton::DELAY.is_live(prim) && prim.number(newton::DELAY.name).is_none() {
             let message = "Newton 1.6 and 1.8 ignore the schema's default delay of one step";
@@ -154,8 +181,11 @@ impl Reader<'_> {
             let remedy = "remove it, and NewtonActuatorDelayAPI";
             self.warn(prim, Code::IgnoredByEngine, message, remedy);
         }
-        let actuator = newton::actuator(prim, kind, self.units);
-        let actuator = actuator.map_err(|error| self.report(prim, error.diagnostic().clone()));
+        let actuator = newton::actuator(self.stage, prim, kind).map_err(|error| {
+            let finding = error.diagnostic().clone();
+            let supply = finding.prim.as_ref().and_then(|path| self.stage.prim(path));
+            self.report(supply.unwrap_or(prim), finding);
+        });
         Some((index, actuator.ok()))
     }
 
@@ -165,6 +195,80 @@ impl Reader<'_> {
         actuator
             .map_err(|what| self.unsupported(prim, &what, remedy))
             .ok()
+    }
+
+    fn check_lag(&mut self, prim: &Prim, actuator: &Actuator) {
+        if self.runtime == ActuatorRuntime::NewtonExplicit && needs_mujoco(actuator) {
+            let what = "a lag or an affine gain in an actuator that runs explicitly";
+            let remedy =
+                "set `mjc:dynType` to none, or use --actuator-runtime mixed without --isaac-lab";
+            self.unsupported(prim, what, remedy);
+        } else if actuator.lag.is_some() && actuator.follows_position() {
+            let finding = Diagnostic::note(
+                Code::Assumption,
+                "its lag is taken to start at the joint's position; in the engines it starts at zero",
+            );
+            self.report(prim, finding.remedy(mjc::RESET_LAG));
+        }
+    }
+
+    /// What a joint feels in MuJoCo's reference pose while all else is free, kg·m² or kg.
+    fn reference_inertia(&mut self, robot: &Articulation, joint: usize) -> f64 {
+        let pose: Vec<f64> = robot
+            .joints
+            .iter()
+            .map(|own| self.mujoco_position(own, "mjc:ref"))
+            .collect();
+        let [free, held] = robot.reflected_inertias(&pose, joint);
+        if self.engine == Engine::Newton && held > 1.02 * free {
+            let message =
+                "its damping ratio is simulated as in Newton 1.9; 1.6 makes more damping of it";
+            let remedy = "author the damping itself, as a negative third entry of `mjc:biasPrm`";
+            self.warn(
+                self.prim(&robot.joints[joint].path),
+                Code::NewtonVersion,
+                message,
+                remedy,
+            );
+        }
+        free
+    }
+
+    fn envelope(&mut self, prim: &Prim, joint: &Joint) -> Option<Envelope> {
+        let axis = joint.axis_name;
+        if self.engine != Engine::Physx
+            || !prim.has(&format!("PhysxDrivePerformanceEnvelopeAPI:{axis}"))
+        {
+            return None;
+        }
+        let mut read = |attribute: &str, default: f64| {
+            let name = format!("physxDrivePerformanceEnvelope:{axis}:{attribute}");
+            // Exporters write the largest float for "no limit".
+            let value = prim
+                .number(&name)
+                .filter(|&own| own < 1e30)
+                .unwrap_or(default);
+            if value < 0.0 {
+                self.invalid(prim, format!("`{name}` is negative"));
+            }
+            value
+        };
+        let authored = [
+            read("maxActuatorVelocity", f64::INFINITY),
+            read("speedEffortGradient", 0.0),
+            read("velocityDependentResistance", 0.0),
+        ];
+        if authored[0].is_infinite() && authored[2] == 0.0 {
+            return None;
+        }
+        self.assume(prim, "the performance envelope is simulated as PhysX's source states it, which was not checked against a run of PhysX");
+        let [speed, effort] =
+            [Unit::Degrees, Unit::Effort].map(|unit| self.units.si(unit, joint.kind));
+        Some(Envelope {
+            max_speed: authored[0] * speed,
+            gradient: authored[1] * speed / effort,
+            resistance: authored[2] * effort / speed,
+        })
     }
 
     fn drive(&mut self, prim: &Prim, joint: &Joint) -> Option<Actuator> {
@@ -185,10 +289,12 @@ impl Reader<'_> {
             _ => {}
         }
 
+        drive.envelope = self.envelope(prim, joint);
+
         let kind = name("type");
         if prim.text(&kind) == Some("acceleration") {
             drive.per_inertia = self.engine == Engine::Physx;
-            if !drive.per_inertia && exerts_effort(&drive) {
+            if !drive.per_inertia && drive.exerts_effort() {
                 let message = format!("`{kind}` is acceleration, and newton takes it for force");
                 let remedy = "use --engine physx, or make it a force drive with gains to match";
                 self.warn(prim, Code::IgnoredByEngine, message, remedy);
@@ -223,14 +329,16 @@ impl Reader<'_> {
             claims.retain(is_explicit);
         }
         // One without gains yields to any other, and a servo comes before its twin drive.
-        claims.sort_by_key(|claim| (!exerts_effort(claim), !is_explicit(claim)));
+        claims.sort_by_key(|claim| (!claim.exerts_effort(), !is_explicit(claim)));
         let mut claims = claims.into_iter();
         let mut owner = claims.next()?;
         if !is_explicit(&owner) {
             owner.effort_range = owner.effort_range.intersect(cap);
         }
-        for other in claims.filter(exerts_effort) {
+        for other in claims.filter(Actuator::exerts_effort) {
             let twins = (owner.owner, other.owner) == (Owner::MjcServo, Owner::Drive)
+                // Newton merges a drive only with a plain servo.
+                && owner.lag.is_none()
                 && agree(owner.stiffness(), other.stiffness())
                 && agree(owner.damping(), other.damping());
             if !twins {

@@ -36,7 +36,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A joint frame, in the frame of the body that it is on.
-    fn frame(&mut self, joint: &Prim, side: usize, end: End) -> Isometry3<f64> {
+    pub(super) fn frame(&mut self, joint: &Prim, side: usize, end: End) -> Isometry3<f64> {
         let target = self.placement(end.target);
         let position = joint.vector(&format!("physics:localPos{side}"));
         let rotation = joint.rotation(&format!("physics:localRot{side}"));
@@ -175,7 +175,9 @@ impl<'a> Reader<'a> {
             if alone || all_fixed || mergeable {
                 merged.coordinates.extend(joint.coordinates);
             } else {
-                self.closes_loop(joint.prim);
+                let message = "another joint connects the same two bodies, and the two cannot be the axes of one";
+                let remedy = "deactivate one, or set physics:excludeFromArticulation = true on it";
+                self.refuse(joint.prim, Code::ClosedLoop, message, remedy);
             }
         }
         Some(merged)

@@ -9,8 +9,10 @@ mod couplings;
 mod frames;
 mod isaac_lab;
 mod joints;
+mod loops;
 mod mass;
 pub(super) mod mjc;
+pub(super) mod motors;
 pub(super) mod newton;
 mod reader;
 mod robots;
@@ -186,6 +188,7 @@ fn read<'a>(
         path: prims.path.clone(),
         links: Vec::new(),
         joints: Vec::new(),
+        loops: Vec::new(),
         mimics: Vec::new(),
         tendons: Vec::new(),
         floating_base: false,

@@ -1,8 +1,9 @@
 //! `NewtonActuator` prims. Their angles are in radians.
 
+use super::motors;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Actuator, Bounds, Clamp, ControlLaw, Integral, JointKind, Owner, Pd};
-use crate::usd::stage::Prim;
+use crate::usd::stage::{Prim, Stage};
 use crate::usd::units::{Unit, Units};
 
 pub const TYPE: &str = "NewtonActuator";
@@ -16,7 +17,8 @@ pub const MAX_EFFORT_API: &str = "NewtonMaxEffortClampingAPI";
 /// The spelling that is written, then the newer one.
 pub const MOTOR_APIS: [&str; 2] = ["NewtonDCMotorClampingAPI", "NewtonEffortSpeedClampingAPI"];
 pub const BY_POSITION_API: &str = "NewtonPositionBasedClampingAPI";
-const MARKER_APIS: [&str; 2] = [
+const MARKER_APIS: [&str; 3] = [
+    "NewtonActuatorMotorBaseAPI",
     "NewtonActuatorControlBaseAPI",
     "NewtonActuatorClampingBaseAPI",
 ];
@@ -85,6 +87,15 @@ pub const TERMS: [Term; 11] = [
 const MAX_DELAY_STEPS: f64 = 100_000.0;
 
 impl Term {
+    /// The factor from an authored value to SI. A duty takes the place of an effort, and has no unit.
+    pub fn si(self, units: Units, kind: JointKind, gives_duty: bool) -> f64 {
+        match self.unit {
+            Unit::Effort if gives_duty => 1.0,
+            Unit::EffortPerRadian if gives_duty => 1.0 / units.si(Unit::Radians, kind),
+            unit => units.si(unit, kind),
+        }
+    }
+
     pub fn is_live(self, prim: &Prim) -> bool {
         self.schemas.iter().any(|schema| prim.has(schema))
     }
@@ -99,19 +110,19 @@ fn invalid<T>(message: impl Into<String>) -> Result<T> {
 fn check_schemas(prim: &Prim) -> Result<()> {
     let is_known = |schema: &str| {
         TERMS.iter().any(|term| term.schemas.contains(&schema))
-            || [NEURAL_API, BY_POSITION_API].contains(&schema)
+            || [
+                NEURAL_API,
+                BY_POSITION_API,
+                motors::MOTOR_API,
+                motors::LIMITS_API,
+            ]
+            .contains(&schema)
             || MARKER_APIS.contains(&schema)
     };
     let schemas = prim.schemas.iter().map(String::as_str);
-    let mut unknown: Vec<&str> = schemas
+    let unknown: Vec<&str> = schemas
         .filter(|s| s.starts_with("Newton") && !is_known(s))
         .collect();
-    if prim
-        .text("newton:outputSpace")
-        .is_some_and(|space| space != "effort")
-    {
-        unknown.push("an output that is not an effort");
-    }
     if !unknown.is_empty() {
         let message = format!("cannot simulate an actuator with {}", unknown.join(", "));
         return Diagnostic::error(Code::Unsupported, message)
@@ -130,8 +141,9 @@ fn check_schemas(prim: &Prim) -> Result<()> {
     }
 }
 
-pub fn actuator(prim: &Prim, kind: JointKind, units: Units) -> Result<Actuator> {
+pub fn actuator(stage: &Stage, prim: &Prim, kind: JointKind) -> Result<Actuator> {
     check_schemas(prim)?;
+    let (units, motor) = (stage.units(), motors::motor(stage, prim, kind)?);
     let read = |term: Term| {
         let value = prim.number(term.name).unwrap_or(term.default);
         let signed = [CONSTANT.name, BIAS.name].contains(&term.name);
@@ -144,7 +156,7 @@ pub fn actuator(prim: &Prim, kind: JointKind, units: Units) -> Result<Actuator> 
         } else if value < 0.0 && !signed || value.is_infinite() && value != term.default {
             invalid(format!("`{}` is {value}", term.name))
         } else {
-            Ok(value * units.si(term.unit, kind))
+            Ok(value * term.si(units, kind, motor.is_some()))
         }
     };
     if read(DELAY)? > MAX_DELAY_STEPS {
@@ -173,7 +185,7 @@ pub fn actuator(prim: &Prim, kind: JointKind, units: Units) -> Result<Actuator> 
     }
 
     // Without its schema the range stays first, where a layer that adds it would put it.
-    if prim.has(MAX_EFFORT_API) {
+    if prim.has(MAX_EFFORT_API) || motor.is_some() {
         actuator.clamps.clear();
     }
     for schema in prim.schemas.iter().map(String::as_str) {
@@ -186,6 +198,13 @@ pub fn actuator(prim: &Prim, kind: JointKind, units: Units) -> Result<Actuator> 
             _ => continue,
         });
     }
+    if motor.is_some() && !actuator.clamps.is_empty() {
+        return invalid(format!(
+            "a motor takes no clamp on its effort, only {}",
+            motors::LIMITS_API
+        ));
+    }
+    actuator.motor = motor;
     Ok(actuator)
 }
 

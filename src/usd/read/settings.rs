@@ -145,7 +145,6 @@ const SETTINGS: &[Setting] = {
         setting(Link, "physxRigidBody:linearDamping", Set, PHYSX, "slows the link", "set it to 0"),
         setting(Link, "physxRigidBody:maxAngularVelocity", Below(1000.0, 0), PHYSX, "caps the link's angular speed", STAY_BELOW),
         setting(Link, "physxRigidBody:maxLinearVelocity", Below(10.0, 1), PHYSX, "caps the link's speed", STAY_BELOW),
-        setting(Joint, "physxDrivePerformanceEnvelope:*", Set, PHYSX, "limits the drive by its speed", "record motion well within the envelope"),
         setting(Joint, "physxMimicJoint:*:naturalFrequency", Set, PHYSX, "makes the mimic compliant", "set it to 0"),
     ]
 };

@@ -63,7 +63,7 @@ impl Reader<'_> {
 }
 
 /// Where the two bodies' transforms put the joint between them; zero if it has several axes.
-fn posed_position(
+pub(super) fn posed_position(
     robot: &Articulation,
     link: &Link,
     parent: &Isometry3<f64>,

@@ -7,7 +7,6 @@ use super::reader::Reader;
 use super::robots::{Connection, SIDES};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::model::{Articulation, Link};
-use crate::usd::stage::Prim;
 
 /// Bodies, and also joint prims.
 const MAX_PARTS: usize = 1000;
@@ -24,10 +23,16 @@ impl Reader<'_> {
                 .fail();
         }
         let mut pairs: Vec<([Body; 2], Vec<Connection>)> = Vec::new();
+        let mut closing = Vec::new();
         for &connection in &self.prims.connections {
             let mut pair = connection.ends.map(|end| end.body);
             pair.sort();
-            if self.belongs_in_tree(connection) {
+            if !self.is_usable(connection) {
+                continue;
+            }
+            if self.is_marked_as_loop(connection) {
+                closing.push(connection);
+            } else {
                 match pairs.iter_mut().find(|(known, _)| *known == pair) {
                     Some((_, together)) => together.push(connection),
                     None => pairs.push((pair, vec![connection])),
@@ -57,15 +62,8 @@ impl Reader<'_> {
         let mut link_of: HashMap<usize, usize> = HashMap::new();
         while let Some((parent, child, together)) = pending.pop() {
             let parent_link = parent.map(|body| link_of[&body]);
-            if let Some(&known) = link_of.get(&child) {
-                // A second weld between parts that are rigid already constrains nothing.
-                let rigid = welded_to(robot, parent_link) == welded_to(robot, Some(known));
-                for connection in together {
-                    let prim = &self.stage.prims[connection.joint];
-                    if !rigid || prim.type_name != "PhysicsFixedJoint" {
-                        self.closes_loop(prim);
-                    }
-                }
+            if link_of.contains_key(&child) {
+                closing.extend(together);
                 continue;
             }
             link_of.insert(child, robot.links.len());
@@ -77,16 +75,11 @@ impl Reader<'_> {
             branch_from(Some(child), &mut pending);
         }
         name_uniquely(robot);
+        self.loops(robot, &closing, &link_of);
         Ok(())
     }
 
-    pub(super) fn closes_loop(&mut self, joint: &Prim) {
-        let message = "this joint closes a loop, and only trees can be simulated";
-        let remedy = "set physics:jointEnabled = false on it, and couple the others with mimics";
-        self.refuse(joint, Code::ClosedLoop, message, remedy);
-    }
-
-    fn belongs_in_tree(&mut self, connection: Connection) -> bool {
+    fn is_usable(&mut self, connection: Connection) -> bool {
         let prim = &self.stage.prims[connection.joint];
         for (side, end) in SIDES.iter().zip(connection.ends) {
             if let (Some(path), None) = (prim.targets(side).first(), end.target) {
@@ -98,10 +91,11 @@ impl Reader<'_> {
         }
         let kind = prim.type_name.as_str();
         let known = ["", "Revolute", "Prismatic", "Fixed", "Spherical"];
-        if !known
+        let is_known = known
             .iter()
-            .any(|name| kind == format!("Physics{name}Joint"))
-        {
+            .any(|name| kind == format!("Physics{name}Joint"));
+        let is_rod = kind == "PhysicsDistanceJoint" && self.is_marked_as_loop(connection);
+        if !is_known && !is_rod {
             let remedy = "deactivate it; a mimic can stand in for a gear";
             self.unsupported(prim, &format!("a {kind}"), remedy);
         } else if connection.ends[0].body == connection.ends[1].body {
@@ -110,39 +104,24 @@ impl Reader<'_> {
                 let remedy = "correct body0 or body1, or apply PhysicsRigidBodyAPI to the child";
                 self.refuse(prim, Code::BadJointBody, message, remedy);
             }
-        } else if prim.flag("physics:excludeFromArticulation") == Some(true)
-            && !(kind == "PhysicsFixedJoint" && self.is_only_anchor(connection))
-        {
-            self.closes_loop(prim);
         } else {
             return true;
         }
         false
     }
 
-    fn is_only_anchor(&self, connection: Connection) -> bool {
-        let is_anchor = |c: &&Connection| c.ends.iter().any(|end| end.body.is_none());
-        let anchors = self.prims.connections.iter().filter(is_anchor);
-        anchors.map(|anchor| anchor.joint).eq([connection.joint])
-    }
-
     /// The first link of a robot that no joint ties to the world.
     fn free_base(&self) -> usize {
         let bodies = || self.prims.bodies.iter().copied();
-        let is_child = |body| (self.prims.connections.iter()).any(|c| c.ends[1].body == Some(body));
+        let is_child = |body| {
+            (self.prims.connections.iter())
+                .any(|&c| c.ends[1].body == Some(body) && !self.is_marked_as_loop(c))
+        };
         (bodies().find(|&body| is_kinematic(&self.stage.prims[body])))
             .or_else(|| bodies().find(|&body| self.prims.marker == Some(body)))
             .or_else(|| bodies().find(|&body| !is_child(body)))
             .unwrap_or(self.prims.bodies[0])
     }
-}
-
-/// The link nearest the base that moves as one with `link`; `None` is the world.
-fn welded_to(robot: &Articulation, mut link: Option<usize>) -> Option<usize> {
-    while let Some(fixed) = link.filter(|&index| robot.links[index].joints.is_empty()) {
-        link = robot.links[fixed].parent;
-    }
-    link
 }
 
 /// For each path, the shortest tail that no other has.

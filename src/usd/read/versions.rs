@@ -11,7 +11,13 @@ impl Reader<'_> {
     pub(super) fn check_newton_versions(&mut self, robot: &Articulation) {
         let actuators = robot.joints.iter().flat_map(|joint| &joint.actuator);
         for actuator in actuators.filter(|own| own.owner == Owner::NewtonActuator) {
-            self.check_spellings(self.prim(&actuator.path));
+            let prim = self.prim(&actuator.path);
+            self.check_spellings(prim);
+            if actuator.motor.is_some() {
+                let message = "a duty motor is simulated as in Newton 1.9; 1.6 and 1.8 apply the duty as an effort";
+                let remedy = "load it in Newton 1.9, with newton-usd-schemas 0.9 or with none: under 0.6 the import fails";
+                self.warn(prim, Code::NewtonVersion, message, remedy);
+            }
         }
         for joint in robot
             .joints

@@ -10,6 +10,7 @@ from reference.recording import Recording
 # The option of `tests/engines/python` for each engine, and the loader of `play_stages`.
 ENGINES = {
     "newton": ([], "newton"),
+    "newton-motors": ([], "newton-motors"),
     "newton-1.6": (["--newton-1.6"], "newton"),
     "isaac-lab": (["--newton-1.6"], "isaac-lab"),
     "isaac-lab-1.9": ([], "isaac-lab"),

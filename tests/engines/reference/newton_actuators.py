@@ -15,8 +15,10 @@ class NewtonActuators:
         self._actuators = robot.newton_model.actuators
         self._state = robot.newton_model.state()
         self._control = robot.newton_model.control()
-        self._memory = [actuator.state() for actuator in self._actuators]
-        self._next_memory = [actuator.state() for actuator in self._actuators]
+        self._supplies = getattr(robot.newton_model, "power_supplies", [])
+        parts = [*self._actuators, *self._supplies]
+        self._memory = [part.state() for part in parts]
+        self._next_memory = [part.state() for part in parts]
 
     def step(self, position: Array, velocity: Array, command: Array) -> Array:
         """The effort to apply during this step."""
@@ -27,9 +29,10 @@ class NewtonActuators:
         self._state.joint_qd.numpy()[self._dofs] = velocity
         self._control.joint_target_q.numpy()[self._dofs] = command
         self._control.joint_f.zero_()
-        for actuator, memory, next_memory in zip(
-            self._actuators, self._memory, self._next_memory, strict=True
-        ):
-            actuator.step(self._state, self._control, memory, next_memory, self._timestep)
+        memories = zip(self._memory, self._next_memory, strict=True)
+        for actuator in self._actuators:
+            actuator.step(self._state, self._control, *next(memories), self._timestep)
+        for supply in self._supplies:
+            supply.step(self._control, *next(memories), self._timestep)
         self._memory, self._next_memory = self._next_memory, self._memory
         return np.array(self._control.joint_f.numpy()[self._dofs], dtype=float)

@@ -1,13 +1,14 @@
 """Replays one recording on many stages, as the engine of this environment loads them.
 
 Usage: tests/engines/python [--mujoco-usd | --newton-1.6] -m reference.play_stages \\
-           newton|isaac-lab|mujoco COMMANDS STAGE...
+           newton|newton-motors|isaac-lab|mujoco COMMANDS STAGE...
 
 Beside each stage it leaves the motion as `.csv`, or why there is none as `.refused`.
 """
 
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import mujoco
 import numpy as np
@@ -37,6 +38,9 @@ def in_newton(stage: Path, commands: Recording, isaac_lab: bool) -> Recording:
 
 def main(loader: str, commands_file: str, *stages: str) -> None:
     commands = Recording.read(Path(commands_file))
+    if loader == "newton-motors":
+        # The published schemas hide a motor's attributes. Without them Newton reads all.
+        sys.modules["newton_usd_schemas"] = ModuleType("newton_usd_schemas")
     for stage in map(Path, stages):
         try:
             if loader == "mujoco":

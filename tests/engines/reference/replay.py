@@ -65,6 +65,9 @@ def replay(robot: Robot, recording: Recording, controller: Controller | None = N
     model, data = robot.model, mujoco.MjData(robot.model)
     data.qpos[:] = recording.position[0]
     data.qvel[:] = np.nan_to_num(recording.velocity[0])
+    # A servo's lag starts at zero, so it is reset to the pose, as the manual says.
+    lags = (model.actuator_actadr >= 0) & (model.actuator_biasprm[:, 1] != 0)
+    data.act[model.actuator_actadr[lags]] = controls(robot, recording.position[:1])[0, lags]
     controller = controller or NewtonActuators(robot).step
     commands = step_commands(recording, model.opt.timestep)
     position, velocity, effort = (np.zeros_like(commands) for _ in range(3))

@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use crate::diagnostic::Diagnostic;
 use crate::dynamics::mass_matrix;
-use crate::model::{Actuator, Articulation, Bounds, Clamp, Engine, Joint, JointKind, Link, Owner};
+use crate::model::{
+    Actuator, Articulation, Bounds, Clamp, Engine, Envelope, Joint, JointKind, Link, Owner,
+};
 use crate::usd::{Asset, SourceFile, Variant};
 
 #[derive(Serialize)]
@@ -26,6 +28,8 @@ pub struct Inspection<'a> {
     links: Vec<LinkRow<'a>>,
     joints: Vec<JointRow<'a>>,
     tendons: Vec<TendonRow<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    loops: Vec<LoopRow<'a>>,
     /// One position for each joint.
     pose: Vec<f64>,
     /// At `pose`, with armature, in the order of `joints`.
@@ -90,6 +94,46 @@ struct ActuatorRow<'a> {
     explicit: bool,
     acceleration: bool,
     neural: bool,
+    /// With one, the gains above are efforts at standstill, and the damping has the back-EMF.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    motor: Option<MotorRow<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lag: Option<LagRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    envelope: Option<Envelope>,
+}
+
+#[derive(Serialize)]
+struct MotorRow<'a> {
+    /// Stiffness and damping as the firmware has them.
+    duty_gains: (f64, f64),
+    torque_constant: f64,
+    resistance: f64,
+    /// At the start, without a load.
+    voltage: f64,
+    supply: Option<&'a str>,
+    max_current: f64,
+    max_duty: f64,
+}
+
+#[derive(Serialize)]
+struct LagRow {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    time_constant: f64,
+    early: bool,
+}
+
+#[derive(Serialize)]
+struct LoopRow<'a> {
+    name: &'a str,
+    path: &'a str,
+    closure: &'static str,
+    /// `None` is the world.
+    links: [Option<&'a str>; 2],
+    joints: Vec<&'a str>,
+    /// Those of its joints that others move.
+    passive: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -138,7 +182,7 @@ impl<'a> ActuatorRow<'a> {
             stiffness: actuator.stiffness(),
             damping: actuator.damping(),
             integral_gain: actuator.integral_gain(),
-            constant_effort: actuator.constant_effort,
+            constant_effort: actuator.constant_effort * actuator.effort_per_output(),
             command_gain: actuator.command_gain(),
             command_range: ends(actuator.command_range),
             effort_range: ends(actuator.effort_range),
@@ -147,6 +191,21 @@ impl<'a> ActuatorRow<'a> {
             explicit: actuator.explicit,
             acceleration: actuator.per_inertia,
             neural: actuator.network().is_some(),
+            motor: actuator.motor.as_ref().map(|own| MotorRow {
+                duty_gains: actuator.gains(),
+                torque_constant: own.torque_constant,
+                resistance: own.resistance,
+                voltage: own.supply.voltage(),
+                supply: own.supply.path(),
+                max_current: own.limits.max_current,
+                max_duty: own.limits.max_duty,
+            }),
+            lag: actuator.lag.map(|own| LagRow {
+                kind: own.kind.into(),
+                time_constant: own.time_constant,
+                early: own.is_early,
+            }),
+            envelope: actuator.envelope,
         }
     }
 }
@@ -212,6 +271,21 @@ impl<'a> Inspection<'a> {
             rest_length: tendon.rest_length,
             actuator: tendon.actuator.as_ref().map(ActuatorRow::new),
         });
+        let name = |joint: usize| robot.joints[joint].name.as_str();
+        let loops = robot.loops.iter().map(|own| LoopRow {
+            name: &own.name,
+            path: &own.path,
+            closure: own.closure.name(),
+            links: own
+                .links
+                .map(|link| link.map(|link| robot.links[link].name.as_str())),
+            joints: own.joints().map(name).collect(),
+            passive: own
+                .joints()
+                .filter(|&on| robot.follows_loop(on))
+                .map(name)
+                .collect(),
+        });
         Self {
             schema_version: 1,
             robot: &robot.path,
@@ -224,6 +298,7 @@ impl<'a> Inspection<'a> {
             links: links.collect(),
             joints: joints.collect(),
             tendons: tendons.collect(),
+            loops: loops.collect(),
             pose: pose.to_vec(),
             mass_matrix: rows(&mass_matrix(robot, pose)),
             variants: &asset.variants,

@@ -13,8 +13,48 @@ impl ActuatorRow<'_> {
             Owner::MjcServo => "MjcActuator",
             Owner::MjcMotor => "motor",
             Owner::NewtonActuator if self.neural => "neural",
+            Owner::NewtonActuator if self.motor.is_some() => "duty motor",
             Owner::NewtonActuator => "NewtonActuator",
         }
+    }
+
+    /// Its motor, lag and envelope, in words.
+    fn parts(&self) -> Vec<String> {
+        let mut parts = Vec::new();
+        if let Some(own) = &self.motor {
+            let [kp, kd, constant, resistance, voltage] = [
+                own.duty_gains.0,
+                own.duty_gains.1,
+                own.torque_constant,
+                own.resistance,
+                own.voltage,
+            ]
+            .map(number);
+            let from = own
+                .supply
+                .map_or(String::new(), |path| format!(" from {path}"));
+            parts.push(format!(
+                "duty gains {kp} and {kd}, kt {constant}, {resistance} Ω, {voltage} V{from}"
+            ));
+            parts.extend(
+                own.max_current
+                    .is_finite()
+                    .then(|| format!("at most {} A", number(own.max_current))),
+            );
+            parts.extend(
+                (own.max_duty < 1.0).then(|| format!("duty at most {}", number(own.max_duty))),
+            );
+        }
+        parts.extend(self.lag.iter().map(|own| match own.kind {
+            "integrator" => "integrates its commands".to_owned(),
+            kind => format!("lag {} s ({kind})", number(own.time_constant)),
+        }));
+        parts.extend(self.envelope.map(|own| {
+            let [speed, gradient, resistance] =
+                [own.max_speed, own.gradient, own.resistance].map(number);
+            format!("envelope of speed {speed}, gradient {gradient} and resistance {resistance}")
+        }));
+        parts
     }
 }
 
@@ -53,6 +93,7 @@ impl JointRow<'_> {
                 .filter(|&&name| name != "max_effort")
                 .map(|name| format!("clamp {name}")),
         );
+        extras.extend(actuator.into_iter().flat_map(ActuatorRow::parts));
         extras.extend(self.mimic.iter().map(
             |MimicRow {
                  leader,
@@ -226,6 +267,19 @@ impl Inspection<'_> {
             if let Some(actuator) = &tendon.actuator {
                 let gains = [actuator.stiffness, actuator.damping].map(number);
                 text += &format!(", {} with gains {}", actuator.kind(), gains.join(" and "));
+            }
+            text.push('\n');
+        }
+        for own in &self.loops {
+            let [first, second] = own.links.map(|link| link.unwrap_or("the world"));
+            let (name, closure, joints) = (
+                own.name,
+                own.closure.replace('_', " "),
+                own.joints.join(", "),
+            );
+            text += &format!("loop {name} ({closure}) between {first} and {second}, over {joints}");
+            if !own.passive.is_empty() {
+                text += &format!("; passive: {}", own.passive.join(", "));
             }
             text.push('\n');
         }
