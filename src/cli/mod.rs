@@ -13,6 +13,7 @@ mod diff;
 mod excite;
 mod export;
 mod fit;
+mod help;
 mod init;
 mod inspect;
 mod interrupt;
@@ -33,7 +34,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diagnostic::Result;
 use console::{Answer, Console};
@@ -75,7 +76,7 @@ enum Command {
     Demo(demo::Demo),
     /// Fit a robot's parameters to recorded motion, and write them as a layer
     Fit(fit::Fit),
-    /// Judge the data and what it can tell, without fitting
+    /// Say which parameters a recording can identify, and write nothing
     Check(check::Check),
     /// Design the commands to record, within the robot's limits
     Excite(Box<excite::Excite>),
@@ -157,7 +158,8 @@ const MOST_THREADS: usize = 1024;
 /// It is for a program's `main`: it prints, handles Ctrl-C, and may end the process. `serve` starts
 /// the program again for each job, with arguments that must reach this function.
 pub fn command_line(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
-    let cli = match Cli::try_parse_from(arguments) {
+    let matches = help::arranged(Cli::command()).try_get_matches_from(arguments);
+    let cli = match matches.and_then(|own| Cli::from_arg_matches(&own)) {
         Ok(cli) => cli,
         Err(usage) => {
             // A closed stream leaves nobody to tell.

@@ -1,7 +1,7 @@
 //! The numbers in which candidates differ, laid out for the kernel.
 
 use std::array::from_fn;
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 
 use nalgebra::{Isometry3, Vector3};
 
@@ -103,6 +103,12 @@ impl<R> Index<ParameterType> for Row<R> {
     }
 }
 
+impl<R> IndexMut<ParameterType> for Row<R> {
+    fn index_mut(&mut self, kind: ParameterType) -> &mut R {
+        &mut self.parameters.0[PLACES[kind as usize]]
+    }
+}
+
 impl<R: Real> Row<R> {
     /// The kernel works in the encoder's coordinate, as the robot's own controller does. This is
     /// the asset's.
@@ -136,6 +142,17 @@ impl Coefficients {
             row.map(&mut |number| values.push(value(number)));
         }
         Self(values)
+    }
+
+    /// Each number less that of `other`.
+    pub(super) fn less(&self, other: &Self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .zip(&other.0)
+                .map(|(own, other)| own - other)
+                .collect(),
+        )
     }
 
     pub fn values(&self) -> &[f64] {

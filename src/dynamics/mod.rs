@@ -17,7 +17,7 @@
 //! | `schedule`, `stability` | A recording on the grid of steps; whether a step is stable |
 //! | `simulator`, `contact/` | Stepping in lanes; stepping one candidate with contact |
 //! | `window` | Replays of many candidates |
-//! | `adjoint`, `replay` | Gradients; one robot through a whole recording |
+//! | `tangent/`, `adjoint`, `replay` | Replays to first order; gradients; one robot through a whole recording |
 
 mod adjoint;
 mod base;
@@ -41,6 +41,7 @@ pub mod specimens;
 pub mod stability;
 mod state;
 mod step;
+mod tangent;
 #[cfg(test)]
 mod tests;
 mod ties;
@@ -63,4 +64,5 @@ pub use sources::{held_positions, moving_loops};
 #[cfg(test)]
 pub use specimens::replay;
 pub use state::DIVERGED_SPEED;
+pub use tangent::FEWEST_FOLLOWERS;
 pub use window::Window;

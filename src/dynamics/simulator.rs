@@ -1,5 +1,7 @@
 //! Steps one group of lanes through a recording.
 
+use std::ops::Range;
+
 use super::coefficients::Row;
 use super::control::Actuation;
 use super::math::{Mask, Real};
@@ -7,15 +9,16 @@ use super::output::Efforts;
 use super::rigid::RigidBodies;
 use super::schedule::Schedule;
 use super::state::{DIVERGED_SPEED, State};
-use super::step::Step;
+use super::step::{Advance, Step};
+use crate::model::Engine;
 
-pub(super) struct Simulator<'a, R: Real> {
+pub(super) struct Simulator<'a, R: Real, E = Step<R>> {
     schedule: &'a Schedule,
     efforts: Efforts,
     rows: Vec<Row<R>>,
     bodies: RigidBodies<R>,
     actuation: Actuation<R>,
-    engine: Step<R>,
+    pub engine: E,
     acceleration: Vec<R>,
     /// The step that comes next.
     pub step: usize,
@@ -26,7 +29,7 @@ pub(super) struct Simulator<'a, R: Real> {
     pub alive: R::Mask,
 }
 
-impl<'a, R: Real> Simulator<'a, R> {
+impl<'a, R: Real, E: Advance<R>> Simulator<'a, R, E> {
     /// Starts from the recorded state at a `sample`.
     pub fn new(
         token: R::Token,
@@ -34,6 +37,7 @@ impl<'a, R: Real> Simulator<'a, R> {
         sample: usize,
         efforts: Efforts,
         rows: Vec<Row<R>>,
+        engine: impl FnOnce(&[Row<R>], &mut RigidBodies<R>) -> E,
     ) -> Self {
         let mechanism = &schedule.mechanism;
         let (size, zero) = (mechanism.size(), R::splat(token, 0.0));
@@ -45,7 +49,7 @@ impl<'a, R: Real> Simulator<'a, R> {
             schedule,
             efforts,
             actuation,
-            engine: Step::new(token, mechanism, &rows, &mut bodies),
+            engine: engine(&rows, &mut bodies),
             rows,
             bodies,
             acceleration: vec![zero; size],
@@ -71,7 +75,7 @@ impl<'a, R: Real> Simulator<'a, R> {
         let (schedule, mechanism) = (self.schedule, &self.schedule.mechanism);
         let (rows, bodies, state) = (&self.rows[..], &mut self.bodies, &mut self.state);
         let [position, velocity, effort] = &mut self.last;
-        let differenced = matches!(self.engine, Step::Physx(_));
+        let differenced = mechanism.stepping.engine == Engine::Physx;
         if observed || differenced {
             position.copy_from_slice(&state.position);
             velocity.copy_from_slice(&state.observed_velocity);
@@ -83,7 +87,7 @@ impl<'a, R: Real> Simulator<'a, R> {
                 let seconds = self.step as f64 * step + f64::from(substep) * length;
                 bodies.follow_base(rows, &base.during(seconds, length));
             }
-            bodies.update(mechanism, rows, &state.position, &state.velocity);
+            self.engine.prepare(mechanism, rows, bodies, state);
             let actuation = &mut self.actuation;
             if substep == 0 {
                 actuation.begin_step(
@@ -148,6 +152,32 @@ impl<'a, R: Real> Simulator<'a, R> {
             velocity.plus_product(fraction, self.state.observed_velocity[node] - velocity),
             self.last[2][node],
         ]
+    }
+
+    /// Steps through `samples`, and writes so many `signals` of each node to `values`, `stride` apart.
+    pub fn write_outputs(
+        &mut self,
+        samples: Range<usize>,
+        signals: usize,
+        values: &mut [f64],
+        stride: usize,
+    ) {
+        R::scope(
+            self.acceleration[0].token(),
+            #[inline(always)]
+            || {
+                let mut at = 0;
+                for sample in samples {
+                    let fraction = self.reach(sample);
+                    for node in 0..self.rows.len() {
+                        for value in &self.output(node, fraction)[..signals] {
+                            value.store(&mut values[at..]);
+                            at += stride;
+                        }
+                    }
+                }
+            },
+        );
     }
 
     /// Steps until the last step covers `sample`, and returns how far through it the sample is.

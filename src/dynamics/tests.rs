@@ -6,8 +6,8 @@ use nalgebra::{DMatrix, DVector, Vector3};
 use super::specimens::{commands, multisine, recorded, rotor, tree};
 use super::*;
 use crate::model::{
-    Actuator, Articulation, Bounds, Clamp, ControlLaw, Engine, Feedforward, LimitSpring, Mimic,
-    Owner, ParameterType, Recording, Softness,
+    Actuator, Articulation, Bounds, Clamp, ControlLaw, DutyLimits, DutyMotor, Engine, Feedforward,
+    LimitSpring, Mimic, Owner, ParameterType, Recording, Softness, Supply,
 };
 
 const BRANCHES: [Option<usize>; 7] = [None, Some(0), Some(1), Some(0), Some(3), Some(1), None];
@@ -364,6 +364,8 @@ fn a_candidate_moves_as_if_the_mechanism_had_been_built_from_it() {
 #[test]
 fn every_value_of_a_joint_reaches_its_row() {
     let mut robot = tree(0, &[None]);
+    // There any drive has a place for a lag.
+    robot.stepping.engine = Engine::Mujoco;
     robot.joints[0].limit_spring = Some(LimitSpring {
         stiffness: 1.0,
         damping: 1.0,
@@ -372,6 +374,18 @@ fn every_value_of_a_joint_reaches_its_row() {
     let kinds = ParameterType::ALL.iter().filter(|kind| kind.is_of_joint());
     for (count, parameter) in kinds.flat_map(|kind| kind.on(0)).enumerate() {
         let mut value = 0.25 * (count + 1) as f64;
+        let mut robot = robot.clone();
+        if matches!(
+            parameter.kind,
+            ParameterType::ActuatorDutyMotor | ParameterType::ActuatorMaxCurrent
+        ) {
+            robot.joints[0].actuator.as_mut().unwrap().motor = Some(DutyMotor {
+                torque_constant: 0.6,
+                resistance: 2.0,
+                supply: Supply::Fixed(5.0),
+                limits: DutyLimits::NONE,
+            });
+        }
         let before = parameter.get(&robot);
         parameter.set(&mut robot, value);
         if parameter.kind == ParameterType::JointFrictionCreep {

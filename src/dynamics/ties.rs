@@ -41,7 +41,11 @@ pub(super) fn ties(
 ) -> Vec<NodeTie> {
     let is_node = |joint: usize| nodes.iter().any(|node| node.0 == joint);
     let mut all = Vec::new();
-    for own in robot.loops.iter().filter(|own| own.joints().any(is_node)) {
+    for own in robot
+        .loops
+        .iter()
+        .filter(|own| own.is_held() && own.joints().any(is_node))
+    {
         let seats = own.links.map(&seat);
         let moves = |mover: usize| {
             seats.map(|(end, _)| {

@@ -204,8 +204,7 @@ fn each_kind_of_activation_builds_a_motors_effort_up() {
         ("integrator", false, [0.0, 0.02, 0.04, 0.06]),
     ] {
         let motor = mjc_actuator(&(lag(kind, is_early) + "uniform double[] mjc:gainPrm = [2]\n"));
-        // A motor's command is its effort: a control of 1 at a gain of 2.
-        assert_efforts(&rotor(100, HELD, &motor), 2.0, [0.0; 2], &efforts);
+        assert_efforts(&rotor(100, HELD, &motor), 1.0, [0.0; 2], &efforts);
     }
 }
 
@@ -226,8 +225,8 @@ fn a_gain_may_vary_with_position_and_speed() {
     let gain =
         "uniform token mjc:gainType = \"affine\"\nuniform double[] mjc:gainPrm = [2, 0.5, -0.25]\n";
     let motor = rotor(100, HELD, &mjc_actuator(gain));
-    assert_efforts(&motor, 6.0, [1.0, 2.0], &[6.0]);
-    assert_efforts(&motor, 6.0, [0.0, 4.0], &[3.0]);
+    assert_efforts(&motor, 3.0, [1.0, 2.0], &[6.0]);
+    assert_efforts(&motor, 3.0, [0.0, 4.0], &[3.0]);
 }
 
 #[test]

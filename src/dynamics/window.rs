@@ -7,6 +7,7 @@ use super::math::{InstructionSet, LaneJob, Mask, Real};
 use super::output::{Block, Efforts, in_blocks};
 use super::schedule::Schedule;
 use super::simulator::Simulator;
+use super::step::{Advance, Step};
 
 /// A replay that starts from the recorded state at its first sample.
 #[derive(Clone)]
@@ -43,7 +44,39 @@ impl<'a> Window<'a> {
         token: R::Token,
         rows: Vec<Row<R>>,
     ) -> Simulator<'a, R> {
-        Simulator::new(token, self.schedule, self.samples.start, self.efforts, rows)
+        let (schedule, start) = (self.schedule, self.samples.start);
+        Simulator::new(
+            token,
+            schedule,
+            start,
+            self.efforts,
+            rows,
+            |rows, bodies| Step::new(token, &schedule.mechanism, rows, bodies),
+        )
+    }
+
+    /// Steps `groups` of lanes side by side. `prepare` is told of each block's last sample first.
+    /// Says of each lane whether it stayed finite.
+    pub(super) fn replay_groups<R: Real, E: Advance<R>>(
+        &self,
+        groups: &mut [Simulator<R, E>],
+        prepare: &mut dyn FnMut(usize),
+        receive: &mut dyn FnMut(Block),
+    ) -> Vec<bool> {
+        let (signals, count) = (self.signals(), groups.len());
+        let mut fill = |group: usize, samples: Range<usize>, values: &mut [f64]| {
+            if group == 0 {
+                prepare(samples.end - 1);
+            }
+            let values = &mut values[group * R::LANES..];
+            groups[group].write_outputs(samples, signals, values, count * R::LANES);
+        };
+        let samples = self.first_output..self.samples.end;
+        let rows = self.schedule.mechanism.size() * signals;
+        in_blocks(samples, rows, count, R::LANES, &mut fill, receive);
+        (0..count * R::LANES)
+            .map(|index| groups[index / R::LANES].alive.lane(index % R::LANES))
+            .collect()
     }
 
     pub(super) fn replay_on(
@@ -74,38 +107,8 @@ impl LaneJob for Replay<'_> {
         let mut groups: Vec<Simulator<R>> = (self.candidates.chunks(R::LANES))
             .map(|group| window.simulator(token, pack(token, group)))
             .collect();
-        let (size, signals) = (window.schedule.mechanism.size(), window.signals());
-        let (count, stride) = (groups.len(), groups.len() * R::LANES);
-        let samples = window.first_output..window.samples.end;
-        let mut fill = |group: usize, samples: Range<usize>, values: &mut [f64]| {
-            let simulator = &mut groups[group];
-            R::scope(
-                token,
-                #[inline(always)]
-                || {
-                    let mut at = group * R::LANES;
-                    for sample in samples {
-                        let fraction = simulator.reach(sample);
-                        for node in 0..size {
-                            for value in &simulator.output(node, fraction)[..signals] {
-                                value.store(&mut values[at..]);
-                                at += stride;
-                            }
-                        }
-                    }
-                },
-            );
-        };
-        in_blocks(
-            samples,
-            size * signals,
-            count,
-            R::LANES,
-            &mut fill,
-            self.receive,
-        );
-        (0..self.candidates.len())
-            .map(|index| groups[index / R::LANES].alive.lane(index % R::LANES))
-            .collect()
+        let mut finite = window.replay_groups(&mut groups, &mut |_| (), self.receive);
+        finite.truncate(self.candidates.len());
+        finite
     }
 }

@@ -163,7 +163,7 @@ impl<'a> Gauge<'a> {
         };
         let every = limb.steps(SPACING).max(1);
         let (mut found, mut slopes) = (Vec::new(), Vec::new());
-        window.replay(&self.candidates, &mut |block| {
+        window.replay_for_derivatives(&self.candidates, &mut |block| {
             let rows = block.values.chunks(self.scales.len() * block.stride);
             for (sample, rows) in block.samples.clone().zip(rows) {
                 let step = (first + sample as isize) as usize;

@@ -22,7 +22,7 @@ pub use experiment::{
 pub use least_squares::{
     Checkpoint, Fold, NoiseModel, Problem, SearchStates, WeightedChannel, Weights,
 };
-pub use model_selection::{ModelTerm, Obstacle, unselected_variables};
+pub use model_selection::{ModelTerm, Obstacle, Term, unselected_variables};
 pub use parameters::{
     Group, Selection, Variable, assign_families, is_sound, motion_scales, promote_for_search,
     resolve_selections, robot_at,

@@ -44,6 +44,10 @@ pub struct Prospect {
     /// Where the robot's own value lies, in SI units. `null` where the data gives no range.
     #[serde(default)]
     pub plausible_range: Option<[f64; 2]>,
+    /// A fit would write another value. One that the data cannot see does so where its link changes,
+    /// since a link's mass, centre and tensor are written as one body.
+    #[serde(default)]
+    pub changes: bool,
     /// Every reason to doubt it.
     #[serde(default)]
     pub caveats: Vec<String>,
@@ -56,6 +60,7 @@ pub struct Prospect {
 impl From<Estimate> for Prospect {
     fn from(estimate: Estimate) -> Self {
         Self {
+            changes: estimate.fitted != estimate.initial,
             name: estimate.name,
             prim: estimate.prim,
             param_type: estimate.param_type,

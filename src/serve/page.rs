@@ -35,9 +35,14 @@ pub fn files() -> Router<Arc<Service>> {
         "api.js",
         "check.js",
         "chunks.js",
+        "conditions.js",
+        "controls.js",
         "data.js",
         "dom.js",
+        "edits.js",
+        "export.js",
         "files.js",
+        "findings.js",
         "main.js",
         "mapping.js",
         "parameters.js",
@@ -45,7 +50,8 @@ pub fn files() -> Router<Arc<Service>> {
         "results.js",
         "robot.js",
         "solve.js",
-        "state.js"
+        "state.js",
+        "verdict.js"
     ];
     let shared = [
         ("theme.css", THEME_CSS),

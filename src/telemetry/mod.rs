@@ -27,6 +27,7 @@ use std::path::{Path, PathBuf};
 pub use self::chunk::{Chunk, Role, Segment, hold_out_end};
 pub use self::chunking::Chunking;
 pub use self::normalize::bodies::check_orientations;
+pub use self::normalize::renaming::suggested_joints;
 pub use mapping::Mapping;
 pub use noise::Noise;
 pub use outbound::Outbound;

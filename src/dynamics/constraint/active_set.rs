@@ -55,6 +55,11 @@ impl<R: Real> ActiveSet<R> {
         }
     }
 
+    /// Of each coordinate, as the last solve with any rows found it.
+    pub fn accelerations(&self) -> &[R] {
+        &self.acceleration
+    }
+
     /// Adds the constraints' efforts to the `applied` ones. `addend` is scratch.
     #[inline(always)]
     pub fn solve(

@@ -18,6 +18,9 @@ pub struct JointConstraints<R> {
     mimics: Vec<Spring<R>>,
 }
 
+/// A node at one of its limits, and whether that is the upper one.
+pub type Touch = (usize, bool);
+
 /// How far a follower is from where its leader puts it, given what their encoders read.
 #[inline(always)]
 pub fn mimic_violation<R: Real>(mimic: &Mimic, rows: &[Row<R>], follower: R, leader: R) -> R {
@@ -90,13 +93,25 @@ impl<R: Real> JointConstraints<R> {
         self.mimics.len()
     }
 
-    /// Makes `constraints` those of the present state.
+    /// The limits that `constraints` has rows for.
+    pub fn touches<'c>(
+        &self,
+        constraints: &'c Constraints<R>,
+    ) -> impl Iterator<Item = Touch> + use<'c, R> {
+        let (first, end) = (self.first, constraints.rows.len() - self.mimics.len());
+        let rows = constraints.rows[self.frictions.len()..end].iter();
+        rows.filter_map(move |row| Some((row.coordinate? - first, row.law.low.is_used())))
+    }
+
+    /// Makes `constraints` those of the present state. `touches` are the limits that get a row, if
+    /// the state is not to decide that.
     #[inline(always)]
     pub fn update(
         &self,
         mechanism: &Mechanism,
         rows: &[Row<R>],
         state: &State<R>,
+        touches: Option<&[Touch]>,
         constraints: &mut Constraints<R>,
     ) {
         let (position, velocity) = (&state.position[..rows.len()], &state.velocity[..rows.len()]);
@@ -105,12 +120,17 @@ impl<R: Real> JointConstraints<R> {
             friction.law.target = -(rows[node].friction_damping * velocity[node]);
         }
 
-        for &(node, ref spring) in &self.limits {
+        let limits = if touches.is_some_and(<[_]>::is_empty) {
+            &[]
+        } else {
+            &self.limits[..]
+        };
+        for &(node, ref spring) in limits {
             let [lower, upper] = rows[node].components(JointLimits);
             let at = rows[node].joint_position(position[node]);
             let margin = at.like(mechanism.nodes[node].joint.limit_margin);
             let (above, below) = (at - lower, upper - at);
-            if !above.min(below).less(margin).any() {
+            if touches.is_none() && !above.min(below).less(margin).any() {
                 continue;
             }
             for is_upper in [false, true] {
@@ -119,7 +139,12 @@ impl<R: Real> JointConstraints<R> {
                 } else {
                     (above, velocity[node])
                 };
-                let reached = room.less(margin);
+                let never = room.less(room);
+                let reached = match touches {
+                    None => room.less(margin),
+                    Some(given) if given.contains(&(node, is_upper)) => !never,
+                    Some(_) => never,
+                };
                 if reached.any() {
                     let (weight, target) = spring.weight_and_target(room - margin, speed);
                     let law = Law::unilateral((weight.only(reached), target.only(reached)));

@@ -12,7 +12,7 @@ mod rows;
 
 pub(super) use active_set::ActiveSet;
 pub(super) use cone::EllipticCone;
-pub(super) use joints::{JointConstraints, mimic_violation};
+pub(super) use joints::{JointConstraints, Touch, mimic_violation};
 pub(super) use loops::{LoopConstraints, Reference};
 pub(super) use newton::NewtonSolver;
 pub(super) use rows::{Constraints, Law};

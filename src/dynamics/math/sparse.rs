@@ -132,15 +132,53 @@ impl Sparsity {
             || {
                 let sum = &mut addend.factors[..];
                 sum.copy_from_slice(matrix);
-                for (&end, &added) in self.starts[1..].iter().zip(&addend.diagonal) {
-                    sum[end - 1] += added;
-                }
-                for &(place, added) in &addend.entries {
-                    sum[place] += added;
-                }
+                self.add(&addend.diagonal, &addend.entries, sum);
                 self.solve(sum, x);
             },
         );
+    }
+
+    /// Adds the two parts of an [`Addend`] to `sum`.
+    #[inline(always)]
+    pub fn add<R: Real>(&self, diagonal: &[R], entries: &[(usize, R)], sum: &mut [R]) {
+        for (&end, &added) in self.starts[1..].iter().zip(diagonal) {
+            sum[end - 1] += added;
+        }
+        for &(place, added) in entries {
+            sum[place] += added;
+        }
+    }
+
+    /// Where a row's entries are but for its diagonal, and their columns.
+    #[inline(always)]
+    pub fn ancestors(&self, row: usize) -> (Range<usize>, &[usize]) {
+        let span = self.starts[row]..self.diagonal(row);
+        (span.clone(), &self.columns[span])
+    }
+
+    /// Replaces `matrix` by what [`Self::solve_factored`] takes. `scratch` has a number per row.
+    pub fn factor(&self, matrix: &mut [f64], scratch: &mut [f64]) {
+        scratch.fill(0.0);
+        self.solve(matrix, scratch);
+    }
+
+    /// Replaces `x` by the solution for one matrix in all lanes.
+    #[inline(always)]
+    pub fn solve_factored<R: Real>(&self, factors: &[f64], x: &mut [R]) {
+        for row in (0..x.len()).rev() {
+            let ((span, columns), known) = (self.ancestors(row), x[row]);
+            x[row] = known.times(factors[span.end]);
+            for (&factor, &column) in factors[span].iter().zip(columns) {
+                x[column] = x[column].minus_product(known.like(factor), known);
+            }
+        }
+        for row in 1..x.len() {
+            let ((span, columns), mut value) = (self.ancestors(row), x[row]);
+            for (&factor, &column) in factors[span].iter().zip(columns) {
+                value = value.minus_product(value.like(factor), x[column]);
+            }
+            x[row] = value;
+        }
     }
 
     /// Replaces `x` by `matrix⁻¹·x`, and `matrix` by L and the inverse of D.

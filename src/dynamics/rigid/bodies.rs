@@ -59,7 +59,7 @@ impl<R: Real> RigidBodies<R> {
     }
 
     #[inline(always)]
-    pub(super) fn token(&self) -> R::Token {
+    pub fn token(&self) -> R::Token {
         self.base.spin.x.token()
     }
 

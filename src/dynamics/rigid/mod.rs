@@ -4,11 +4,13 @@ mod bodies;
 mod composite;
 mod frame;
 mod jacobian;
+mod mass_change;
 mod newton_euler;
 mod placement;
 
 pub(super) use bodies::RigidBodies;
 pub(super) use jacobian::mobility;
+pub(super) use mass_change::{MassChange, Movement};
 pub(super) use newton_euler::Weight;
 pub(super) use placement::Placement;
 

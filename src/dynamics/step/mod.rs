@@ -7,14 +7,38 @@ pub(super) use mujoco::MujocoStep;
 use physx::PhysxStep;
 
 use super::coefficients::Row;
-use super::constraint::{ActiveSet, Reference};
+use super::constraint::ActiveSet;
 use super::control::Actuation;
 use super::math::Real;
 use super::mechanism::Mechanism;
 use super::rigid::RigidBodies;
 use super::state::State;
 use crate::model::Engine;
-use crate::model::ParameterType::EncoderOffset;
+
+/// What takes a simulator's state through a substep.
+pub(super) trait Advance<R: Real> {
+    /// Brings `bodies` to the state, as far as this and the actuators need them.
+    #[inline(always)]
+    fn prepare(
+        &self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        bodies: &mut RigidBodies<R>,
+        state: &State<R>,
+    ) {
+        bodies.update(mechanism, rows, &state.position, &state.velocity);
+    }
+
+    /// Advances `state` by one substep, given `bodies` that were prepared at it.
+    fn advance(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        bodies: &mut RigidBodies<R>,
+        actuation: &mut Actuation<R>,
+        state: &mut State<R>,
+    );
+}
 
 /// For a base that is not free.
 pub(super) enum Step<R: Real> {
@@ -32,26 +56,17 @@ impl<R: Real> Step<R> {
         match mechanism.stepping.engine {
             Engine::Physx => Self::Physx(PhysxStep::new(token, mechanism, rows)),
             Engine::Newton | Engine::Mujoco => {
-                let (size, zero) = (mechanism.size(), R::splat(token, 0.0));
-                let reference: Vec<R> = rows.iter().map(|row| row[EncoderOffset]).collect();
-                bodies.update(mechanism, rows, &reference, &vec![zero; size]);
-                let sparsity = &mechanism.sparsity;
-                let inverse = sparsity.inverse(&bodies.mass_matrix);
-                let reference = Reference {
-                    bodies,
-                    inverse_mass: &inverse,
-                    free_base: None,
-                };
-                let step = MujocoStep::new(token, mechanism, rows, sparsity, &reference);
-                let solver = step.active_set(mechanism, zero);
+                let step = MujocoStep::on_base(mechanism, rows, bodies);
+                let solver = step.active_set(mechanism, R::splat(token, 0.0));
                 Self::Mujoco(step, solver)
             }
         }
     }
+}
 
-    /// Advances `state` by one substep, given `bodies` that were updated at it.
+impl<R: Real> Advance<R> for Step<R> {
     #[inline(always)]
-    pub fn advance(
+    fn advance(
         &mut self,
         mechanism: &Mechanism,
         rows: &[Row<R>],

@@ -3,14 +3,14 @@
 
 use crate::dynamics::coefficients::Row;
 use crate::dynamics::constraint::{
-    ActiveSet, Constraints, JointConstraints, LoopConstraints, Reference,
+    ActiveSet, Constraints, JointConstraints, LoopConstraints, Reference, Touch,
 };
 use crate::dynamics::control::Actuation;
 use crate::dynamics::math::{Addend, Real, Sparsity};
 use crate::dynamics::mechanism::Mechanism;
 use crate::dynamics::rigid::RigidBodies;
 use crate::dynamics::state::State;
-use crate::model::ParameterType::JointViscousFriction;
+use crate::model::ParameterType::{EncoderOffset, JointViscousFriction};
 
 pub struct MujocoStep<R> {
     /// s.
@@ -52,8 +52,32 @@ impl<R: Real> MujocoStep<R> {
         }
     }
 
+    /// For a base that is not free. It leaves `bodies` in the reference pose.
+    pub fn on_base(mechanism: &Mechanism, rows: &[Row<R>], bodies: &mut RigidBodies<R>) -> Self {
+        let reference: Vec<R> = rows.iter().map(|row| row[EncoderOffset]).collect();
+        let (token, sparsity) = (bodies.token(), &mechanism.sparsity);
+        let rest = vec![R::splat(token, 0.0); rows.len()];
+        bodies.update(mechanism, rows, &reference, &rest);
+        let reference = Reference {
+            inverse_mass: &sparsity.inverse(&bodies.mass_matrix),
+            bodies,
+            free_base: None,
+        };
+        Self::new(token, mechanism, rows, sparsity, &reference)
+    }
+
+    /// The limits that the last [`Self::assemble`] found touched, in a mechanism without loops.
+    pub fn touches(&self) -> impl Iterator<Item = Touch> {
+        self.joints.touches(&self.constraints)
+    }
+
+    /// Adds to a mass matrix the damping that the last [`Self::integrate`] took implicitly.
+    pub fn add_damping(&self, sparsity: &Sparsity, matrix: &mut [R]) {
+        sparsity.add(&self.addend.diagonal, &self.addend.entries, matrix);
+    }
+
     /// A solver for the joints' own rows.
-    pub(super) fn active_set(&self, mechanism: &Mechanism, zero: R) -> ActiveSet<R> {
+    pub fn active_set(&self, mechanism: &Mechanism, zero: R) -> ActiveSet<R> {
         let tied: usize = mechanism.ties.iter().map(|own| own.tie.rows()).sum();
         let joints = &self.joints;
         ActiveSet::new(
@@ -74,6 +98,22 @@ impl<R: Real> MujocoStep<R> {
         actuation: &mut Actuation<R>,
         state: &mut State<R>,
     ) {
+        self.assemble_joints(mechanism, rows, (bias, None), actuation, state);
+        if let Some(loops) = &mut self.loops {
+            loops.add_rows(mechanism, bodies, &state.velocity, &mut self.constraints);
+        }
+    }
+
+    /// The same without loops. `touches` may say which limits have a row.
+    #[inline(always)]
+    pub fn assemble_joints(
+        &mut self,
+        mechanism: &Mechanism,
+        rows: &[Row<R>],
+        (bias, touches): (&[R], Option<&[Touch]>),
+        actuation: &mut Actuation<R>,
+        state: &mut State<R>,
+    ) {
         let (on_base, on_joints) = self.applied.split_at_mut(self.first);
         for (applied, &bias) in on_base.iter_mut().zip(bias) {
             *applied = -bias;
@@ -87,20 +127,12 @@ impl<R: Real> MujocoStep<R> {
                 .minus_product(row[JointViscousFriction], velocity[index]);
         }
         actuation.add_other_efforts(mechanism, rows, state, on_joints);
-        (self.joints).update(mechanism, rows, state, &mut self.constraints);
-        if let Some(loops) = &mut self.loops {
-            loops.add_rows(mechanism, bodies, &state.velocity, &mut self.constraints);
-        }
+        (self.joints).update(mechanism, rows, state, touches, &mut self.constraints);
     }
 
     /// Adds the efforts of the constraints.
     #[inline(always)]
-    pub(super) fn constrain(
-        &mut self,
-        solver: &mut ActiveSet<R>,
-        sparsity: &Sparsity,
-        mass_matrix: &[R],
-    ) {
+    pub fn constrain(&mut self, solver: &mut ActiveSet<R>, sparsity: &Sparsity, mass_matrix: &[R]) {
         solver.solve(
             sparsity,
             mass_matrix,

@@ -2,20 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use nalgebra::{DMatrix, DMatrixView, DVector};
+use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::noise::NoiseModel;
 use super::normal_equations::{Fold, Linearization};
 use super::problem::Problem;
+use super::products::{Products, Weighting};
 use crate::diagnostic::Result;
-use crate::dynamics::Block;
+use crate::dynamics::FEWEST_FOLLOWERS;
 use crate::identify::parameters::Variable;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
 
 /// The recordings are cut into about this many folds, whose disagreement gives the intervals.
-const FOLDS: f64 = 24.0;
+const FOLDS: usize = 24;
+/// A step that takes no candidate across a jump of its replay.
+const TANGENT_STEP: f64 = 1e-6;
+
+/// What a linearization is asked for.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    noise: &'a NoiseModel,
+    point: &'a [f64],
+    stencils: &'a [Stencil],
+    folds: usize,
+    /// From this many candidates on, they are replayed only to first order.
+    fewest_followers: usize,
+}
 
 /// For each set of variables that some blocks show, the product of their two Jacobians.
 type CrossProducts = BTreeMap<Vec<usize>, DMatrix<f64>>;
@@ -70,6 +84,17 @@ fn add_products(
 ) {
     let count = stencils.first().map_or(1, |own| own.count);
     fold.squares += product[(0, 0)];
+    if count == 1 {
+        for (b, &column) in shown.iter().enumerate() {
+            let (weight, times) = (stencils[column].weights[0][0], product.column(1 + b));
+            fold.gradient[column] += weight * times[0];
+            let mut sums = fold.hessian.column_mut(column);
+            for (&row, times) in shown.iter().zip(&times.as_slice()[1..]) {
+                sums[row] += weight * stencils[row].weights[0][0] * times;
+            }
+        }
+        return;
+    }
     for (b, &column) in shown.iter().enumerate() {
         // Each of this variable's two derivatives, times the residuals and times every change.
         let times = stencils[column].weights.map(|weights| {
@@ -95,29 +120,65 @@ fn add_products(
 impl Problem<'_> {
     /// The normal equations at `point`, from forward differences of the given `step`.
     pub fn linearize(&self, noise: &NoiseModel, point: &[f64], step: f64) -> Result<Linearization> {
-        let stencil = Stencil::forward(step.max(self.least_difference()));
-        Ok(self
-            .differentiate(noise, point, &vec![stencil; point.len()])?
-            .0)
+        self.linearize_in_folds(noise, point, step, FOLDS)
     }
 
-    /// The normal equations from central differences, and the part of the data's Hessian that two
-    /// adjacent differences agree on.
-    ///
-    /// A difference errs by the curvature, and by any jump of the replay, such as a bounce. JᵀJ takes
-    /// both for information. In the product of two differences' Jacobians they cancel instead.
-    pub fn linearize_twice(
+    /// The same in about so many folds, each of which takes as much memory as the whole.
+    pub fn linearize_in_folds(
         &self,
         noise: &NoiseModel,
         point: &[f64],
         step: f64,
+        folds: usize,
+    ) -> Result<Linearization> {
+        let stencil = Stencil::forward(step.max(self.least_difference()));
+        let request = Request {
+            noise,
+            point,
+            stencils: &vec![stencil; point.len()],
+            folds,
+            fewest_followers: FEWEST_FOLLOWERS,
+        };
+        Ok(self.differentiate(request)?.0)
+    }
+
+    /// The normal equations, and the part of the data's Hessian that is no artefact of differences.
+    ///
+    /// A difference errs by the curvature, and by any jump of the replay, such as a bounce. JᵀJ takes
+    /// both for information. A replay to first order has neither. Where there is none, two adjacent
+    /// differences of the given `step` are taken, in the product of whose Jacobians they cancel.
+    pub fn linearize_for_information(
+        &self,
+        noise: &NoiseModel,
+        point: &[f64],
+        step: f64,
+        folds: usize,
     ) -> Result<(Linearization, DMatrix<f64>)> {
+        let mut request = Request {
+            noise,
+            point,
+            stencils: &vec![Stencil::forward(TANGENT_STEP); point.len()],
+            folds,
+            fewest_followers: 0,
+        };
+        // An encoder with play jumps by itself.
+        let has_play = self
+            .robot(point)
+            .joints
+            .iter()
+            .any(|own| own.backlash != 0.0);
+        if !has_play && self.blocks.iter().all(|block| block.has_tangent()) {
+            let linearization = self.differentiate(request)?.0;
+            let information = linearization.sum(|_| true).hessian;
+            return Ok((linearization, information));
+        }
         let step = step.max(self.least_difference());
         let stencil = |(variable, &at): (&Variable, &f64)| {
             Stencil::adjacent(step, variable.room(at, step * 2.0, false))
         };
         let stencils: Vec<Stencil> = self.variables.iter().zip(point).map(stencil).collect();
-        let (linearization, limbs) = self.differentiate(noise, point, &stencils)?;
+        request.stencils = &stencils;
+        let (linearization, limbs) = self.differentiate(request)?;
         let information = linearization.information();
         let clipped = |(shown, product): (Vec<usize>, DMatrix<f64>)| {
             // A variable whose effect is of second order has no information, and a large product.
@@ -157,12 +218,10 @@ impl Problem<'_> {
             .fold(0.0, f64::max)
     }
 
-    fn differentiate(
-        &self,
-        noise: &NoiseModel,
-        point: &[f64],
-        stencils: &[Stencil],
-    ) -> Result<(Linearization, CrossProducts)> {
+    fn differentiate(&self, request: Request) -> Result<(Linearization, CrossProducts)> {
+        let Request {
+            point, stencils, ..
+        } = request;
         // Each block is differentiated only by the variables that it shows.
         let shown: Vec<Vec<usize>> = (self.blocks.iter())
             .map(|block| {
@@ -199,7 +258,7 @@ impl Problem<'_> {
         let products: Vec<_> = (self.windows.par_iter())
             .map(|(block, window)| {
                 self.progress.checkpoint()?;
-                Ok(self.window_products(*block, window, prepared[*block].all(), noise))
+                Ok(self.window_products(*block, window, prepared[*block].all(), request))
             })
             .collect::<Result<_>>()?;
 
@@ -233,78 +292,39 @@ impl Problem<'_> {
         ))
     }
 
-    /// For each fold that the window touches, AᵀA, where A's first column is the first
-    /// candidate's weighted residuals and the others are the other candidates' changes in them.
+    /// The [`Products`] of one window.
     fn window_products(
         &self,
         index: usize,
         window: &ShootingWindow,
-        candidates: Candidates,
-        noise: &NoiseModel,
+        mut candidates: Candidates,
+        request: Request,
     ) -> Vec<(usize, DMatrix<f64>)> {
-        let (block, channels) = (self.blocks[index], &self.channels[self.channels_of(index)]);
-        let scales: Vec<(f64, f64)> = self
-            .channels_of(index)
-            .map(|own| (self.weight(noise, own).sqrt(), noise.threshold(own)))
+        let (block, width) = (self.blocks[index], candidates.robots.len());
+        let weightings: Vec<Weighting> = (self.channels_of(index))
+            .map(|own| Weighting {
+                weight: self.weight(request.noise, own),
+                threshold: request.noise.threshold(own),
+            })
             .collect();
-        let folds = (FOLDS * self.share(block)).ceil() as usize;
-        let (width, mut products) = (candidates.robots.len(), Vec::<(usize, DMatrix<f64>)>::new());
-        let finite = block.predict_for_fit(window, candidates, &mut |output| {
-            let Block {
-                samples,
-                stride,
-                values,
-            } = output;
-            let (mut first, mut kept) = (0, 0);
-            for sample in samples.clone() {
-                for (channel, &(scale, threshold)) in
-                    scales.iter().enumerate().filter(|(_, s)| s.0 > 0.0)
-                {
-                    // Rows that are not compared are squeezed out on the way.
-                    let from = ((sample - samples.start) * channels.len() + channel) * stride;
-                    if from != kept * stride {
-                        values.copy_within(from..from + stride, kept * stride);
-                    }
-                    let row = &mut values[kept * stride..][..width];
-                    let (predicted, residual) = (
-                        row[0],
-                        row[0] - block.measured[sample * channels.len() + channel],
-                    );
-                    let scale = if residual.abs() > threshold {
-                        scale * (threshold / residual.abs()).sqrt()
-                    } else {
-                        scale
-                    };
-                    for value in row.iter_mut() {
-                        *value = (*value - predicted) * scale;
-                    }
-                    row[0] = residual * scale;
-                    kept += 1;
-                }
-                let fold_of = |sample: usize| sample * folds / block.samples();
-                if kept > first
-                    && (sample + 1 == samples.end || fold_of(sample + 1) != fold_of(sample))
-                {
-                    if products.last().is_none_or(|last| last.0 != fold_of(sample)) {
-                        products.push((fold_of(sample), DMatrix::zeros(width, width)));
-                    }
-                    let (rows, last) = (&values[first * stride..], products.len() - 1);
-                    let matrix =
-                        DMatrixView::from_slice_with_strides(rows, kept - first, width, stride, 1);
-                    let transposed =
-                        DMatrixView::from_slice_with_strides(rows, width, kept - first, 1, stride);
-                    products[last].1.gemm(1.0, &transposed, &matrix, 1.0);
-                    first = kept;
+        let folds = (request.folds as f64 * self.share(block)).ceil() as usize;
+        candidates.are_near = width >= request.fewest_followers && block.has_tangent();
+        loop {
+            let mut products = Products::new(block, &weightings, width, folds);
+            let finite = block.predict_for_fit(window, candidates, &mut |own| products.add(&own));
+            // In chaotic motion a difference grows without bound, but only to first order.
+            if std::mem::take(&mut candidates.are_near) && finite.contains(&false) {
+                continue;
+            }
+            // A step that diverges says nothing of the derivative.
+            let mut products = products.finish();
+            for (lane, _) in finite.iter().enumerate().filter(|(_, finite)| !**finite) {
+                for (_, product) in &mut products {
+                    product.fill_row(lane, 0.0);
+                    product.fill_column(lane, 0.0);
                 }
             }
-        });
-        // A step that diverges says nothing of the derivative.
-        for (lane, _) in finite.iter().enumerate().filter(|(_, finite)| !**finite) {
-            for (_, product) in &mut products {
-                product.fill_row(lane, 0.0);
-                product.fill_column(lane, 0.0);
-            }
+            return products;
         }
-        products
     }
 }

@@ -1,6 +1,7 @@
 //! The cost of a point, its Jacobian and gradient, and the normal equations.
 
 mod checkpoint;
+mod dense;
 mod evaluation;
 mod gradient;
 mod jacobian;
@@ -9,6 +10,7 @@ mod noise;
 mod normal_equations;
 mod prior;
 mod problem;
+mod products;
 mod spread;
 mod weights;
 

@@ -9,9 +9,6 @@ use rayon::prelude::*;
 use crate::identify::least_squares::{Fold, Linearization, PriorEquations, bounded_step};
 use crate::identify::parameters::Variable;
 
-/// The data is cut into this many folds, each an unbroken stretch of time.
-const FOLDS: usize = 6;
-
 pub struct CrossValidation {
     folds: Vec<Fold>,
     prior: PriorEquations,
@@ -20,6 +17,9 @@ pub struct CrossValidation {
 }
 
 impl CrossValidation {
+    /// The data is cut into this many folds, each an unbroken stretch of time.
+    pub const FOLDS: usize = 6;
+
     pub fn new(variables: &[Variable], point: &[f64], linearization: &Linearization) -> Self {
         let mut keys: Vec<_> = linearization
             .folds
@@ -27,7 +27,7 @@ impl CrossValidation {
             .map(|own| (own.recording, own.index))
             .collect();
         keys.sort_unstable();
-        let count = FOLDS.min(keys.len());
+        let count = Self::FOLDS.min(keys.len());
         let fold_of = |own: &Fold| {
             keys.partition_point(|key| *key < (own.recording, own.index)) * count / keys.len()
         };

@@ -35,7 +35,12 @@ impl Screening {
         let problem = space.problem.with_variables(&variables);
         let at = |&index: &usize| explanation.values[index].unwrap_or(space.origin(index));
         let point: Vec<f64> = variables.iter().map(at).collect();
-        let linearization = problem.linearize(&explanation.descent.noise, &point, DIFFERENCE)?;
+        let linearization = problem.linearize_in_folds(
+            &explanation.descent.noise,
+            &point,
+            DIFFERENCE,
+            CrossValidation::FOLDS,
+        )?;
         let validation = CrossValidation::new(&problem.variables, &point, &linearization);
         Ok(Self::new(variables, &explanation.values, validation))
     }

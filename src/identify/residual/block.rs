@@ -50,6 +50,11 @@ pub trait Predictor: Send + Sync {
         self.predict(block, window, candidates, receive)
     }
 
+    /// Whether it can predict candidates that [are near](Candidates::are_near) at less cost.
+    fn has_tangent(&self, _block: &ResidualBlock) -> bool {
+        false
+    }
+
     /// Each candidate's gradient of a cost of its predictions, by its coefficients; or what it
     /// cannot be taken through.
     fn gradient(
@@ -383,6 +388,11 @@ impl<'a> ResidualBlock<'a> {
         (all, finite[0])
     }
 
+    /// See [`Predictor::has_tangent`].
+    pub fn has_tangent(&self) -> bool {
+        self.predictor.has_tangent(self)
+    }
+
     /// See [`Predictor::gradient`].
     pub fn gradient(
         &self,
@@ -442,6 +452,7 @@ impl Prepared<'_> {
         Candidates {
             robots: &self.robots[range.clone()],
             coefficients: &self.coefficients[range],
+            are_near: false,
         }
     }
 }
@@ -451,4 +462,6 @@ impl Prepared<'_> {
 pub struct Candidates<'a> {
     pub robots: &'a [Articulation],
     pub coefficients: &'a [Coefficients],
+    /// Only their differences from the first count, and those only to first order.
+    pub are_near: bool,
 }

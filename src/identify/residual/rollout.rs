@@ -36,16 +36,25 @@ impl Predictor for Rollout {
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
         let window = kernel_window(block, window);
+        let replay = if candidates.are_near && window.has_tangent() {
+            Window::replay_near
+        } else {
+            Window::replay
+        };
         if block.tracked.is_empty() {
-            return window.replay(candidates.coefficients, receive);
+            return replay(&window, candidates.coefficients, receive);
         }
-        window.replay(candidates.coefficients, &mut |output| {
+        replay(&window, candidates.coefficients, &mut |output| {
             let mut values = with_poses(block, &output, window.signals(), candidates.robots);
             receive(Block {
                 values: &mut values,
                 ..output
             });
         })
+    }
+
+    fn has_tangent(&self, block: &ResidualBlock) -> bool {
+        kernel_window(block, &block.whole()).has_tangent()
     }
 
     fn gradient(

@@ -12,6 +12,7 @@ use crate::identify::least_squares::{
     Errors, Linearization, NoiseModel, PriorEquations, Problem, bounded_step, definite_inverse,
     submatrix,
 };
+use crate::identify::model_selection::CrossValidation;
 use crate::identify::parameters::Variable;
 use crate::model::ParameterType;
 use crate::signal::rms;
@@ -88,7 +89,8 @@ impl<'a> JointEquations<'a> {
         // A signal that neither varies nor errs gives NaN, which `max` drops.
         let wanted = (DIFFERENCE_PER_ERROR * relative_error.powi(2)).max(DIFFERENCES[0]);
         let step = wanted.min(DIFFERENCES[1]);
-        let (linearization, information) = problem.linearize_twice(noise, &point, step)?;
+        let (linearization, information) =
+            problem.linearize_for_information(noise, &point, step, CrossValidation::FOLDS)?;
         let deviations = prior_deviations(&problem.variables, values);
         let mut prior = PriorEquations::independent(&problem.variables, &point, &deviations);
         add_common_mass_error(&mut prior, &problem.variables, &deviations);

@@ -1,6 +1,7 @@
 //! Statistical intervals within the fitted model, and the correlations of its values.
 
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::advice::advice;
 use super::contact_caveats::chatter_allowance;
@@ -37,7 +38,7 @@ impl Propagation {
         };
         Self {
             robot: problem.robot(point),
-            stepped: (0..point.len()).map(stepped).collect(),
+            stepped: (0..point.len()).into_par_iter().map(stepped).collect(),
         }
     }
 

@@ -26,14 +26,29 @@
 
 const TOKEN = "usdtune token";
 
+/** @param {string} address The one that the server printed. */
+export function keepToken(address) {
+  const token = /#token=(.+)$/.exec(address.trim())?.[1];
+  if (token) sessionStorage.setItem(TOKEN, token);
+  return Boolean(token);
+}
+
 /** Moves the token out of the address, where it would end up in bookmarks and screenshots. */
 export function takeToken() {
-  const token = /^#token=(.+)$/.exec(location.hash)?.[1];
-  if (token) {
-    sessionStorage.setItem(TOKEN, token);
-    history.replaceState(null, "", location.pathname);
-  }
-  return sessionStorage.getItem(TOKEN) !== null;
+  if (keepToken(location.hash)) history.replaceState(null, "", location.pathname);
+}
+
+/** How the last request went. `locked`: the server does not take the page's token. */
+export const connection = {
+  state: /** @type {"up" | "down" | "locked"} */ ("up"),
+  changed: () => {},
+};
+
+/** @param {"up" | "down" | "locked"} state */
+function connectionIs(state) {
+  if (connection.state === state) return;
+  connection.state = state;
+  connection.changed();
 }
 
 class Refused extends Error {
@@ -50,25 +65,51 @@ export function findingOf(thrown) {
   return {
     code: "unreachable",
     severity: "error",
-    message: `the server does not answer (${String(thrown)})`,
-    remedy: "start `usdtune serve` again, and open the address that it prints",
+    message: "the server did not answer",
+    remedy: "check that `usdtune serve` is still running, and try again",
   };
 }
 
 /** With a body, it is a POST. @param {string} path @param {object} [body] @returns {Promise<any>} */
 export async function request(path, body) {
-  const response = await fetch(path, {
-    method: body ? "POST" : "GET",
-    headers: { authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` },
-    body: body && JSON.stringify(body),
-  });
+  const token = sessionStorage.getItem(TOKEN);
+  const response =
+    token === null
+      ? undefined
+      : await fetch(path, {
+          method: body ? "POST" : "GET",
+          headers: { authorization: `Bearer ${token}` },
+          body: body && JSON.stringify(body),
+        });
+  if (!response || response.status === 401) {
+    connectionIs("locked");
+    // The page reloads when it gets a token, so nothing need follow.
+    return new Promise(() => {});
+  }
   const answer = await response.json();
+  connectionIs("up");
   if (!response.ok) throw new Refused(answer.error);
   return answer;
 }
 
+/**
+ * For a request that does no harm when it is repeated: tries until the server answers.
+ * @param {string} path @param {object} [body] @returns {Promise<any>}
+ */
+export async function insist(path, body) {
+  for (;;) {
+    try {
+      return await request(path, body);
+    } catch (thrown) {
+      if (thrown instanceof Refused) throw thrown;
+      connectionIs("down");
+      await pause(1000);
+    }
+  }
+}
+
 /** @param {{ask: string, [name: string]: unknown}} question */
-export const ask = (question) => request("/page/ask", question);
+export const ask = (question) => insist("/page/ask", question);
 
 /** @param {{kind: string, [name: string]: unknown}} submission @returns {Promise<Job>} */
 export const submit = (submission) => request("/api/v1/jobs", submission);
@@ -76,15 +117,16 @@ export const submit = (submission) => request("/api/v1/jobs", submission);
 /** @param {Job} job */
 export const hasEnded = (job) => job.state !== "queued" && job.state !== "running";
 
-export const pause = () => new Promise((resolve) => setTimeout(resolve, 150));
+export const pause = (milliseconds = 150) =>
+  new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Does a job and gives its result. @param {{kind: string, [name: string]: unknown}} submission */
 export async function carryOut(submission) {
   let job = await submit(submission);
   while (!hasEnded(job)) {
     await pause();
-    job = await request(`/api/v1/jobs/${job.id}`);
+    job = await insist(`/api/v1/jobs/${job.id}`);
   }
   if (job.error) throw new Refused(job.error);
-  return request(`/api/v1/jobs/${job.id}/result`);
+  return insist(`/api/v1/jobs/${job.id}/result`);
 }

@@ -41,7 +41,9 @@ function addChunk(source, motion, role, from, to) {
   const [start, end] = [snap(from), snap(to)];
   if (start >= end) return;
   let chunks = source.chunks ?? [];
-  // Holding a stretch out should not drop the rest.
+  // Holding a stretch out leaves the rest for training, until the user says what is to train.
+  const isLeftOver = chunks.length === 0 || state.leftOver[source.path] === JSON.stringify(chunks);
+  if (isLeftOver && role === "train") chunks = chunks.filter((chunk) => chunk.role !== "train");
   if (chunks.length === 0 && role === "validation" && !isHoldout(source)) {
     chunks = [{ name: "", role: "train", start: first, end: last }];
   }
@@ -54,6 +56,8 @@ function addChunk(source, motion, role, from, to) {
     { name: "", role, start, end },
   ];
   edit(() => (source.chunks = all.sort((a, b) => a.start - b.start)));
+  if (isLeftOver && role === "validation")
+    state.leftOver[source.path] = JSON.stringify(source.chunks);
 }
 
 /** For the keyboard: takes the longest free stretch, or else the end of the last chunk. @param {Source} source @param {Motion} motion */

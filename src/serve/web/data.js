@@ -1,27 +1,12 @@
 // Stage 2: the recordings, and the conditions that they were made under.
 
 import { chunksCard } from "./chunks.js";
-import {
-  badge,
-  banner,
-  button,
-  card,
-  counted,
-  failure,
-  field,
-  findings,
-  h,
-  hint,
-  numberInput,
-  select,
-  short,
-  table,
-  textInput,
-  words,
-} from "./dom.js";
+import { conditionsCard, lackOfConditions } from "./conditions.js";
+import { badge, banner, button, card, counted, h, hint, select, short, table } from "./dom.js";
 import { browse } from "./files.js";
-import { mappingCard } from "./mapping.js";
-import { edit, helpFor, namesOf, preview, robot, setter, sources, state } from "./state.js";
+import { failure, findings } from "./findings.js";
+import { isForeign, mappingCard } from "./mapping.js";
+import { edit, preview, robot, sources, state } from "./state.js";
 
 /** @typedef {import("./state.js").Source} Source */
 
@@ -52,6 +37,7 @@ function condition(source) {
   const { value, error } = preview(source);
   const count = (/** @type {string} */ severity) =>
     value?.findings.filter((f) => f.severity === severity).length;
+  if (isForeign(source)) return ["bad", "Another robot's?"];
   if (error || count("error")) return ["bad", "Needs attention"];
   if (!value) return ["plain", robot() ? "Reading…" : "Needs a robot"];
   if (source.path in state.drafts) return ["warn", "Mapping not saved"];
@@ -71,9 +57,6 @@ function sourceRow(source, shown) {
       remove(source);
       delete state.drafts[source.path];
     });
-  const signals = /** @type {const} */ (["command", "velocity", "effort"]).filter((signal) =>
-    motion?.joints.some((joint) => joint[`has_${signal}`]),
-  );
   const use = state.spec.holdout.includes(source) ? "holdout" : "telemetry";
   return [
     button(source.path, () => edit(() => (chosen = source)), {
@@ -87,12 +70,12 @@ function sourceRow(source, shown) {
       ],
       use,
       move,
-      { "aria-label": `Use of ${source.path}` },
+      { "aria-label": `Use of ${source.path}`, id: source === shown && "holdout" },
     ),
     motion && `${short(motion.seconds)} s at ${short(motion.rate_hz)} Hz`,
     motion &&
       (motion.joints.length > 0
-        ? `${counted(motion.joints.length, "joint")}: ${["position", ...signals].join(", ")}`
+        ? `${counted(motion.joints.length, "joint")}: ${["position", ...motion.signals].join(", ")}`
         : `The pose of ${motion.bodies.map(({ name }) => name).join(", ")}`),
     badge(...condition(source)),
     button("Remove", drop, { class: "link", "aria-label": `Remove ${source.path}` }),
@@ -132,90 +115,15 @@ function sourcesCard(shown) {
       h("button", { type: "submit" }, "Add"),
       button("Browse…", () => browse("Recording", RECORDINGS, add, true)),
     ),
+    shown &&
+      isForeign(shown) &&
+      banner(
+        "bad",
+        "This looks like another robot's recording",
+        `None of the joints in ${shown.path} is one of ${state.spec.stage}'s. Remove it, or choose the robot that it was made on.`,
+      ),
     failure(error),
     findings(value?.findings ?? []),
-  );
-}
-
-function gainsTable() {
-  const gains = state.spec.conditions.gains ?? [];
-  const rows = gains.map((entry, index) => {
-    const named = (/** @type {string} */ what) => ({
-      "aria-label": `${what} of gains ${index + 1}`,
-    });
-    return [
-      textInput(
-        entry.joints,
-        (joints) => edit(() => (entry.joints = joints || "*")),
-        named("Joints"),
-      ),
-      numberInput(
-        entry.stiffness,
-        (value) => edit(() => (entry.stiffness = value ?? 0)),
-        named("Stiffness"),
-      ),
-      numberInput(
-        entry.damping,
-        (value) => edit(() => (entry.damping = value ?? 0)),
-        named("Damping"),
-      ),
-      button("Remove", () => edit(() => gains.splice(index, 1)), {
-        class: "link",
-        "aria-label": `Remove gains ${index + 1}`,
-      }),
-    ];
-  });
-  return rows.length > 0 && table(["Joints", "Stiffness (SI)", "Damping (SI)", ""], rows);
-}
-
-function conditionsCard() {
-  const { spec } = state;
-  const { conditions } = spec;
-  const labelled = (/** @type {string} */ name) =>
-    /** @type {[string, string]} */ ([name, words(name)]);
-  const declare = () =>
-    edit(() => (conditions.gains ??= []).push({ joints: "*", stiffness: 0, damping: 0 }));
-  return card(
-    "How it was recorded",
-    h(
-      "div.fields",
-      {},
-      field(
-        "Recorded efforts",
-        select(
-          [["", "Not used"], ...namesOf("torque_semantics").map(labelled)],
-          conditions.torque_semantics ?? "",
-          setter(conditions, "torque_semantics"),
-        ),
-        helpFor("torque_semantics", conditions.torque_semantics) ??
-          "Unless a mapping says what they mean",
-      ),
-      field(
-        "Firmware feedforward",
-        select(
-          namesOf("feedforwards").map(labelled),
-          conditions.feedforward ?? "none",
-          setter(conditions, "feedforward"),
-        ),
-        helpFor("feedforwards", conditions.feedforward),
-      ),
-      field(
-        "Share held out",
-        numberInput(spec.holdout_fraction, setter(spec, "holdout_fraction"), {
-          min: 0,
-          max: 0.9,
-          placeholder: "0.2",
-        }),
-        "From the end, when nothing else is for validation",
-      ),
-    ),
-    gainsTable(),
-    h(
-      "div.row",
-      {},
-      button("Declare gains", declare),
-      h("span.muted", {}, "If the robot ran with other gains than the asset has."),
-    ),
   );
 }
 
@@ -230,6 +138,7 @@ export const dataStage = {
       .map((tone) => conditions.find(([other]) => other === tone))
       .find(Boolean);
     if (!worst && state.spec.telemetry.length === 0) return ["bad", "No training data"];
+    if (!worst && lackOfConditions()) return ["warn", "Values to fill in"];
     return worst ?? ["good", counted(sources().length, "recording")];
   },
   view() {
@@ -239,10 +148,12 @@ export const dataStage = {
       !robot() && banner("warn", "Choose a robot first", "Recordings are matched to its joints."),
       sourcesCard(shown),
       shown && value?.motion && chunksCard(shown, value.motion),
-      shown && robot() && mappingCard(shown, value?.names ?? []),
+      shown && robot() && mappingCard(shown),
       shown
         ? conditionsCard()
-        : hint("Record the robot moving freely in the air, with its commands if you can."),
+        : hint(
+            "Record the robot moving freely in the air, with its commands, and with its IMU if the base is not clamped.",
+          ),
     ];
   },
 };

@@ -7,7 +7,6 @@
  * @typedef {{key?: string, mount?: (element: any) => void, [name: string]: any}} Props
  * @typedef {{tag: string, props: Props, children: Child[]}} View
  * @typedef {View | string | number | false | null | undefined} Child
- * @typedef {import("./api.js").Finding} Finding
  */
 
 /** @type {WeakMap<Node, View>} */
@@ -92,6 +91,18 @@ export const baseName = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;
 export const button = (text, onclick, props = {}) =>
   h("button", { type: "button", onclick, ...props }, text);
 
+/** A button that starts a job, which a double click does only once. @param {string} text @param {() => unknown} start @param {Props} props */
+export const startButton = (text, start, props) =>
+  h(
+    "button",
+    {
+      type: "button",
+      onclick: (/** @type {MouseEvent} */ event) => event.detail > 1 || start(),
+      ...props,
+    },
+    text,
+  );
+
 /** @param {string} tone @param {string} text */
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 
@@ -119,10 +130,16 @@ export const field = (label, control, help) =>
     help && h("small.muted", {}, help),
   );
 
-/** @param {string} label @param {boolean} checked @param {(checked: boolean) => void} set */
-export function checkbox(label, checked, set, isLabelHidden = false) {
+/** @param {string} text */
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
+/**
+ * @param {string} label @param {boolean} checked @param {(checked: boolean) => void} set
+ * @param {{id?: string, isLabelHidden?: boolean}} options
+ */
+export function checkbox(label, checked, set, { id, isLabelHidden } = {}) {
   const onchange = (/** @type {any} */ event) => set(event.target.checked);
-  const props = { type: "checkbox", checked, onchange };
+  const props = { type: "checkbox", id, checked, onchange };
   if (isLabelHidden) return h("input", { ...props, "aria-label": label });
   return h("label.check", {}, h("input", props), label);
 }
@@ -180,42 +197,3 @@ export function table(heads, rows) {
     h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)),
   );
 }
-
-const TONES = { error: "bad", warning: "warn", note: "plain" };
-
-/** @param {Finding} finding */
-function findingView({ severity, message, file, line, prim, remedy }) {
-  const place = [file && (line ? `${file}:${line}` : file), prim].filter(Boolean).join("  ");
-  return h(
-    "li",
-    {},
-    badge(TONES[severity], severity),
-    h(
-      "div",
-      {},
-      h("div", {}, message),
-      place && h("code.muted", {}, place),
-      remedy && h("div.remedy", {}, remedy),
-    ),
-  );
-}
-
-/** Errors and warnings in the open, and notes folded away. @param {Finding[]} all */
-export function findings(all) {
-  const of = (/** @type {string} */ severity) =>
-    all.filter((f) => f.severity === severity).map(findingView);
-  const [serious, notes] = [[...of("error"), ...of("warning")], of("note")];
-  return (
-    all.length > 0 &&
-    h(
-      "div.findings",
-      {},
-      serious.length > 0 && h("ul", {}, serious),
-      notes.length > 0 &&
-        h("details", {}, h("summary", {}, counted(notes.length, "note")), h("ul", {}, notes)),
-    )
-  );
-}
-
-/** @param {Finding | undefined} finding */
-export const failure = (finding) => finding && h("div", { role: "alert" }, findings([finding]));

@@ -1,7 +1,8 @@
 // Dialogs, and choosing and saving files beneath the server's roots.
 
-import { ask } from "./api.js";
-import { button, checkbox, failure, field, h, hint, textInput } from "./dom.js";
+import { request } from "./api.js";
+import { button, checkbox, field, h, hint, textInput } from "./dom.js";
+import { failure } from "./findings.js";
 import { Action, answerTo, edit, forget, server } from "./state.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -99,30 +100,34 @@ function moveWithArrows(event) {
 /**
  * A path that can be typed or browsed for.
  * @param {string} label @param {string | undefined} path @param {RegExp} names
- * @param {(path: string) => void} set @param {string} placeholder
+ * @param {(path: string) => void} set @param {import("./dom.js").Props} props
  */
-export function pathField(label, path, names, set, placeholder) {
+export function pathField(label, path, names, set, props) {
   const open = () => browse(label, names, set);
   return h(
     "div.path",
     {},
-    field(label, textInput(path, set, { placeholder })),
+    field(label, textInput(path, set, { title: path, ...props })),
     button("Browse…", open, { "aria-label": `Browse: ${label}` }),
   );
 }
 
 /**
- * @param {string} title @param {string} path
- * @param {{ask: string, [name: string]: unknown}} question Without its `path` and `replace`.
- * @param {(path: string) => void} saved @param {() => Child} [more]
+ * @param {object} options
+ * @param {string} options.title
+ * @param {string} options.path The one to propose.
+ * @param {string} [options.own] The file that is being edited, which is replaced without asking.
+ * @param {{ask: string, [name: string]: unknown}} options.question Without its `path` and `replace`.
+ * @param {(path: string) => void} options.saved
+ * @param {(path: string) => Child} [options.more]
  */
-export function saveDialog(title, path, question, saved, more) {
+export function saveDialog({ title, path, own, question, saved, more }) {
   const saving = new Action();
   let replace = false;
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
     void saving.run(async () => {
-      await ask({ ...question, path, replace });
+      await request("/page/ask", { ...question, path, replace: replace || path === own });
       closeDialog();
       saved(path);
     });
@@ -135,8 +140,9 @@ export function saveDialog(title, path, question, saved, more) {
         "File",
         textInput(path, (typed) => edit(() => (path = typed)), { required: true }),
       ),
-      checkbox("Replace it if it exists", replace, (checked) => edit(() => (replace = checked))),
-      more?.(),
+      path !== own &&
+        checkbox("Replace it if it exists", replace, (checked) => edit(() => (replace = checked))),
+      more?.(path),
       failure(saving.error),
       dialogButtons(h("button.primary", { type: "submit" }, "Save")),
     ),

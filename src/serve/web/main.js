@@ -1,16 +1,21 @@
 // The frame around the six stages.
 
-import { ask, takeToken } from "./api.js";
+import { ask, connection, keepToken, takeToken } from "./api.js";
 import { checkStage } from "./check.js";
+import { controlLink } from "./controls.js";
 import { dataStage } from "./data.js";
-import { banner, button, card, failure, findings, h, patch } from "./dom.js";
+import { banner, button, card, field, h, patch, textInput } from "./dom.js";
+import { standingsChanged } from "./edits.js";
 import { DOCUMENTS, browse, dialogView, saveDialog } from "./files.js";
+import { failure, findings } from "./findings.js";
 import { parametersStage } from "./parameters.js";
 import { resultsStage } from "./results.js";
 import { robotStage } from "./robot.js";
 import { solveStage } from "./solve.js";
 import {
   Action,
+  current,
+  dated,
   drawWith,
   edit,
   emptySpec,
@@ -18,30 +23,55 @@ import {
   goTo,
   redraw,
   server,
+  sources,
   state,
 } from "./state.js";
 
 const STAGES = [robotStage, dataStage, parametersStage, checkStage, solveStage, resultsStage];
 
 const opening = new Action();
-/** What opening or saving a run spec has to tell. @type {{text: string, findings: import("./api.js").Finding[]}} */
-let notice = { text: "", findings: [] };
 
 /** @param {string} path */
 function openSpec(path) {
   void opening.run(async () => {
-    const { spec, findings } = await ask({ ask: "open_spec", path });
-    Object.assign(state, { spec: { ...emptySpec(), ...spec }, specFile: path, drafts: {} });
-    notice = { text: `Opened ${path}`, findings };
+    const { spec: opened, findings } = await ask({ ask: "open_spec", path });
+    const { mapping, ...spec } = { ...emptySpec(), ...opened };
+    Object.assign(state, { spec, specFile: path, drafts: {}, out: "", replacesOut: false });
+    // A mapping belongs to its recording, so one that is added later does not inherit it.
+    for (const source of sources()) source.mapping ??= mapping;
+    state.notice = dated({ text: `Opened ${path}`, findings });
     filesChanged();
   });
 }
 
 function saveSpec() {
   const path = state.specFile.replace(/\.ya?ml$/i, ".json") || "run_spec.json";
-  saveDialog("Save the run spec", path, { ask: "save_spec", spec: state.spec }, (saved) => {
-    state.specFile = saved;
-    notice = { text: `Saved ${saved}`, findings: [] };
+  const edited = Object.keys(state.drafts).join(", ");
+  const saved = (/** @type {string} */ file) => {
+    state.specFile = file;
+    const text = edited ? `Saved ${file}, without the edits to the joints` : `Saved ${file}`;
+    state.notice = dated({ text, findings: [] });
+  };
+  const warning = () =>
+    edited &&
+    banner(
+      "warn",
+      `The edits to the joints of ${edited} are not saved`,
+      h(
+        "span",
+        {},
+        "They belong in a mapping file, and the run spec will lack them. First save them under ",
+        controlLink("joints"),
+        ".",
+      ),
+    );
+  saveDialog({
+    title: "Save the run spec",
+    path,
+    own: state.specFile,
+    question: { ask: "save_spec", spec: state.spec },
+    saved,
+    more: warning,
   });
 }
 
@@ -76,7 +106,7 @@ function sidebar() {
     h(
       "div.tools",
       {},
-      h("small.muted", { role: "status" }, notice.text),
+      h("small.muted", { role: "status" }, current(state.notice)?.text),
       button("Open run spec…", () => browse("Run spec", DOCUMENTS, openSpec)),
       button("Save run spec…", saveSpec, { disabled: !isSavable }),
       button("Read the files again", filesChanged),
@@ -87,12 +117,13 @@ function sidebar() {
 function content() {
   const index = state.stage;
   const [stage = robotStage, before, next] = [STAGES[index], STAGES[index - 1], STAGES[index + 1]];
-  const dismiss = () => edit(() => ([opening.error, notice.findings] = [undefined, []]));
-  const told = [...(opening.error ? [opening.error] : []), ...notice.findings];
+  const dismiss = () => edit(() => (opening.error = state.notice = undefined));
+  const told = [...(opening.error ? [opening.error] : []), ...(state.notice?.value.findings ?? [])];
   return h(
     "main",
     {},
     h("header", {}, h("h2", { tabindex: -1 }, stage.title), h("span.muted", {}, stage.purpose)),
+    connection.state === "down" && offline(),
     told.length > 0 &&
       card("The run spec", findings(told), h("div", {}, button("Dismiss", dismiss))),
     h("div.stack.stage", { key: stage.title }, stage.view()),
@@ -112,16 +143,41 @@ function content() {
 /** @param {import("./dom.js").Child} message */
 const alone = (message) => [h("main.alone", {}, h("h1", {}, "usdtune"), message)];
 
-function page() {
-  const noToken = banner(
-    "warn",
-    "This page needs the server's token",
-    "Open the whole address that `usdtune serve` printed.",
+const offline = () =>
+  h(
+    "div",
+    { role: "alert" },
+    banner(
+      "warn",
+      "The server does not answer",
+      "The page keeps trying. A fit that is running goes on meanwhile.",
+    ),
   );
-  if (!hasToken) return alone(noToken);
+
+/** @param {string} address */
+const reconnect = (address) => keepToken(address) && location.reload();
+
+function page() {
+  if (connection.state === "locked")
+    return alone(
+      h(
+        "div.stack",
+        {},
+        banner(
+          "warn",
+          "This page needs the server's token",
+          "The server makes a new one each time it starts. Your choices on this page are kept.",
+        ),
+        field(
+          "Address that the server printed",
+          textInput("", reconnect, { placeholder: `${location.origin}/#token=…` }),
+          "Paste all of it, and press Enter.",
+        ),
+      ),
+    );
   const { value, error } = server();
-  if (error) return alone(error.code === "token" ? noToken : failure(error));
-  if (!value) return [];
+  if (error) return alone(failure(error));
+  if (!value) return connection.state === "down" ? alone(offline()) : [];
   if (value.roots.length === 0) {
     return alone(
       banner(
@@ -134,9 +190,12 @@ function page() {
   return [sidebar(), content(), dialogView()];
 }
 
-const hasToken = takeToken();
+takeToken();
+connection.changed = redraw;
 // Pasting the address of a restarted server changes only the fragment.
-addEventListener("hashchange", () => location.reload());
+addEventListener("hashchange", () => reconnect(location.hash));
+// Another program may have changed the asset meanwhile.
+addEventListener("focus", standingsChanged);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 
 drawWith(() => {

@@ -1,19 +1,9 @@
 // Which of the robot's joints each recorded one is. The choices are saved as a mapping file.
 
-import {
-  badge,
-  button,
-  card,
-  checkbox,
-  failure,
-  h,
-  hint,
-  numberInput,
-  select,
-  table,
-} from "./dom.js";
+import { badge, button, card, checkbox, h, hint, numberInput, select, table } from "./dom.js";
 import { DOCUMENTS, pathField, saveDialog } from "./files.js";
-import { answerTo, edit, filesChanged, mappingOf, robot, sources, state } from "./state.js";
+import { failure } from "./findings.js";
+import { answerTo, edit, filesChanged, preview, robot, sources, state } from "./state.js";
 
 /**
  * @typedef {import("./state.js").Source} Source
@@ -35,10 +25,34 @@ function parsed(text) {
   }
 }
 
+/** @param {Mapping} mapping @param {string} name @returns {Entry} */
+function entryOf(mapping, name) {
+  const written = Object.hasOwn(mapping.joints ?? {}, name) ? mapping.joints?.[name] : undefined;
+  return typeof written === "string" ? { name: written } : (written ?? {});
+}
+
+/** No joint of it matches the robot's, and no rule leads from its names to them. @param {Source} source */
+export function isForeign(source) {
+  const { names = [], suggested = {}, findings = [] } = preview(source).value ?? {};
+  return (
+    findings.some(({ code }) => code === "unknown-joint") &&
+    names.every(([, joint]) => joint === null) &&
+    Object.keys(suggested).length === 0
+  );
+}
+
+/** @param {Mapping} mapping @param {Record<string, string>} suggested */
+function withSuggestions(mapping, suggested) {
+  const entries = Object.entries(suggested).map(([recorded, name]) => [
+    recorded,
+    { ...entryOf(mapping, recorded), name },
+  ]);
+  return { ...mapping, joints: { ...mapping.joints, ...Object.fromEntries(entries) } };
+}
+
 /** @param {Source} source @param {Mapping} mapping @param {[string, string | null]} names */
 function row(source, mapping, [name, matched]) {
-  const written = Object.hasOwn(mapping.joints ?? {}, name) ? mapping.joints?.[name] : undefined;
-  const entry = typeof written === "string" ? { name: written } : (written ?? {});
+  const entry = entryOf(mapping, name);
   const change = (/** @type {Entry} */ fields) => {
     const joints = { ...mapping.joints, [name]: { ...entry, ...fields } };
     edit(() => (state.drafts[source.path] = JSON.stringify({ ...mapping, joints }, null, 2)));
@@ -68,7 +82,7 @@ function row(source, mapping, [name, matched]) {
       `Reverse ${name}`,
       entry.sign === -1,
       (reversed) => change({ sign: reversed ? -1 : undefined }),
-      true,
+      { isLabelHidden: true },
     ),
     numberInput(entry.offset, (offset) => change({ offset }), {
       "aria-label": `Offset of ${name}`,
@@ -79,45 +93,57 @@ function row(source, mapping, [name, matched]) {
 
 /** @param {Source} source @param {string} text */
 function save(source, text) {
-  const known = mappingOf(source);
+  const known = source.mapping;
   const beside = `${(known ?? source.path).replace(/(\.mapping)?(\.\w+)?[\\/]?$/, "")}.mapping.json`;
-  let isForAll = sources().every((other) => mappingOf(other) === known);
+  const others = sources().filter((other) => other !== source);
+  let isForAll = false;
   const saved = (/** @type {string} */ path) => {
-    if (isForAll) {
-      for (const other of sources()) delete other.mapping;
-      [state.spec.mapping, state.drafts] = [path, {}];
-    } else source.mapping = path;
-    delete state.drafts[source.path];
+    for (const own of isForAll ? sources() : [source]) {
+      own.mapping = path;
+      delete state.drafts[own.path];
+    }
     filesChanged();
   };
-  const forAll = () =>
-    checkbox("Use it for every recording", isForAll, (checked) => edit(() => (isForAll = checked)));
-  saveDialog(
-    "Save the mapping",
-    known?.endsWith(".json") ? known : beside,
-    { ask: "save_mapping", text },
+  const more = (/** @type {string} */ path) => {
+    const sharing = others.filter(({ mapping }) => mapping === path).map((other) => other.path);
+    return h(
+      "div.stack",
+      {},
+      others.length > sharing.length &&
+        checkbox("Use it for every recording in the list", isForAll, (checked) =>
+          edit(() => (isForAll = checked)),
+        ),
+      sharing.length > 0 && hint(`This file is also the mapping of ${sharing.join(", ")}.`),
+    );
+  };
+  saveDialog({
+    title: "Save the mapping",
+    path: known?.endsWith(".json") ? known : beside,
+    own: known,
+    question: { ask: "save_mapping", text },
     saved,
-    forAll,
-  );
+    more,
+  });
 }
 
 /** @param {Source} source @param {string} path */
 function chooseFile(source, path) {
   edit(() => {
-    // The others keep the one that they shared.
-    for (const other of sources()) other.mapping = mappingOf(other);
-    delete state.spec.mapping;
     delete state.drafts[source.path];
     source.mapping = path || undefined;
   });
 }
 
-/** @param {Source} source @param {[string, string | null][]} names */
-export function mappingCard(source, names) {
-  const path = mappingOf(source);
+/** @param {Source} source */
+export function mappingCard(source) {
+  const { names = [], suggested = {} } = preview(source).value ?? {};
+  const path = source.mapping;
   const stored = path ? answerTo({ ask: "open_mapping", path }) : { value: { schema_version: 1 } };
   const draft = state.drafts[source.path];
-  const text = draft ?? (stored.value ? JSON.stringify(stored.value, null, 2) : "");
+  const isSuggested = draft === undefined && Object.keys(suggested).length > 0;
+  const shown =
+    stored.value && isSuggested ? withSuggestions(stored.value, suggested) : stored.value;
+  const text = draft ?? (shown ? JSON.stringify(shown, null, 2) : "");
   const mapping = parsed(text);
   const oninput = (/** @type {any} */ event) =>
     edit(() => (state.drafts[source.path] = event.target.value));
@@ -125,17 +151,17 @@ export function mappingCard(source, names) {
     `Joints of ${source.path}`,
     mapping &&
       names.length > 0 &&
-      table(
-        ["Recorded as", "Robot's joint", "Unit", "Reversed", "Offset (rad or m)"],
-        names.map((pair) => row(source, mapping, pair)),
+      h(
+        "div",
+        { id: "joints", tabindex: -1 },
+        table(
+          ["Recorded as", "Robot's joint", "Unit", "Reversed", "Offset (rad or m)"],
+          names.map((pair) => row(source, mapping, pair)),
+        ),
       ),
-    pathField(
-      "Mapping file",
-      path,
-      DOCUMENTS,
-      (path) => chooseFile(source, path),
-      "None: names and units are taken as they are",
-    ),
+    pathField("Mapping file", path, DOCUMENTS, (path) => chooseFile(source, path), {
+      placeholder: "None: names and units are taken as they are",
+    }),
     failure(stored.error),
     h(
       "details",
@@ -144,20 +170,26 @@ export function mappingCard(source, names) {
       hint("JSON or YAML. Columns, topics, scales and ranges are set here."),
       h("textarea", {
         "aria-label": "The mapping as text",
+        id: "mapping",
         rows: 10,
         spellcheck: "false",
         value: text,
         oninput,
       }),
     ),
-    draft !== undefined &&
+    (draft !== undefined || isSuggested) &&
       h(
         "div.row",
         {},
-        badge("warn", "Not saved"),
-        h("span.muted.grow", {}, "The recording is read again when the mapping is saved."),
-        button("Discard", () => edit(() => delete state.drafts[source.path])),
-        button("Save mapping…", () => save(source, draft), { class: "primary" }),
+        badge("warn", isSuggested ? "Suggested" : "Not saved"),
+        h(
+          "span.muted.grow",
+          {},
+          isSuggested && "These matches are guessed from the names, so check them. ",
+          "The recording is read again when the mapping is saved.",
+        ),
+        !isSuggested && button("Discard", () => edit(() => delete state.drafts[source.path])),
+        button("Save mapping…", () => save(source, text), { class: "primary" }),
       ),
   );
 }

@@ -1,12 +1,12 @@
 // Stage 3: what to fit, and within which bounds.
 
+import { linked } from "./controls.js";
 import {
   badge,
   button,
   card,
   checkbox,
   counted,
-  failure,
   field,
   h,
   hint,
@@ -18,6 +18,7 @@ import {
   words,
 } from "./dom.js";
 import { DOCUMENTS, browse } from "./files.js";
+import { failure } from "./findings.js";
 import { answerTo, choices, edit, helpFor, namesOf, robot, setter, state } from "./state.js";
 
 /** @typedef {import("./state.js").Selection} Selection */
@@ -27,7 +28,7 @@ const IMPLIED_RECIPE = "drive_calibration_inair";
 
 const recipeName = () => state.spec.recipe ?? IMPLIED_RECIPE;
 
-/** @returns {import("./state.js").Answer<{select: Selection[]}>} */
+/** @returns {import("./state.js").Answer<{select: Selection[], chooses_terms?: boolean}>} */
 const recipe = () => answerTo({ ask: "recipe", name: recipeName() });
 
 const isEdited = () => Boolean(state.spec.select?.length);
@@ -82,9 +83,9 @@ function authored(selection) {
   const usable = all.filter(({ obstacle }) => !obstacle);
   if (!robot()) return "";
   if (all.length === 0) return badge("bad", "Matches nothing");
-  if (usable.length === 0) return h("span.muted", {}, `Not available: ${all[0]?.obstacle}`);
+  if (usable.length === 0) return h("span.muted", {}, linked(`Not available: ${all[0]?.obstacle}`));
   if (!state.spec.solver.promote && usable.every((p) => p.needs_promotion))
-    return badge("warn", "Needs a NewtonActuator");
+    return h("span", {}, linked("Needs --promote"));
   if ((selection.min ?? -Infinity) >= (selection.max ?? Infinity))
     return badge("bad", "The bounds leave no room");
   const values = usable.flatMap(({ value }) => value ?? []);
@@ -132,7 +133,9 @@ function selectionRow(selection, index) {
     }),
     numberInput(selection.min, set("min"), { ...named("Minimum"), placeholder: "Auto" }),
     numberInput(selection.max, set("max"), { ...named("Maximum"), placeholder: "Auto" }),
-    checkbox(`Tie selection ${index + 1}`, selection.tied ?? false, set("tied"), true),
+    checkbox(`Tie selection ${index + 1}`, selection.tied ?? false, set("tied"), {
+      isLabelHidden: true,
+    }),
     authored(selection),
     button("Remove", () => editSelections((own) => own.splice(index, 1)), {
       class: "link",
@@ -156,8 +159,10 @@ function selectionsCard() {
   );
   const add = () => editSelections((own) => own.push({ param_type: unused ?? "joint_friction" }));
   const rule = isEdited()
-    ? "Edited. What cannot be fitted is now refused, where a recipe would leave it out. Later rows outrank earlier ones."
-    : "As the recipe has it. What the robot or the data cannot support is left out.";
+    ? "Edited: exactly these are fitted, and no other term is added. Where two rows name one value, the later holds."
+    : recipe().value?.chooses_terms
+      ? "The fit starts from these, and adds masses, offsets, a delay and other terms where they predict the data better."
+      : "As the recipe has it. What the robot or the data cannot support is left out.";
   return card(
     "Selection",
     table(
@@ -167,7 +172,7 @@ function selectionsCard() {
     h(
       "div.row",
       {},
-      button("Add parameter", add),
+      button("Add parameter", add, { id: "select" }),
       h("span.muted.grow", {}, rule),
       isEdited() && button("Back to the recipe", () => edit(() => delete state.spec.select)),
     ),
@@ -185,7 +190,7 @@ function recipeCard() {
     h(
       "div.row",
       {},
-      select(recipes, recipeName(), chooseRecipe, { "aria-label": "Recipe" }),
+      select(recipes, recipeName(), chooseRecipe, { "aria-label": "Recipe", id: "recipe" }),
       h("span.muted.grow", {}, helpFor("recipes", recipeName())),
       button("From a file…", () => browse("Recipe", DOCUMENTS, chooseRecipe)),
     ),
@@ -207,6 +212,7 @@ function solverCard() {
           namesOf("optimizers").map((name) => [name, words(name)]),
           optimizer,
           setter(solver, "optimizer"),
+          { id: "optimizer" },
         ),
         helpFor("optimizers", optimizer),
       ),
@@ -228,6 +234,7 @@ function solverCard() {
       "Add a NewtonActuator where a delay, integral gain or motor needs one",
       solver.promote ?? false,
       setter(solver, "promote"),
+      { id: "promote" },
     ),
   );
 }

@@ -1,26 +1,29 @@
-// Stage 6: a run's report, and the way into the asset and out again.
+// Stage 6: a run's report, and the ways into the asset and into other tools.
 
-import { carryOut, request } from "./api.js";
+import { insist } from "./api.js";
+import { badge, banner, baseName, button, card, h, table } from "./dom.js";
+import { apply, rollBack } from "./edits.js";
+import { exportDialog } from "./export.js";
+import { failure, findings } from "./findings.js";
 import {
-  badge,
-  banner,
-  button,
-  checkbox,
-  failure,
-  findings,
-  h,
-  hint,
-  select,
-  short,
-} from "./dom.js";
-import { closeDialog, dialogButtons, openDialog } from "./files.js";
-import { Action, answerTo, edit, filesChanged, remembered, state, watched } from "./state.js";
+  STAGE,
+  answerTo,
+  current,
+  dated,
+  edit,
+  filesChanged,
+  goTo,
+  remembered,
+  state,
+  watched,
+} from "./state.js";
+import { errorText, verdict } from "./verdict.js";
 
 /**
  * @typedef {import("./api.js").Job} Job
- * @typedef {{untuned: number | null, tuned: number | null}} Change
- * @typedef {{accepted: boolean, objections: string[], next_steps?: {why: string, command: string}[], validation_comparison: {holdout: boolean, primary: string, overall: Record<string, Change>}}} Report
- * @typedef {{state: "pending" | "applied" | "drifted", stage: string, findings: import("./api.js").Finding[]}} Standing
+ * @typedef {import("./api.js").Finding} Finding
+ * @typedef {import("./verdict.js").Report} Report
+ * @typedef {{state: "pending" | "applied" | "drifted", stage: string, findings: Finding[], later_edit: Finding | null}} Standing
  */
 
 /** @type {Record<Standing["state"], [string, string]>} */
@@ -29,168 +32,127 @@ const STANDINGS = {
   applied: ["good", "Applied"],
   drifted: ["warn", "Files have changed since"],
 };
+/** Older ones are still in their folders. */
+const MOST_RUNS = 30;
 
-/** @param {Report} report */
-export function outcome({
-  accepted,
-  objections,
-  next_steps = [],
-  validation_comparison: { holdout, primary, overall },
-}) {
-  const change = overall[primary];
-  const figures =
-    change &&
-    `The ${primary.replaceAll("_", " ")} RMSE on the ${holdout ? "holdout" : "training data"} goes from ${short(change.untuned)} to ${short(change.tuned)} ${primary === "torque" ? "(N·m or N)" : "(rad or m)"}.`;
-  return banner(
-    accepted ? "good" : "bad",
-    accepted ? "Accepted" : "Not accepted",
-    figures,
-    ...objections,
-    next_steps.length > 0 ? "Next, from the run's folder:" : "",
-    ...next_steps.map(({ why, command }) => h("span", {}, `${why}: `, h("code", {}, command))),
-  );
+/** Newest first, without those whose folder a later run has taken. @returns {Job[]} */
+function finishedRuns() {
+  const { value } = remembered("jobs", () => insist("/api/v1/jobs"));
+  /** @type {Job[]} */
+  const all = (value?.jobs ?? []).filter((/** @type {Job} */ job) => job.report_url);
+  return all.filter((job) => all.find(({ out }) => out === job.out) === job).slice(0, MOST_RUNS);
 }
 
-/** @returns {Job[]} */
-function runs() {
-  const { value } = remembered("jobs", () => request("/api/v1/jobs"));
-  return (value?.jobs ?? []).filter((/** @type {Job} */ job) => job.report_url);
-}
-
-/** The chosen run if it is done, or else the latest that is. */
-function reviewed() {
-  const chosen = state.reviewed ? watched(state.reviewed) : undefined;
-  const latest = runs()[0];
-  return chosen?.result ? chosen : latest && watched(latest.id);
+/** The fit of the present choices. */
+function ownRun() {
+  const id = current(state.fit);
+  return id ? watched(id) : undefined;
 }
 
 /** @param {Job} job @returns {import("./state.js").Answer<Standing>} */
 const standingOf = (job) => answerTo({ ask: "standing", run: job.out });
 
-/** @param {string} patch */
-function patchView(patch) {
-  const kind = (/** @type {string} */ line) =>
-    /^(\+\+\+|---|@@)/.test(line) ? "muted" : { "+": "added", "-": "removed" }[line.charAt(0)];
-  const lines = (/** @type {string} */ text) =>
-    text
-      .replace(/\n$/, "")
-      .split("\n")
-      .map((line) => h("div", { class: kind(line) }, line));
-  // The hashes come first in a layer, and would push the values out of sight.
-  const pins = /^([+-] *)dictionary usdtune = \{\r?\n(?:.*\r?\n)*?\1\}\r?\n/gm;
-  const parts = [];
-  let done = 0;
-  for (const { 0: text, index } of patch.matchAll(pins)) {
-    const summary = h(
-      "summary",
-      { class: kind(text) },
-      `Provenance and pins, ${lines(text).length} lines`,
-    );
-    parts.push(...lines(patch.slice(done, index)), h("details", {}, summary, lines(text)));
-    done = index + text.length;
-  }
-  return h(
-    "pre.patch",
-    { tabindex: 0, "aria-label": "The changes" },
-    parts,
-    lines(patch.slice(done)),
+/** @param {string | undefined} open The id of the run that is shown. */
+function earlierRuns(open) {
+  const runs = finishedRuns().filter(({ id }) => id !== current(state.fit));
+  if (runs.length === 0) return false;
+  /** @type {import("./state.js").Answer<({stage: string, primary: string, change?: import("./verdict.js").Change} | null)[]>} */
+  const { value } = answerTo({ ask: "runs", folders: runs.map(({ out }) => out) });
+  const rows = runs.flatMap(({ id, ok, out, submitted_at }, index) => {
+    const summary = value?.[index];
+    if (!summary) return [];
+    const when = new Date(submitted_at).toLocaleString(undefined, {
+      dateStyle: "medium",
+      timeStyle: "medium",
+    });
+    const show = () => {
+      edit(() => (state.earlier = dated(id)));
+      scrollTo(0, 0);
+    };
+    return [
+      [
+        button(summary.stage, show, {
+          class: "link",
+          "aria-label": `Open the run in ${out}`,
+          "aria-current": String(id === open),
+        }),
+        errorText(summary.primary, summary.change),
+        ok ? "accepted" : "not accepted",
+        when,
+      ],
+    ];
+  });
+  return (
+    rows.length > 0 &&
+    card("Earlier runs", table(["Robot", "RMSE before and after", "Verdict", "Started"], rows))
   );
 }
 
-/**
- * Shows what a job would write, and then lets it.
- * @param {string} title @param {string} verb
- * @param {() => {kind: string}} submission @param {(again: () => void) => import("./dom.js").Child} [options]
- */
-function confirmEdit(title, verb, submission, options) {
-  let [trying, patch] = [new Action(), ""];
-  const writing = new Action();
-  const tryOut = () => {
-    const own = (trying = new Action());
-    patch = "";
-    void own.run(async () => {
-      const written = await carryOut({ ...submission(), dry_run: true });
-      if (own === trying) patch = written.patch;
-    });
-  };
-  const write = () =>
-    writing.run(async () => {
-      await carryOut(submission()).finally(filesChanged);
-      closeDialog();
-    });
-  tryOut();
-  openDialog(title, () => [
-    options?.(tryOut),
-    h("div", {}, patch ? patchView(patch) : trying.isBusy && hint("Working out the changes…")),
-    failure(trying.error ?? writing.error),
-    dialogButtons(
-      button(writing.isBusy ? "Writing…" : verb, write, { class: "primary", disabled: !patch }),
-    ),
-  ]);
-}
-
-/** @param {Job} job @param {Report} report @param {string} stage */
-function apply(job, report, stage) {
-  const submission = { kind: "apply", run: job.out, layer: "defining", allow_no_holdout: false };
-  /** @type {[string, string][]} */
-  const layers = [
-    ["defining", "Into the layers that hold each value"],
-    ["root", "Into the root layer"],
+/** What has changed since the run, and the ways on from there. @param {Standing} standing */
+function changes({ state: now, findings: found, later_edit: edited }) {
+  if (!edited && now !== "drifted") return findings(found);
+  const file = baseName(edited?.file ?? "");
+  const again = button("Read the files again", filesChanged, { class: "link" });
+  const ways = [
+    now === "applied" &&
+      h("li", {}, "Keep it. The physics is unchanged, so the tuned values are still in the asset."),
+    edited
+      ? h(
+          "li",
+          {},
+          `To roll back, first undo your edit of ${file}, since a rollback would discard it. Then: `,
+          again,
+        )
+      : h("li", {}, "Undo that change. Then: ", again),
+    now === "drifted" &&
+      h(
+        "li",
+        {},
+        "Or fit the asset as it is now: ",
+        button("Go to Check", () => goTo(STAGE.check), { class: "link" }),
+      ),
   ];
-  const options = (/** @type {() => void} */ again) => {
-    const change = (/** @type {object} */ fields) => {
-      Object.assign(submission, fields);
-      again();
-    };
-    return h(
-      "div.row",
-      {},
-      select(layers, submission.layer, (layer) => change({ layer }), { "aria-label": "Layer" }),
-      !report.validation_comparison.holdout &&
-        checkbox(
-          "Apply although no data was held out",
-          submission.allow_no_holdout,
-          (allow_no_holdout) => change({ allow_no_holdout }),
-        ),
-    );
-  };
-  confirmEdit(`Apply to ${stage}`, "Apply", () => submission, options);
+  return h(
+    "div.stack",
+    {},
+    banner(
+      "warn",
+      edited ? `${file} was edited after the apply` : "Files have changed since this run",
+      h("ul.steps", { "aria-label": "What can be done" }, ways.filter(Boolean)),
+    ),
+    findings([
+      ...(edited ? [{ ...edited, severity: /** @type {const} */ ("note") }] : []),
+      ...found,
+    ]),
+  );
 }
 
 /** @param {Job} job @param {Report} report */
 function toolbar(job, report) {
   const { value, error } = standingOf(job);
-  const label = (/** @type {Job} */ run) =>
-    `${new Date(run.submitted_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" })}, ${run.ok ? "accepted" : "not accepted"}`;
-  const all = runs().some(({ id }) => id === job.id) ? runs() : [job, ...runs()];
   const stage = value?.stage ?? "";
-  const rollBack = () =>
-    confirmEdit(`Roll back ${stage}`, "Roll back", () => ({ kind: "rollback", stage }));
+  const isUsable = report.accepted && value?.state !== "drifted" && !error;
   return h(
     "section.card",
     {},
     h(
       "div.row",
       {},
-      select(
-        all.map((run) => [run.id, label(run)]),
-        job.id,
-        (id) => edit(() => (state.reviewed = id)),
-        { "aria-label": "Run" },
-      ),
+      h("strong", {}, baseName(report.stage)),
       h("code.muted.grow", {}, job.out),
       h("a", { href: job.report_url, target: "_blank", rel: "noopener" }, "Open the report"),
       h("span", { role: "status" }, value && badge(...STANDINGS[value.state])),
-      value?.state === "applied"
-        ? button("Roll back…", rollBack)
+      button("Export…", () => exportDialog(job.out ?? ""), { disabled: !isUsable }),
+      value?.state === "applied" || value?.later_edit
+        ? button("Roll back…", () => rollBack(stage), { disabled: Boolean(value.later_edit) })
         : button("Apply…", () => value && apply(job, report, stage), {
             class: "primary",
             "aria-disabled": String(!value),
-            disabled: !report.accepted || value?.state === "drifted" || Boolean(error),
+            disabled: !isUsable,
           }),
     ),
     failure(error),
-    findings(value?.findings ?? []),
+    value && changes(value),
   );
 }
 
@@ -199,28 +161,33 @@ export const resultsStage = {
   title: "Results",
   purpose: "Review the run, and move its values into the asset if you trust them.",
   status() {
-    const { job, result } = reviewed() ?? {};
-    if (!job || !result) return ["", "No run yet"];
+    const { job, result } = ownRun() ?? {};
+    if (!job || !result) return ["", "No result yet"];
     if (!result.accepted) return ["bad", "Not accepted"];
     return ["good", standingOf(job).value?.state === "applied" ? "Accepted, applied" : "Accepted"];
   },
   view() {
-    const { job, result, error } = reviewed() ?? {};
+    const earlier = current(state.earlier);
+    const { job, result } = (earlier ? watched(earlier) : ownRun()) ?? {};
     if (!job || !result)
       return [
-        failure(error) ??
-          banner("plain", "No run has finished yet", "Its report will be shown here."),
+        banner("plain", "No result yet", "No fit with the present choices has finished."),
+        earlierRuns(undefined),
       ];
+    const close = () => edit(() => (state.earlier = undefined));
     return [
+      earlier &&
+        h("div.headline", {}, h("div.grow", {}, verdict(result, false)), button("Close it", close)),
       toolbar(job, result),
       standingOf(job).error
-        ? outcome(result)
+        ? verdict(result, !earlier)
         : h("iframe", {
             key: job.id,
             title: "Report",
             src: job.report_url,
             sandbox: "allow-scripts",
           }),
+      earlierRuns(job.id),
     ];
   },
 };

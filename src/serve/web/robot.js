@@ -3,10 +3,9 @@
 import {
   baseName,
   card,
+  checkbox,
   counted,
-  failure,
   field,
-  findings,
   h,
   hint,
   numberInput,
@@ -16,6 +15,7 @@ import {
   words,
 } from "./dom.js";
 import { pathField } from "./files.js";
+import { failure, findings } from "./findings.js";
 import { asset, edit, helpFor, namesOf, robot, setter, state } from "./state.js";
 
 /** @type {Record<string, string>} */
@@ -46,12 +46,15 @@ function chooseStage(path) {
 function variantFields(variants) {
   const options = state.spec.stage_options;
   const sets = Map.groupBy(variants, ({ set }) => set);
-  return [...sets].map(([set, members]) => {
+  return [...sets].map(([set, members], index) => {
     const names = [...new Set(members.flatMap(({ choices }) => choices))];
     const chosen = options.variants?.[set] ?? "";
     const authored = chosen ? "As authored" : `As authored (${members[0]?.selection ?? "none"})`;
     const choose = (/** @type {string} */ name) => setter((options.variants ??= {}), set)(name);
-    return field(`Variant: ${set}`, select([["", authored], ...names], chosen, choose));
+    return field(
+      `Variant: ${set}`,
+      select([["", authored], ...names], chosen, choose, { id: index === 0 && "variant" }),
+    );
   });
 }
 
@@ -75,38 +78,56 @@ function settings() {
   const runtime = options.actuator_runtime ?? "auto";
   return card(
     "Asset",
-    pathField("USD stage", stage, /\.usd[acz]?$/i, chooseStage, "robot.usda"),
-    field(
-      "Articulation",
-      select([["", only], ...robots], options.robot ?? "", setter(options, "robot")),
-    ),
-    field(
-      "Engine",
-      select(
-        [["", engine], ...namesOf("engines")],
-        options.engine ?? "",
-        setter(options, "engine"),
+    pathField("USD stage", stage, /\.usd[acz]?$/i, chooseStage, {
+      id: "stage",
+      placeholder: "robot.usda",
+    }),
+    h(
+      "div.fields",
+      {},
+      field(
+        "Articulation",
+        select([["", only], ...robots], options.robot ?? "", setter(options, "robot"), {
+          id: "robot",
+        }),
       ),
-      helpFor("engines", options.engine ?? robot()?.engine) ??
-        "The values are fitted to this engine's step",
-    ),
-    field(
-      "Actuator runtime",
-      select(
-        namesOf("runtimes").map((name) => [name, words(name)]),
-        runtime,
-        setter(options, "actuator_runtime"),
+      field(
+        "Engine",
+        select(
+          [["", engine], ...namesOf("engines")],
+          options.engine ?? "",
+          setter(options, "engine"),
+          { id: "engine" },
+        ),
+        helpFor("engines", options.engine ?? robot()?.engine) ??
+          "The values are fitted to this engine's step",
       ),
-      helpFor("runtimes", runtime),
+      field(
+        "Actuator runtime",
+        select(
+          namesOf("runtimes").map((name) => [name, words(name)]),
+          runtime,
+          setter(options, "actuator_runtime"),
+          { id: "actuator-runtime" },
+        ),
+        helpFor("runtimes", runtime),
+      ),
+      field(
+        "Time step (s)",
+        numberInput(options.timestep, setter(options, "timestep"), {
+          id: "timestep",
+          min: 0,
+          placeholder: robot() ? `The scene's (${short(robot()?.timestep)})` : "The scene's",
+        }),
+      ),
+      variantFields(offered.variants),
     ),
-    field(
-      "Time step (s)",
-      numberInput(options.timestep, setter(options, "timestep"), {
-        min: 0,
-        placeholder: robot() ? `The scene's (${short(robot()?.timestep)})` : "The scene's",
-      }),
+    checkbox(
+      "Read it as Isaac Lab does",
+      options.isaac_lab ?? false,
+      setter(options, "isaac_lab"),
+      { id: "isaac-lab" },
     ),
-    variantFields(offered.variants),
   );
 }
 
@@ -151,7 +172,7 @@ function description() {
         `${counted(found.joints.length, "joint")}, ${counted(found.links, "link")}, ${short(found.mass)} kg. `,
         found.floating_base &&
           (found.joints.length > 0
-            ? "Its floating base is held fixed, unless its pose is replayed with contact. "
+            ? "Its floating base follows a recorded IMU or pose, and is held fixed without one. "
             : "It is a prop, which moves freely. "),
         "Values are as authored, in SI units.",
       ),
@@ -174,5 +195,5 @@ export const robotStage = {
       ? ["good", `${baseName(state.spec.stage)}, ${value.robot?.engine}`]
       : ["bad", "Needs attention"];
   },
-  view: () => [h("div.columns", {}, settings(), description())],
+  view: () => [settings(), description()],
 };

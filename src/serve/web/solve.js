@@ -2,10 +2,34 @@
 
 import { submit } from "./api.js";
 import { checkState } from "./check.js";
-import { banner, button, card, failure, field, h, hint, short, textInput } from "./dom.js";
+import {
+  banner,
+  button,
+  card,
+  checkbox,
+  field,
+  h,
+  hint,
+  short,
+  startButton,
+  textInput,
+} from "./dom.js";
+import { failure } from "./findings.js";
 import { axis, plot, seriesColour } from "./plots.js";
-import { outcome } from "./results.js";
-import { Action, cancel, edit, goTo, isBusy, state, watched } from "./state.js";
+import {
+  Action,
+  STAGE,
+  cancel,
+  choicesMade,
+  current,
+  dated,
+  edit,
+  goTo,
+  isBusy,
+  state,
+  watched,
+} from "./state.js";
+import { verdict } from "./verdict.js";
 
 /** @typedef {import("./api.js").Step} Step */
 
@@ -24,13 +48,21 @@ const OBSTACLES = {
 };
 const acting = new Action();
 
-const watch = () => (state.fit ? watched(state.fit) : undefined);
+const watch = () => state.fit && watched(state.fit.value);
 
 function solve() {
+  const of = choicesMade();
   void acting.run(async () => {
-    const job = await submit({ kind: "fit", run_spec: state.spec, out: state.out || undefined });
-    state.fit = state.reviewed = job.id;
+    const out = { out: state.out || undefined, force: state.replacesOut && state.out !== "" };
+    const job = await submit({ kind: "fit", run_spec: state.spec, ...out });
+    Object.assign(state, { fit: dated(job.id, of), earlier: undefined });
   });
+}
+
+/** Opens the fit that this stage shows, whichever run was open under Results. */
+function review() {
+  state.earlier = current(state.fit) ? undefined : dated(state.fit?.value ?? "");
+  goTo(STAGE.results);
 }
 
 /** Round numbers for a logarithmic axis, however narrow. @param {number} low @param {number} high */
@@ -98,7 +130,7 @@ function costPlot(title, steps, searches) {
   ];
   const chart =
     length > 0 &&
-    plot(`${title}: error by step`, `${state.fit} ${searches.join(" ")}`, make, (old) =>
+    plot(`${title}: error by step`, `${state.fit?.value} ${searches.join(" ")}`, make, (old) =>
       old.setData(data),
     );
   return card(title, chart || hint(isBusy(watch()) ? "Not begun yet." : "Not reached."));
@@ -129,8 +161,8 @@ function standing({ job, progress, result, error }) {
     return h(
       "div.headline",
       {},
-      h("div.grow", {}, outcome(result)),
-      button("Review the results", () => goTo(5), { class: "primary" }),
+      h("div.grow", {}, verdict(result, Boolean(current(state.fit)))),
+      button("Review the results", review, { class: current(state.fit) && "primary" }),
     );
   if (error?.code === "cancelled") return banner("plain", "Cancelled", "Nothing was written.");
   if (error) return card("The fit could not run", failure(error));
@@ -138,11 +170,20 @@ function standing({ job, progress, result, error }) {
     job?.state === "queued"
       ? "Waiting for other jobs…"
       : (PHASES[progress.phase ?? "loading"] ?? "");
-  return banner(
-    "plain",
-    phase,
-    h("progress", { "aria-label": "Progress of the fit", value: progress.done }),
+  const bar = h("progress", { "aria-label": "Progress of the fit", value: progress.done });
+  const isOutdated = !current(state.fit) && "This fit was started before your last changes.";
+  return h(
+    "div.headline",
+    {},
+    h("div.grow", {}, banner("plain", phase, isOutdated, bar)),
+    button("Cancel", () => acting.run(() => cancel(state.fit?.value ?? ""))),
   );
+}
+
+/** The last fit, unless it has ended in vain and the choices have changed since. */
+function shown() {
+  const latest = watch();
+  return latest?.error && !current(state.fit) ? undefined : latest;
 }
 
 /** @type {import("./state.js").Stage} */
@@ -151,14 +192,14 @@ export const solveStage = {
   purpose: "Fit on the training data. The result is a layer of its own; the asset stays as it is.",
   status() {
     const latest = watch();
-    if (!latest) return ["", "Not solved yet"];
-    if (isBusy(latest)) return ["", `${Math.round(100 * latest.progress.done)}% done`];
+    if (latest && isBusy(latest)) return ["", `${Math.round(100 * latest.progress.done)}% done`];
+    if (!latest || !current(state.fit)) return ["", "Not solved yet"];
     if (latest.error)
       return latest.error.code === "cancelled" ? ["", "Cancelled"] : ["bad", "Failed"];
-    return ["good", "Done"];
+    return [latest.result.accepted ? "good" : "warn", "Done"];
   },
   view() {
-    const latest = watch();
+    const latest = shown();
     const obstacle = isBusy(latest) ? undefined : OBSTACLES[checkState()];
     const out = textInput(state.out, (path) => edit(() => (state.out = path)), {
       placeholder: "A new folder in usdtune-runs",
@@ -169,7 +210,7 @@ export const solveStage = {
           "div.headline",
           {},
           h("div.grow", {}, banner("warn", "Check first", obstacle)),
-          button("Go to Check", () => goTo(3)),
+          button("Go to Check", () => goTo(STAGE.check)),
         ),
       h(
         "section.card",
@@ -178,18 +219,23 @@ export const solveStage = {
           "div.path",
           {},
           field("Output folder", out),
-          isBusy(latest)
-            ? button("Cancel", () => acting.run(() => cancel(state.fit)))
-            : button("Solve", solve, {
-                class: latest?.result ? "" : "primary",
-                disabled: Boolean(obstacle),
-              }),
+          startButton("Solve", solve, {
+            class: latest?.result && current(state.fit) ? "" : "primary",
+            disabled: Boolean(obstacle) || isBusy(latest),
+          }),
         ),
+        state.out !== "" &&
+          checkbox(
+            "Replace an earlier run in that folder",
+            state.replacesOut,
+            (checked) => edit(() => (state.replacesOut = checked)),
+            { id: "force" },
+          ),
         failure(acting.error),
       ),
       h("div", { role: "status" }, latest && standing(latest)),
       latest &&
-        (isBusy(latest) || latest.progress.steps.length > 0) &&
+        (isBusy(latest) || (current(state.fit) && latest.progress.steps.length > 0)) &&
         costs(latest.progress.steps),
     ];
   },

@@ -1,6 +1,9 @@
 // What the user has chosen, and what the server has said about it.
+//
+// Whatever follows from the choices is kept with those that it was made for, and is read only through
+// `current`. So no edit has anything to clear, and nothing stale can pass for the present result.
 
-import { ask, findingOf, hasEnded, pause, request } from "./api.js";
+import { ask, findingOf, hasEnded, insist, pause } from "./api.js";
 
 /**
  * @typedef {import("./api.js").Finding} Finding
@@ -9,15 +12,26 @@ import { ask, findingOf, hasEnded, pause, request } from "./api.js";
  * @typedef {{path: string, mapping?: string, chunks?: Chunk[], episodes?: number[], [more: string]: any}} Source
  * @typedef {{param_type: string, prims?: string, component?: string, tied?: boolean, min?: number, max?: number}} Selection
  *
+ * @typedef {object} Conditions
+ * @property {string} [torque_semantics]
+ * @property {string} [feedforward]
+ * @property {{joints: string, stiffness?: number, damping?: number}[]} [gains]
+ * @property {{link: string, mass?: number, position?: number[]}[]} [payloads]
+ * @property {number[]} [gravity]
+ * @property {number[]} [imu_position]
+ * @property {string} [held_by]
+ * @property {boolean} [fixed_base]
+ * @property {boolean} [effort_commands]
+ * @property {boolean} [contact]
+ *
  * @typedef {object} Spec A run spec. Fields that the page has no control for pass through.
  * @property {1} schema_version
  * @property {string} stage
- * @property {{robot?: string, engine?: string, actuator_runtime?: string, timestep?: number, variants?: Record<string, string>}} stage_options
+ * @property {{robot?: string, engine?: string, actuator_runtime?: string, timestep?: number, isaac_lab?: boolean, variants?: Record<string, string>}} stage_options
  * @property {Source[]} telemetry
  * @property {Source[]} holdout
- * @property {string} [mapping]
  * @property {number} [holdout_fraction]
- * @property {{torque_semantics?: string, feedforward?: string, gains?: {joints: string, stiffness: number, damping: number}[]}} conditions
+ * @property {Conditions} conditions
  * @property {string} [recipe]
  * @property {Selection[]} [select]
  * @property {object} [residuals]
@@ -27,11 +41,11 @@ import { ask, findingOf, hasEnded, pause, request } from "./api.js";
  * @typedef {{name: string, unit: string, limits: (number | null)[], owner: string | null}} Joint
  * @typedef {{path: string, engine: string, timestep: number, floating_base: boolean, links: number, mass: number, joints: Joint[], parameters: Parameter[]}} Robot
  * @typedef {{prim: string, set: string, selection: string | null, choices: string[]}} Variant
- * @typedef {{name: string, position: (number | null)[], has_command: boolean, has_velocity: boolean, has_effort: boolean}} Trace
- * @typedef {{seconds: number, rate_hz: number, undrawn_episodes: number, time: number[], joints: Trace[], bodies: {name: string, place: (number | null)[][]}[]}} Motion
- * @typedef {{names: [string, string | null][], findings: Finding[], motion?: Motion}} Preview
+ * @typedef {{name: string, position: (number | null)[]}} Trace
+ * @typedef {{seconds: number, rate_hz: number, undrawn_episodes: number, signals: string[], time: number[], joints: Trace[], bodies: {name: string, place: (number | null)[][]}[]}} Motion
+ * @typedef {{names: [string, string | null][], suggested?: Record<string, string>, findings: Finding[], motion?: Motion}} Preview
  * @typedef {{name: string, help: string | null}} Choice
- * @typedef {Record<"engines" | "runtimes" | "optimizers" | "feedforwards" | "torque_semantics" | "parameter_types" | "recipes", Choice[]>} Choices
+ * @typedef {Record<"engines" | "runtimes" | "optimizers" | "feedforwards" | "torque_semantics" | "parameter_types" | "terms" | "recipes", Choice[]>} Choices
  *
  * @typedef {object} Stage One of the six.
  * @property {string} title
@@ -43,7 +57,13 @@ import { ask, findingOf, hasEnded, pause, request } from "./api.js";
 /**
  * Neither while the answer is on its way.
  * @template T
- * @typedef {{value?: T, error?: Finding}} Answer
+ * @typedef {{value?: T, error?: Finding, isOld?: boolean}} Answer
+ */
+
+/**
+ * Something, and the choices that it was made for.
+ * @template T
+ * @typedef {{value: T, of: string} | undefined} Dated
  */
 
 const KEPT = "usdtune state";
@@ -69,14 +89,32 @@ export const state = {
   drafts: {},
   /** Counts the changes to files that a check may have read. */
   revision: 0,
-  /** @type {{id: string, of: string} | undefined} */
-  check: undefined,
+  /** By recording, its chunks as long as the training ones are only what validation left over. @type {Record<string, string>} */
+  leftOver: {},
   out: "",
-  /** The fit that Solve shows, and the one that Results shows. */
-  fit: "",
-  reviewed: "",
+  replacesOut: false,
+  /** The ids of the last check and the last fit. @type {Dated<string>} */
+  check: undefined,
+  /** @type {Dated<string>} */
+  fit: undefined,
+  /** The earlier run that was opened under Results. @type {Dated<string>} */
+  earlier: undefined,
+  /** What opening or saving a run spec has to tell. @type {Dated<{text: string, findings: Finding[]}>} */
+  notice: undefined,
 };
 Object.assign(state, JSON.parse(sessionStorage.getItem(KEPT) ?? "{}"));
+
+/** Changes with every edit. */
+export const choicesMade = () => JSON.stringify([state.spec, state.drafts]);
+
+/** @template T @param {T} value @returns {Dated<T>} */
+export const dated = (value, of = choicesMade()) => ({ value, of });
+
+/** Nothing, unless the choices are still those that it was made for. @template T @param {Dated<T>} kept */
+export const current = (kept, of = choicesMade()) => (kept?.of === of ? kept.value : undefined);
+
+/** The stages, by their places. */
+export const STAGE = { robot: 0, data: 1, parameters: 2, check: 3, solve: 4, results: 5 };
 
 let draw = () => {};
 let isDue = false;
@@ -115,7 +153,7 @@ export const setter = (object, key) => (/** @type {any} */ value) =>
   });
 
 /** @param {number} stage */
-export function goTo(stage) {
+function show(stage) {
   edit(() => (state.stage = stage));
   queueMicrotask(() => {
     scrollTo(0, 0);
@@ -123,23 +161,40 @@ export function goTo(stage) {
   });
 }
 
+/** The browser's Back button returns from there. @param {number} stage */
+export function goTo(stage) {
+  if (stage !== state.stage) {
+    history.replaceState({ stage: state.stage }, "");
+    history.pushState({ stage }, "");
+  }
+  show(stage);
+}
+
+addEventListener("popstate", (event) => event.state && show(event.state.stage));
+
 /** @type {Map<string, Answer<any>>} */
 const answers = new Map();
 
 /** @param {string} key @param {() => Promise<unknown>} load */
 export function remembered(key, load) {
   const known = answers.get(key);
-  if (known) return known;
+  if (known && !known.isOld) return known;
   /** @type {Answer<any>} */
-  const answer = {};
+  const answer = { ...known, isOld: false };
   answers.set(key, answer);
   load()
     .then(
-      (value) => (answer.value = value),
-      (thrown) => (answer.error = findingOf(thrown)),
+      (value) => Object.assign(answer, { value, error: undefined }),
+      (thrown) => Object.assign(answer, { value: undefined, error: findingOf(thrown) }),
     )
     .finally(redraw);
   return answer;
+}
+
+/** Asks again. Until then the old answers stand, so that nothing flickers. @param {(key: string) => boolean} picks */
+export function refresh(picks) {
+  for (const [key, answer] of answers) if (picks(key)) answer.isOld = true;
+  redraw();
 }
 
 /** @param {string} key */
@@ -155,7 +210,7 @@ export function filesChanged() {
 }
 
 /** @returns {Answer<{tool_version: string, roots: string[]}>} */
-export const server = () => remembered("server", () => request("/api/v1/server"));
+export const server = () => remembered("server", () => insist("/api/v1/server"));
 
 /** @returns {Answer<Choices>} */
 export const choices = () => remembered("choices", () => ask({ ask: "choices" }));
@@ -176,15 +231,12 @@ export const robot = () => asset().value?.robot ?? undefined;
 
 export const sources = () => [...state.spec.telemetry, ...state.spec.holdout];
 
-/** @param {Source} source */
-export const mappingOf = (source) => source.mapping ?? state.spec.mapping;
-
 /** @param {Source} source @returns {Answer<Preview>} */
 export function preview(source) {
   if (!robot()) return {};
   const { stage, stage_options: options } = state.spec;
-  const { path, episodes, command_alignment_seconds } = source;
-  const read = { path, mapping: mappingOf(source), episodes, command_alignment_seconds };
+  const { path, mapping, episodes, command_alignment_seconds } = source;
+  const read = { path, mapping, episodes, command_alignment_seconds };
   return answerTo({ ask: "telemetry", stage, options, source: read });
 }
 
@@ -210,13 +262,13 @@ export function watched(id) {
 async function follow(address, watch) {
   for (;;) {
     /** @type {Job} */
-    const job = await request(address);
+    const job = await insist(address);
     const seen = watch.progress.steps;
-    const progress = await request(`${address}/progress?after=${seen.length}`);
-    const result = job.state === "done" ? await request(`${address}/result`) : undefined;
+    const progress = await insist(`${address}/progress?after=${seen.length}`);
+    const result = job.state === "done" ? await insist(`${address}/result`) : undefined;
     progress.steps = [...seen, ...progress.steps];
     Object.assign(watch, { job, progress, result, error: job.error ?? undefined });
-    if (hasEnded(job)) return forget("jobs");
+    if (hasEnded(job)) return refresh((key) => /^(jobs|{"ask":"(runs|standing|export)")/.test(key));
     redraw();
     await pause();
   }
@@ -226,7 +278,7 @@ async function follow(address, watch) {
 export const isBusy = (watch) => watch !== undefined && !watch.error && !watch.result;
 
 /** @param {string} id */
-export const cancel = (id) => request(`/api/v1/jobs/${id}/cancel`, {});
+export const cancel = (id) => insist(`/api/v1/jobs/${id}/cancel`, {});
 
 /** Something that the user starts, and that may be refused. */
 export class Action {

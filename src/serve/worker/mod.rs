@@ -7,6 +7,7 @@ mod documents;
 mod jobs;
 mod preview;
 mod questions;
+mod runs;
 
 use std::io::{self, Write};
 use std::sync::Arc;

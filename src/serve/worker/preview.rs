@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Articulation, BodyChannels, Recording};
+use crate::model::{Articulation, BodyChannels, Channels, Recording};
 use crate::run::Source;
 use crate::telemetry::{self, LoadOptions};
 
@@ -20,7 +20,10 @@ pub fn of(source: &Source, robot: &Articulation) -> Value {
     let (telemetry, names) = telemetry::load_and_name(&source.path, &options);
     let telemetry = match telemetry {
         Ok(telemetry) => telemetry,
-        Err(error) => return json!({"names": names, "findings": [error.diagnostic()]}),
+        Err(error) => {
+            let suggested = telemetry::suggested_joints(&names, robot);
+            return json!({"names": names, "suggested": suggested, "findings": [error.diagnostic()]});
+        }
     };
     let (quality, doubts) = telemetry.check_quality(robot);
     let all = &telemetry.recordings;
@@ -47,9 +50,6 @@ pub fn of(source: &Source, robot: &Articulation) -> Value {
         json!({
             "name": joint.name,
             "position": series(&|r| Some(&r.joint(&joint.name)?.position)),
-            "has_command": joint.command.is_some(),
-            "has_velocity": joint.velocity.is_some(),
-            "has_effort": joint.effort.is_some(),
         })
     });
     let tracked = drawn[0].bodies.iter().filter(|body| body.pose.is_some());
@@ -70,11 +70,35 @@ pub fn of(source: &Source, robot: &Articulation) -> Value {
             "seconds": quality.duration_seconds,
             "rate_hz": quality.rate_hz,
             "undrawn_episodes": all.len() - drawn.len(),
+            "signals": signals(&drawn[0]),
             "time": time,
             "joints": joints.collect::<Vec<_>>(),
             "bodies": bodies.collect::<Vec<_>>(),
         },
     })
+}
+
+/// What it has beside positions, in words.
+fn signals(recording: &Recording) -> Vec<&'static str> {
+    let any = |has: fn(&Channels) -> bool| recording.joints.iter().any(has);
+    let is_imu = |own: &BodyChannels| {
+        own.orientation.is_some() || own.angular_velocity.is_some() || own.specific_force.is_some()
+    };
+    let all = [
+        ("velocity", any(|own| own.velocity.is_some())),
+        ("effort", any(|own| own.effort.is_some())),
+        ("command", any(|own| own.command.is_some())),
+        (
+            "velocity command",
+            any(|own| own.velocity_command.is_some()),
+        ),
+        ("feedforward", any(|own| own.effort_command.is_some())),
+        ("gains", any(|own| own.kp.is_some() || own.kd.is_some())),
+        ("an IMU", recording.bodies.iter().any(is_imu)),
+    ];
+    all.into_iter()
+        .filter_map(|(name, is_there)| is_there.then_some(name))
+        .collect()
 }
 
 /// The least and the greatest of each `size` values, in the order in which they come.

@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use strum::{EnumMessage, VariantArray};
 
-use super::{documents, preview};
+use super::{documents, preview, runs};
 use crate::diagnostic::{Error, Result};
-use crate::identify::Optimizer;
+use crate::identify::{Optimizer, Term};
 use crate::model::{
     ActuatorRuntime, Articulation, Engine, Feedforward, ParameterType, Support, TorqueSemantics,
 };
 use crate::paths::shown;
 use crate::roots;
-use crate::run::{Recipe, Source, StoredRun};
+use crate::run::{Recipe, Source};
 use crate::usd::{self, Overrides, Stage, StageOptions};
 use crate::writeback;
 
@@ -43,6 +43,14 @@ pub enum Question {
     },
     Standing {
         run: PathBuf,
+    },
+    Runs {
+        folders: Vec<PathBuf>,
+    },
+    Export {
+        run: PathBuf,
+        mjcf: Option<PathBuf>,
+        urdf: Option<PathBuf>,
     },
     OpenSpec {
         path: PathBuf,
@@ -74,7 +82,11 @@ impl Question {
                 source,
             } => Ok(preview::of(&source, &usd::load(&stage, &options)?.robot)),
             Self::Recipe { name } => Ok(json!(Recipe::load(&name)?)),
-            Self::Standing { run } => standing(&run),
+            Self::Standing { run } => runs::standing(&run),
+            Self::Runs { folders } => Ok(runs::summaries(&folders)),
+            Self::Export { run, mjcf, urdf } => {
+                runs::export(&run, mjcf.as_deref(), urdf.as_deref())
+            }
             Self::OpenSpec { path } => documents::open_spec(&path),
             Self::SaveSpec {
                 path,
@@ -109,6 +121,7 @@ fn choices() -> Result<Value> {
         "feedforwards": values(Feedforward::VARIANTS),
         "torque_semantics": values(TorqueSemantics::VARIANTS),
         "parameter_types": values(&ParameterType::fittable().collect::<Vec<_>>()),
+        "terms": Term::ALL.map(|term| json!({"name": term, "help": term.words()})),
         "recipes": Recipe::names().map(recipe).collect::<Result<Vec<_>>>()?,
     }))
 }
@@ -196,10 +209,4 @@ fn robot(robot: &Articulation) -> Value {
         "joints": joints.collect::<Vec<_>>(),
         "parameters": parameters.collect::<Vec<_>>(),
     })
-}
-
-fn standing(folder: &Path) -> Result<Value> {
-    let run = StoredRun::read(folder)?;
-    let (state, findings) = run.tuning().standing()?.into_state();
-    Ok(json!({"state": state, "stage": run.spec.stage, "findings": findings}))
 }

@@ -7,5 +7,5 @@ pub mod command_kind;
 pub mod conversion;
 pub mod joints;
 pub mod merge;
-mod renaming;
+pub mod renaming;
 mod wrap;

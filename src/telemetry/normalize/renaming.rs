@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::telemetry::names::words;
+use crate::model::Articulation;
+use crate::telemetry::names::{independent_joints, words};
 
 /// A recorded name, and the robot's joint that it matched.
 pub type Recorded<'a> = (&'a str, Option<&'a str>);
@@ -34,6 +35,23 @@ pub fn find<'a>(recorded: &[Recorded<'a>], joints: &[&'a str]) -> Option<Renamin
         let targets: BTreeSet<_> = pairs.values().collect();
         targets.len() == pairs.len() && 2 * covered.count() > unknown.len().min(free.len())
     })
+}
+
+/// The robot's joint for each of the recorded `names` that one rule covers. Each comes with the joint
+/// that it matches already, if any.
+pub fn suggested_joints<'a>(
+    names: &'a [(String, Option<String>)],
+    robot: &'a Articulation,
+) -> BTreeMap<&'a str, &'a str> {
+    let recorded: Vec<Recorded> = names
+        .iter()
+        .map(|own| (&own.0[..], own.1.as_deref()))
+        .collect();
+    let joints = independent_joints(robot).into_iter();
+    let joints: Vec<&str> = joints.map(|own| &robot.joints[own].name[..]).collect();
+    find(&recorded, &joints)
+        .map(|own| own.pairs)
+        .unwrap_or_default()
 }
 
 /// Names that differ only in one number, under the rest of their words.
