@@ -43,7 +43,8 @@ class Run:
     output: Any
 
     def holdout(self) -> str:
-        return f"{self.output['tuned_validation_metrics']['position_rmse']:.4g}"
+        change = self.output["validation_comparison"]["overall"]["position"]
+        return f"{change['tuned']:.4g}"
 
 
 def run(binary: Path, *arguments: object, threads: int = 1) -> Run:
@@ -113,7 +114,9 @@ class Benchmark:
             edits = {
                 f"{path}.newton:{name}": 0.5 * value
                 for name in ("friction", "armature")
-                for path, value in zip(truth.joint_paths, truth.values(f"joint_{name}"), strict=True)
+                for path, value in zip(
+                    truth.joint_paths, truth.values(f"joint_{name}"), strict=True
+                )
             }
             overlay(stage, self.folder / f"tree{joints}-real.usda", edits)
         held_out = ("--holdout", holdout) if command == "fit" else ()
@@ -124,7 +127,9 @@ class Benchmark:
             options = self.tree(40, command)
             theirs, ours = (self.once(own, command, *options) for own in (self.first, self.ours))
             evidence = errors(theirs, ours) if command == "fit" else ""
-            yield row(f"`{command}` of a tree of 40 joints", "first release", theirs, ours, evidence)
+            yield row(
+                f"`{command}` of a tree of 40 joints", "first release", theirs, ours, evidence
+            )
 
     def joints(self) -> Iterator[str]:
         for command in ("check", "fit"):
@@ -184,7 +189,8 @@ class Benchmark:
         gains = ("--gains", ",".join(map(str, G1_GAINS)))
         ours = self.once(self.ours, "fit", *options, *gains, threads=2)
         evidence = f"{ours.megabytes:.0f} MB; holdout RMSE {ours.holdout()} rad"
-        yield f"| G1, default fit, wall time on two threads | | | {ours.wall_seconds:.3g} s | | {evidence} |"
+        work = "G1, default fit, wall time on two threads"
+        yield f"| {work} | | | {ours.wall_seconds:.3g} s | | {evidence} |"
 
 
 def first_release() -> Path:

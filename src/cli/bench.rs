@@ -6,6 +6,7 @@ use super::Console;
 use super::args::ReplayArgs;
 use super::console::{Answer, Format};
 use crate::diagnostic::{Result, rounded};
+use crate::dynamics::Precision;
 use crate::identify::{Purpose, throughput};
 use crate::run::Inputs;
 
@@ -16,6 +17,9 @@ pub struct Bench {
     /// How many different candidates make a batch; the first is the asset as authored
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=16384))]
     candidates: u16,
+    /// Compute in f64, as the end of a fit does, and not in f32 as its search does where it can
+    #[arg(long)]
+    double: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
@@ -28,7 +32,17 @@ impl Bench {
         let inputs = Inputs::load_uncut(&spec, Purpose::Simulate)?;
         console.tell(&inputs.findings);
         let simulation = inputs.simulation(&spec.stage);
-        let result = throughput(&inputs.robot, &inputs.training, self.candidates.into())?;
+        let precision = if self.double {
+            Precision::Double
+        } else {
+            Precision::Single
+        };
+        let result = throughput(
+            &inputs.robot,
+            &inputs.training,
+            self.candidates.into(),
+            precision,
+        )?;
         console.show(self.format, &result, |result| {
             format!(
                 "Robot {simulation}\n\

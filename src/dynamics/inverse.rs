@@ -185,7 +185,7 @@ struct InverseDynamics<'a> {
 impl LaneJob for InverseDynamics<'_> {
     type Output = ();
 
-    fn run<R: Real>(self, token: R::Token) {
+    fn run<R: Real + 'static>(self, token: R::Token) {
         let mechanism = self.mechanism;
         let mut groups: Vec<Inverter<R>> = (self.candidates.chunks(R::LANES))
             .map(|group| Inverter::new(token, mechanism, pack(token, group)))

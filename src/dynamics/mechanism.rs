@@ -4,7 +4,9 @@ use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
 use super::math::{Angle, Sparsity};
 use super::ties::{NodeTie, ties};
-use crate::model::{Articulation, Feedforward, Inertia, Joint, JointKind, Mimic, Stepping, Tendon};
+use crate::model::{
+    Articulation, Engine, Feedforward, Inertia, Joint, JointKind, Mimic, Stepping, Tendon,
+};
 
 /// One coordinate and everything welded to it. Its frame has the joint's axis as z, and follows
 /// from the parent's by `twist` about z, `offset`, `tilt` about x, and `turn` about z.
@@ -217,6 +219,15 @@ impl Mechanism {
         let moving: Vec<usize> = (0..held.len()).filter(|&j| held[j].is_none()).collect();
         let seats = Seats::new(robot, held, robot.floating_base);
         Self::new(robot, held, &seats, &moving, firmware)
+    }
+
+    /// Stiff loops, PhysX's differenced velocities and a battery's slow charge need more digits.
+    pub fn bears_single_precision(&self) -> bool {
+        let mut motors =
+            (self.nodes.iter()).filter_map(|node| node.joint.actuator.as_ref()?.motor.as_ref());
+        self.ties.is_empty()
+            && self.stepping.engine != Engine::Physx
+            && !motors.any(|own| own.supply.has_state())
     }
 
     fn new(

@@ -55,7 +55,7 @@ pub use coefficients::Coefficients;
 pub use control::{GainSource, feedback_effort};
 pub use inverse::{Motion, mass_matrix};
 pub use linkage::{Linkage, complete_pose};
-pub use math::{InstructionSet, differentiate, map_columns};
+pub use math::{InstructionSet, Precision, differentiate, map_columns};
 pub use mechanism::{Firmware, Mechanism, connected};
 pub use output::{Block, Efforts};
 pub use replay::replay_schedules;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::coefficients::{Coefficients, Row, pack};
-use super::math::{InstructionSet, LaneJob, Mask, Real};
+use super::math::{InstructionSet, LaneJob, Mask, Precision, Real};
 use super::output::{Block, Efforts, in_blocks};
 use super::schedule::Schedule;
 use super::simulator::Simulator;
@@ -17,6 +17,8 @@ pub struct Window<'a> {
     /// Samples before this one are stepped through and not output.
     pub first_output: usize,
     pub efforts: Efforts,
+    /// Single needs a mechanism that bears it.
+    pub precision: Precision,
 }
 
 impl<'a> Window<'a> {
@@ -25,6 +27,7 @@ impl<'a> Window<'a> {
             schedule,
             samples: 0..schedule.samples(),
             first_output: 0,
+            precision: Precision::Double,
             efforts,
         }
     }
@@ -36,7 +39,14 @@ impl<'a> Window<'a> {
 
     /// Hands every output to `receive`, and says of each candidate whether it stayed finite.
     pub fn replay(&self, candidates: &[Coefficients], receive: &mut dyn FnMut(Block)) -> Vec<bool> {
-        self.replay_on(InstructionSet::current(), candidates, receive)
+        // Plain numbers are quicker than lanes of which all but one are idle.
+        let is_alone = candidates.len() == 1 && self.precision == Precision::Double;
+        let instructions = if is_alone {
+            InstructionSet::Portable
+        } else {
+            InstructionSet::current()
+        };
+        self.replay_on(instructions, candidates, receive)
     }
 
     pub(super) fn simulator<R: Real>(
@@ -85,11 +95,14 @@ impl<'a> Window<'a> {
         candidates: &[Coefficients],
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        instructions.run(Replay {
-            window: self,
-            candidates,
-            receive,
-        })
+        instructions.run_in(
+            self.precision,
+            Replay {
+                window: self,
+                candidates,
+                receive,
+            },
+        )
     }
 }
 
@@ -102,7 +115,7 @@ struct Replay<'a> {
 impl LaneJob for Replay<'_> {
     type Output = Vec<bool>;
 
-    fn run<R: Real>(self, token: R::Token) -> Vec<bool> {
+    fn run<R: Real + 'static>(self, token: R::Token) -> Vec<bool> {
         let window = self.window;
         let mut groups: Vec<Simulator<R>> = (self.candidates.chunks(R::LANES))
             .map(|group| window.simulator(token, pack(token, group)))

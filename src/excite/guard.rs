@@ -8,7 +8,7 @@ use super::limb::{Commands, Limb, State};
 use super::limits::{Role, available_effort};
 use super::path::Path;
 use crate::diagnostic::{Code, Diagnostic, Result, rounded};
-use crate::dynamics::{Block, Coefficients, Efforts, Schedule, Window, feedback_effort};
+use crate::dynamics::{Block, Coefficients, Efforts, Precision, Schedule, Window, feedback_effort};
 use crate::model::{Actuator, Bounds, Clamp};
 
 /// s in which each version sags to its own rest before the trajectory starts.
@@ -189,6 +189,7 @@ pub struct Guard<'a> {
     versions: Vec<Coefficients>,
     /// Steps between two looks at the obstacles.
     glance: usize,
+    precision: Precision,
 }
 
 impl<'a> Guard<'a> {
@@ -199,6 +200,15 @@ impl<'a> Guard<'a> {
             limb,
             versions,
             glance,
+            precision: Precision::Double,
+        }
+    }
+
+    /// For a search, which leaves a margin to each limit that is far above any rounding.
+    pub fn for_search(self) -> Self {
+        Self {
+            precision: self.limb.search_precision(),
+            ..self
         }
     }
 
@@ -232,6 +242,7 @@ impl<'a> Guard<'a> {
         let schedule = self.limb.schedule(commands, all, start)?;
         let window = Window {
             first_output: lead_in,
+            precision: self.precision,
             ..Window::whole(&schedule, Efforts::Actuator)
         };
         let of_group = |versions: &[Coefficients]| {
@@ -255,6 +266,9 @@ impl<'a> Guard<'a> {
     fn watch_joints(&self, block: &Block, last: &mut [f64], peaks: &mut Peaks) {
         let (limb, stride, size) = (self.limb, block.stride, self.limb.joints.len());
         let rate = 1.0 / limb.timestep();
+        // One instruction each, where `f64::max` takes several. They ignore a new value that is NaN.
+        let most = |peak: f64, new: f64| if new > peak { new } else { peak };
+        let least = |peak: f64, new: f64| if new < peak { new } else { peak };
         let lasts = last.chunks_mut(last.len() / size);
         for (node, (peak, last)) in peaks.joints.iter_mut().zip(lasts).enumerate() {
             let actuator = limb.robot.joints[limb.joints[node]].actuator.as_ref();
@@ -264,22 +278,30 @@ impl<'a> Guard<'a> {
                     || own.clamps.iter().any(|clamp| *clamp != Clamp::Range)
             };
             let curved = actuator.filter(is_curved).map(Actuator::in_efforts);
+            let (limit, mut efforts) = (limb.limits[node].effort, [0.0_f64; 2]);
             for row in block.values.chunks(3 * stride).skip(node).step_by(size) {
+                let [positions, velocities, applied] =
+                    [0, 1, 2].map(|k| &row[k * stride..][..last.len()]);
                 for (lane, last) in last.iter_mut().enumerate() {
-                    let [position, velocity, effort] = [0, 1, 2].map(|k| row[k * stride + lane]);
-                    let mut allowed = limb.limits[node].effort;
+                    let (position, velocity, effort) =
+                        (positions[lane], velocities[lane], applied[lane]);
                     if let Some(actuator) = &curved {
-                        let left = available_effort(actuator, position, velocity);
-                        allowed = allowed.intersect(left.scaled(limb.used));
+                        let left = available_effort(actuator, position, velocity).scaled(limb.used);
+                        peak.effort_usage =
+                            peak.effort_usage
+                                .max(share(effort, 0.0, limit.intersect(left)));
                     }
-                    peak.position.low = peak.position.low.min(position);
-                    peak.position.high = peak.position.high.max(position);
-                    peak.velocity = peak.velocity.max(velocity.abs());
-                    peak.acceleration = peak.acceleration.max((velocity - *last).abs() * rate);
-                    peak.effort = peak.effort.max(effort.abs());
-                    peak.effort_usage = peak.effort_usage.max(share(effort, 0.0, allowed));
+                    peak.position.low = least(peak.position.low, position);
+                    peak.position.high = most(peak.position.high, position);
+                    peak.velocity = most(peak.velocity, velocity.abs());
+                    peak.acceleration = most(peak.acceleration, (velocity - *last).abs() * rate);
+                    efforts = [least(efforts[0], effort), most(efforts[1], effort)];
                     *last = velocity;
                 }
+            }
+            for effort in efforts {
+                peak.effort = peak.effort.max(effort.abs());
+                peak.effort_usage = peak.effort_usage.max(share(effort, 0.0, limit));
             }
         }
     }

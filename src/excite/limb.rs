@@ -6,7 +6,7 @@ use super::clearance::Clearance;
 use super::limits::{JointLimits, Role};
 use super::path::{KNOT, Path};
 use crate::diagnostic::Result;
-use crate::dynamics::{Coefficients, Efforts, Mechanism, Schedule, Window};
+use crate::dynamics::{Coefficients, Efforts, Mechanism, Precision, Schedule, Window};
 use crate::identify::{Experiment, divergence};
 use crate::model::{Articulation, Channels, Recording};
 use crate::signal::mean;
@@ -52,6 +52,14 @@ impl Limb<'_> {
     /// The physics steps before a knot.
     pub fn step_at(&self, knot: usize) -> usize {
         self.steps(knot as f64 * KNOT)
+    }
+
+    pub fn search_precision(&self) -> Precision {
+        if self.mechanism.bears_single_precision() {
+            Precision::Single
+        } else {
+            Precision::Double
+        }
     }
 
     pub fn moving(&self) -> Vec<usize> {

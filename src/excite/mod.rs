@@ -200,7 +200,8 @@ fn design(
             [knots, validation_knots].map(|knots| vec![Path::still(knots); limb.joints.len()])
         );
     }
-    let guard = Guard::new(limb, limb.candidates(&versions[..SEARCHED_VERSIONS]), 0.02);
+    let guard =
+        Guard::new(limb, limb.candidates(&versions[..SEARCHED_VERSIONS]), 0.02).for_search();
     let assumed = limb.candidates(&[knowledge.robot(&knowledge.point)]);
     let designer = Designer::new(&guard, &assumed[0], random)?;
     let mut validation = designer.draw(validation_knots, |canvas| canvas.validation(random))?;

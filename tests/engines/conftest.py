@@ -1,10 +1,12 @@
 """Fixtures of the second suite. What is missing is a failure, never a skip."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from reference.binary import Usdtune, data_folder
+from guided import serving
+from reference.binary import CHECKOUT, Usdtune, data_folder
 from reference.browser import Watch, chromium
 
 
@@ -39,3 +41,16 @@ def watch(browser):
 def page(watch):
     """A watched page of Chromium, as wide as a laptop."""
     return watch.page
+
+
+@pytest.fixture
+def root(tmp_path):
+    return shutil.copytree(CHECKOUT / "usd-fixtures/demo", tmp_path / "root")
+
+
+@pytest.fixture
+def guide(page, usdtune, root):
+    with serving(usdtune, "--root", root) as address:
+        page.goto(address)
+        yield page
+        page.goto("about:blank")

@@ -154,6 +154,8 @@ def test_a_folder_names_the_assets_that_came_and_went(usdtune, data, tmp_path):
     (assets / "scene.usda").write_text(scene + 'over "arm" {\nfloat physics:mass = 3\n}\n}\n')
     commit(assets)
     replace(assets / "pivot/physics.usda", "physics:mass = 1", "physics:mass = 2")
-    assert "pivot/robot.usda: 1 physical" in usdtune("diff", assets, "--git", "HEAD", status=1).stdout
+    assert (
+        "pivot/robot.usda: 1 physical" in usdtune("diff", assets, "--git", "HEAD", status=1).stdout
+    )
     cases["arm"].stage.write_text("#usda 1.0\ndef")
     assert "cannot be read" in usdtune("diff", assets, "--git", "HEAD", status=2).stdout

@@ -67,7 +67,9 @@ def test_every_command_knows_a_loop(usdtune, tmp_path):
     assert [own["closure"] for own in usdtune.json("inspect", stage)["loops"]] == ["connect"] * 2
     opened = MECHANISMS["ankle"](AUTHORED)
     opened.others.pop()
-    assert "closing2" in usdtune("diff", stage, opened.write(tmp_path / "open.usda"), status=1).stdout
+    assert (
+        "closing2" in usdtune("diff", stage, opened.write(tmp_path / "open.usda"), status=1).stdout
+    )
     ensemble = ("--scale", "link_mass=0.8:1.2", "--count", 2, "--out", tmp_path / "ensemble")
     usdtune("randomize", "--stage", stage, *ensemble)
     assert import_robot(tmp_path / "ensemble/sample_0001.usda").model.neq == 2
@@ -83,6 +85,7 @@ def test_a_loop_that_is_not_recorded_is_a_lump(usdtune, tmp_path, engine):
         joint.kind = "PhysicsFixedJoint"
         joint.without_drive().drop("newton:", "Newton")
     rigid = linkage.write(tmp_path / "rigid.usda")
-    ours, expected = (usdtune.simulate(own, sent, "--engine", engine) for own in (stage, rigid))
+    options = ("--engine", engine, "--gains", "wrist=20,1")
+    ours, expected = (usdtune.simulate(own, sent, *options) for own in (stage, rigid))
     assert np.ptp(expected.position) > 0.1
     assert np.abs(expected.position_error(ours.select(["wrist"]))).max() < 1e-9

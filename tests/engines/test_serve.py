@@ -1,83 +1,13 @@
 """The guided page in real Chromium, on the demo arm. A console error or outside request fails."""
 
-import fcntl
 import json
-import re
-import shutil
-import signal
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from reference.binary import CHECKOUT
+from guided import button, check, drag, enter, holding_fits, load, serving, stage
 
 MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=60_000)
-
-
-@contextmanager
-def serving(usdtune, *options):
-    command = [usdtune.path, "serve", "--port", "0", "--quiet", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.send_signal(signal.SIGINT)
-    assert server.returncode == 0
-
-
-@pytest.fixture
-def root(tmp_path):
-    return shutil.copytree(CHECKOUT / "usd-fixtures/demo", tmp_path / "root")
-
-
-@pytest.fixture
-def guide(page, usdtune, root):
-    with serving(usdtune, "--root", root) as address:
-        page.goto(address)
-        yield page
-        page.goto("about:blank")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def stage(page, title):
-    return page.get_by_role("navigation").get_by_role("button", name=re.compile(f"^{title}"))
-
-
-def enter(page, label, text):
-    field = page.get_by_label(label, exact=True)
-    field.fill(text)
-    field.press("Enter")
-
-
-def drag(page, start, end):
-    """Between two shares of the plot's width."""
-    plot = page.locator(".u-over")
-    plot.scroll_into_view_if_needed()
-    box = plot.bounding_box()
-    middle = box["y"] + box["height"] / 2
-    page.mouse.move(box["x"] + start * box["width"], middle)
-    page.mouse.down()
-    page.mouse.move(box["x"] + end * box["width"], middle, steps=4)
-    page.mouse.up()
-
-
-def load(page, recording="train.csv"):
-    enter(page, "USD stage", "arm.usda")
-    expect(stage(page, "Robot")).to_contain_text("arm.usda, newton")
-    stage(page, "Data").click()
-    enter(page, "Path of a recording", recording)
-
-
-def check(page):
-    stage(page, "Check").click()
-    button(page, "Run check").click()
-    expect(page.get_by_role("main")).to_contain_text("Ready to solve")
 
 
 def test_all_six_stages_then_apply_and_roll_back(guide, usdtune, root):
@@ -214,10 +144,7 @@ def test_a_fit_can_be_cancelled(guide, root):
     page = guide
     load(page)
     check(page)
-    # The fit waits for an apply that never ends, so it is sure to be under way.
-    (root / ".usdtune/pending").mkdir()
-    with (root / ".usdtune/lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with holding_fits(root):
         stage(page, "Solve").click()
         button(page, "Solve").click()
         expect(page.get_by_role("progressbar")).to_be_visible()

@@ -130,7 +130,7 @@ impl<R: Real> ActiveSet<R> {
     /// A lane that is not finite changes nothing.
     #[inline(always)]
     fn revise_guesses(&mut self, constraints: &Constraints<R>, one_at_a_time: bool) -> bool {
-        let hysteresis = self.acceleration[0].like(HYSTERESIS);
+        let hysteresis = self.acceleration[0].like(HYSTERESIS.max(1e3 * R::ROUNDING));
         let mut changed = hysteresis.less(hysteresis);
         for (row, guess) in constraints.rows.iter().zip(&mut self.guesses) {
             let law = &row.law;

@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use fearless_simd::{
-    ExtractToken, Level, Select, Simd, SimdBase, SimdFloat, SimdMask, f64x4, f64x8, mask64x4,
-    mask64x8,
+    ExtractToken, Level, Select, Simd, SimdBase, SimdFloat, SimdMask, f32x8, f32x16, f64x4, f64x8,
+    mask32x8, mask32x16, mask64x4, mask64x8,
 };
 
 use super::real::{Mask, Real};
 
 macro_rules! real_lanes {
-    ($number:ident, $mask:ident, $lanes:literal) => {
+    ($number:ident, $mask:ident, $lanes:literal, $scalar:ty) => {
         impl<S: Simd> Mask for $mask<S> {
             #[inline(always)]
             fn any(self) -> bool {
@@ -27,6 +27,7 @@ macro_rules! real_lanes {
             type Token = S;
             type Mask = $mask<S>;
             const LANES: usize = $lanes;
+            const ROUNDING: f64 = <$scalar>::EPSILON as f64;
 
             #[inline(always)]
             fn scope<T>(simd: S, work: impl FnOnce() -> T) -> T {
@@ -40,22 +41,26 @@ macro_rules! real_lanes {
 
             #[inline(always)]
             fn splat(simd: S, value: f64) -> Self {
-                SimdBase::splat(simd, value)
+                SimdBase::splat(simd, value as $scalar)
             }
 
             #[inline(always)]
-            fn from_lanes(simd: S, value: impl FnMut(usize) -> f64) -> Self {
-                SimdBase::from_fn(simd, value)
+            fn from_lanes(simd: S, mut value: impl FnMut(usize) -> f64) -> Self {
+                SimdBase::from_fn(simd, |lane| value(lane) as $scalar)
             }
 
             #[inline(always)]
             fn lane(self, lane: usize) -> f64 {
-                self[lane]
+                self[lane].into()
             }
 
             #[inline(always)]
             fn store(self, out: &mut [f64]) {
-                self.store_slice(&mut out[..$lanes]);
+                let mut lanes = [0.0; $lanes];
+                self.store_slice(&mut lanes);
+                for (out, lane) in out[..$lanes].iter_mut().zip(lanes) {
+                    *out = lane.into();
+                }
             }
 
             #[inline(always)]
@@ -106,13 +111,22 @@ macro_rules! real_lanes {
     };
 }
 
-real_lanes!(f64x4, mask64x4, 4);
-real_lanes!(f64x8, mask64x8, 8);
+real_lanes!(f64x4, mask64x4, 4, f64);
+real_lanes!(f64x8, mask64x8, 8, f64);
+real_lanes!(f32x8, mask32x8, 8, f32);
+real_lanes!(f32x16, mask32x16, 16, f32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// Twice as fast. A replay then errs by some millionths of its positions.
+    Single,
+    Double,
+}
 
 /// Work that can run on any number type.
 pub trait LaneJob {
     type Output;
-    fn run<R: Real>(self, token: R::Token) -> Self::Output;
+    fn run<R: Real + 'static>(self, token: R::Token) -> Self::Output;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -161,6 +175,41 @@ impl InstructionSet {
             #[cfg(target_arch = "aarch64")]
             Self::Neon(_) => "neon",
             Self::Portable => "portable",
+        }
+    }
+
+    /// Whether it has lanes of single precision. Otherwise it takes double for that.
+    pub fn has_single(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.for_single().is_some();
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
+    /// AVX-512 uses AVX2 here, so that both round alike and the kernel is compiled once.
+    #[cfg(target_arch = "x86_64")]
+    fn for_single(self) -> Option<fearless_simd::Avx2> {
+        match self {
+            Self::Avx512(_) => Level::new().as_avx2(),
+            Self::Avx2(simd) => Some(simd),
+            Self::Portable => None,
+        }
+    }
+
+    pub fn run_in<J: LaneJob>(self, precision: Precision, job: J) -> J::Output {
+        match precision {
+            #[cfg(target_arch = "x86_64")]
+            Precision::Single if let Some(simd) = self.for_single() => job.run::<f32x8<_>>(simd),
+            _ => self.run(job),
+        }
+    }
+
+    /// The same for many candidates that share much, which two registers of lanes then use at once.
+    pub fn run_wide_in<J: LaneJob>(self, precision: Precision, job: J) -> J::Output {
+        match precision {
+            #[cfg(target_arch = "x86_64")]
+            Precision::Single if let Some(simd) = self.for_single() => job.run::<f32x16<_>>(simd),
+            _ => self.run(job),
         }
     }
 

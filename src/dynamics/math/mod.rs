@@ -7,7 +7,7 @@ mod sparse;
 mod spatial;
 pub mod tape;
 
-pub use lanes::{InstructionSet, LaneJob};
+pub use lanes::{InstructionSet, LaneJob, Precision};
 pub use real::{Mask, Real, UNBOUNDED};
 pub use series::{differentiate, map_columns};
 pub use sparse::{Addend, Sparsity};

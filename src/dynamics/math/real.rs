@@ -37,6 +37,8 @@ pub trait Real:
     type Token: Copy;
     type Mask: Mask;
     const LANES: usize;
+    /// The relative size of its last digit.
+    const ROUNDING: f64 = f64::EPSILON;
     /// Whether it carries derivatives, so that a term must be kept even where its value is zero.
     const DIFFERENTIATES: bool = false;
 

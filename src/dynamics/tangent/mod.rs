@@ -18,7 +18,7 @@ use std::cell::RefCell;
 
 use follower::Follower;
 use leader::Leader;
-use slopes::SlopeFinder;
+use slopes::slope_finder;
 use trail::Trail;
 
 use super::base::BaseInstant;
@@ -63,11 +63,14 @@ impl Window<'_> {
         candidates: &[Coefficients],
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        InstructionSet::current().run(NearReplay {
-            window: self,
-            candidates,
-            receive,
-        })
+        InstructionSet::current().run_wide_in(
+            self.precision,
+            NearReplay {
+                window: self,
+                candidates,
+                receive,
+            },
+        )
     }
 }
 
@@ -80,7 +83,7 @@ struct NearReplay<'a> {
 impl LaneJob for NearReplay<'_> {
     type Output = Vec<bool>;
 
-    fn run<R: Real>(self, token: R::Token) -> Vec<bool> {
+    fn run<R: Real + 'static>(self, token: R::Token) -> Vec<bool> {
         let (window, first) = (self.window, &self.candidates[0]);
         let (schedule, start) = (window.schedule, window.samples.start);
         let (mechanism, trail) = (&schedule.mechanism, RefCell::new(Trail::default()));
@@ -117,7 +120,7 @@ impl LaneJob for NearReplay<'_> {
             |rows, bodies| Leader::new(mechanism, rows, bodies, &trail, changes_masses),
         );
 
-        let mut finder = SlopeFinder::<R>::new(token, mechanism, first, tilts);
+        let mut finder = slope_finder(mechanism, first, tilts);
         let (timestep, substeps) = (
             mechanism.stepping.timestep,
             mechanism.stepping.substeps as usize,
@@ -136,7 +139,7 @@ impl LaneJob for NearReplay<'_> {
                     own.during(middle, mechanism.substep())
                 });
                 let mut trail = trail.borrow_mut();
-                finder.give_slopes(mechanism, &base, trail.latest(steps.len() * substeps));
+                finder(mechanism, &base, trail.latest(steps.len() * substeps));
             }
         };
         let mut finite = window.replay_groups(&mut groups, &mut lead, self.receive);

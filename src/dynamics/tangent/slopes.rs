@@ -8,12 +8,30 @@ use std::rc::Rc;
 use super::trail::{Footprint, Slopes};
 use crate::dynamics::base::BaseInstant;
 use crate::dynamics::coefficients::{Coefficients, Row, pack};
-use crate::dynamics::math::{Real, Vec3};
+use crate::dynamics::math::{InstructionSet, LaneJob, Real, Vec3};
 use crate::dynamics::mechanism::Mechanism;
 use crate::dynamics::rigid::RigidBodies;
 
 /// rad, rad/s or m/s².
 const NUDGE: f64 = 1e-7;
+
+/// Gives all the footprints of a stretch their slopes.
+type GiveSlopes = Box<dyn FnMut(&Mechanism, &BaseInstant, &mut [Footprint])>;
+
+/// In double precision, whatever the followers have. With `tilts` it finds the slopes by gravity too.
+pub fn slope_finder(mechanism: &Mechanism, leader: &Coefficients, tilts: bool) -> GiveSlopes {
+    struct Make<'a>(&'a Mechanism, &'a Coefficients, bool);
+
+    impl LaneJob for Make<'_> {
+        type Output = GiveSlopes;
+
+        fn run<R: Real + 'static>(self, token: R::Token) -> GiveSlopes {
+            let mut finder = SlopeFinder::<R>::new(token, self.0, self.1, self.2);
+            Box::new(move |mechanism, base, stretch| finder.give_slopes(mechanism, base, stretch))
+        }
+    }
+    InstructionSet::current().run(Make(mechanism, leader, tilts))
+}
 
 /// The rigid bodies of one group of lanes, each of which nudges one number.
 struct Nudged<R> {
@@ -23,7 +41,7 @@ struct Nudged<R> {
 }
 
 /// Its lanes nudge nothing, then each position, each velocity and perhaps the vector against gravity.
-pub struct SlopeFinder<R> {
+struct SlopeFinder<R> {
     groups: Vec<Nudged<R>>,
     tilts: bool,
     bodies: RigidBodies<R>,
@@ -34,7 +52,7 @@ pub struct SlopeFinder<R> {
 }
 
 impl<R: Real> SlopeFinder<R> {
-    pub fn new(token: R::Token, mechanism: &Mechanism, leader: &Coefficients, tilts: bool) -> Self {
+    fn new(token: R::Token, mechanism: &Mechanism, leader: &Coefficients, tilts: bool) -> Self {
         let (size, rows) = (
             mechanism.size(),
             pack::<R>(token, std::slice::from_ref(leader)),
@@ -73,7 +91,7 @@ impl<R: Real> SlopeFinder<R> {
     }
 
     /// Gives all of a `stretch` the slopes at its middle, and at its mean acceleration.
-    pub fn give_slopes(
+    fn give_slopes(
         &mut self,
         mechanism: &Mechanism,
         base: &BaseInstant,

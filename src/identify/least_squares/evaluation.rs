@@ -81,7 +81,10 @@ impl Problem<'_> {
             .map(|&(first, (block, window))| {
                 self.progress.checkpoint()?;
                 let batch = first..robots.len().min(first + BATCH);
-                let candidates = prepared[*block].batch(batch);
+                let candidates = Candidates {
+                    precision: self.precision_of(*block),
+                    ..prepared[*block].batch(batch)
+                };
                 Ok(self.window_errors(*block, window, candidates, noise))
             })
             .collect::<Result<_>>()?;

@@ -10,7 +10,7 @@ use super::normal_equations::{Fold, Linearization};
 use super::problem::Problem;
 use super::products::{Products, Weighting};
 use crate::diagnostic::Result;
-use crate::dynamics::FEWEST_FOLLOWERS;
+use crate::dynamics::{FEWEST_FOLLOWERS, Precision};
 use crate::identify::parameters::Variable;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
@@ -19,6 +19,9 @@ use crate::model::Articulation;
 const FOLDS: usize = 24;
 /// A step that takes no candidate across a jump of its replay.
 const TANGENT_STEP: f64 = 1e-6;
+
+/// The effect of a shorter step would drown in the rounding of single precision.
+const LEAST_STEP_IN_SINGLE: f64 = 1e-2;
 
 /// What a linearization is asked for.
 #[derive(Clone, Copy)]
@@ -29,6 +32,8 @@ struct Request<'a> {
     folds: usize,
     /// From this many candidates on, they are replayed only to first order.
     fewest_followers: usize,
+    /// The problem's own precision will not do.
+    needs_double: bool,
 }
 
 /// For each set of variables that some blocks show, the product of their two Jacobians.
@@ -138,6 +143,7 @@ impl Problem<'_> {
             stencils: &vec![stencil; point.len()],
             folds,
             fewest_followers: FEWEST_FOLLOWERS,
+            needs_double: step < LEAST_STEP_IN_SINGLE,
         };
         Ok(self.differentiate(request)?.0)
     }
@@ -160,6 +166,7 @@ impl Problem<'_> {
             stencils: &vec![Stencil::forward(TANGENT_STEP); point.len()],
             folds,
             fewest_followers: 0,
+            needs_double: true,
         };
         // An encoder with play jumps by itself.
         let has_play = self
@@ -309,6 +316,11 @@ impl Problem<'_> {
             .collect();
         let folds = (request.folds as f64 * self.share(block)).ceil() as usize;
         candidates.are_near = width >= request.fewest_followers && block.has_tangent();
+        candidates.precision = if request.needs_double {
+            Precision::Double
+        } else {
+            self.precision_of(index)
+        };
         loop {
             let mut products = Products::new(block, &weightings, width, folds);
             let finite = block.predict_for_fit(window, candidates, &mut |own| products.add(&own));

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::checkpoint::CheckpointCursor;
 use super::weights::Weights;
 use crate::diagnostic::{Diagnostic, Progress};
+use crate::dynamics::Precision;
 use crate::identify::experiment::divergence;
 use crate::identify::parameters::{Variable, robot_at, robot_with};
 use crate::identify::residual::{
@@ -18,6 +19,9 @@ use crate::signal::{deviation, mean, median, rms, white_noise_variance};
 
 /// As a share of a signal's variation: an error below this is no sign of anything.
 const NEGLIGIBLE: f64 = 2e-4;
+
+/// Single precision will do for positions whose noise is at least this share of their size.
+const NOISE_FOR_SINGLE: f64 = 50.0 * f32::EPSILON as f64;
 
 /// One channel of one block, as the cost counts it.
 #[derive(Clone, Debug)]
@@ -35,6 +39,8 @@ pub struct WeightedChannel {
     pub variation: f64,
     /// A variance that is as good as zero.
     pub floor: f64,
+    /// Its noise hides the rounding of single precision.
+    pub bears_single_precision: bool,
 }
 
 /// A candidate's sum of squared residuals for each channel; infinite if it diverged.
@@ -49,6 +55,8 @@ pub struct Problem<'a> {
     pub channels: Vec<WeightedChannel>,
     pub weights: Weights,
     pub coverage: Coverage,
+    /// Of the replays of blocks that bear it.
+    pub precision: Precision,
     /// Each with the index of its block.
     pub windows: Vec<(usize, ShootingWindow)>,
     /// What no window compares.
@@ -83,7 +91,11 @@ impl<'a> Problem<'a> {
                 let series = block.series(column);
                 let variation = deviation(&series);
                 let negligible = (NEGLIGIBLE * variation).powi(2);
+                let sensor_variance = white_noise_variance(&series).max(negligible);
                 WeightedChannel {
+                    bears_single_precision: !channel.measured
+                        || channel.signal != Signal::Position
+                        || sensor_variance.sqrt() >= NOISE_FOR_SINGLE * rms(series.iter().copied()),
                     block: index,
                     signal: channel.signal,
                     subject: channel.subject,
@@ -93,7 +105,7 @@ impl<'a> Problem<'a> {
                         0.0
                     },
                     count: 0.0,
-                    sensor_variance: white_noise_variance(&series).max(negligible),
+                    sensor_variance,
                     variation,
                     floor,
                 }
@@ -106,12 +118,30 @@ impl<'a> Problem<'a> {
             channels,
             weights,
             coverage,
+            precision: Precision::Double,
             windows: Vec::new(),
             disturbances: Vec::new(),
             progress,
             cursor: CheckpointCursor::default(),
         };
         without_windows.over(coverage)
+    }
+
+    /// Single precision suits a search or a comparison of models, and not the last digits of a fit.
+    pub fn in_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    pub fn precision_of(&self, block: usize) -> Precision {
+        let bears_single = self.blocks[block].mechanism().bears_single_precision()
+            && self.channels[self.channels_of(block)]
+                .iter()
+                .all(|own| own.bears_single_precision);
+        if bears_single {
+            self.precision
+        } else {
+            Precision::Double
+        }
     }
 
     /// The same problem, compared in other windows.

@@ -12,6 +12,8 @@ use crate::identify::residual::ResidualBlock;
 
 /// s of samples that make one row. Motion up to 15 Hz keeps 93% of its information.
 const POOLED: f64 = 0.01;
+/// From so many candidates on, multiplying would take longer than replaying, and pools are twice as long.
+const WIDE: usize = 200;
 /// So many rows are multiplied at a time.
 const BATCH: usize = 256;
 
@@ -50,10 +52,10 @@ impl<'a> Products<'a> {
         width: usize,
         folds: usize,
     ) -> Self {
-        let pooled = if block.conditioning.has_contact {
-            0.0
-        } else {
-            POOLED
+        let pooled = match width {
+            _ if block.conditioning.has_contact => 0.0,
+            ..WIDE => POOLED,
+            WIDE.. => 2.0 * POOLED,
         };
         Self {
             block,

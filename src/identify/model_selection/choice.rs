@@ -48,6 +48,7 @@ fn has_plausible_masses(space: &ModelSpace, explanation: &Explanation) -> bool {
 pub fn choose_model(space: &ModelSpace, searched: Explanation) -> Result<Choice> {
     let (mut grown, mut rivals) = with_or_without_gains(space, searched)?;
     for term in [
+        Term::Motor,
         Term::Payload,
         Term::EncoderOffset,
         Term::MountingTilt,
@@ -184,7 +185,9 @@ fn replace_links(space: &ModelSpace, grown: &mut Grown, term: Term) -> Result<Op
         .filter(|own| own.is_inertial())
         .collect();
     let theirs = links.iter().map(gain).fold(0.0, f64::max);
-    if links.is_empty() || present.contains(&term) || gain(&term) <= COMPARABLE * theirs {
+    // Weaker motors and heavier links give the same motion, so a model with both has not chosen yet.
+    let is_settled = present.contains(&term) && term != Term::Motor;
+    if links.is_empty() || is_settled || gain(&term) <= COMPARABLE * theirs {
         return Ok(None);
     }
     let values = links.iter().fold(current.values.clone(), |values, &own| {

@@ -11,6 +11,7 @@ use super::refine::{settle_windows, without_disturbances};
 use super::search::{Search, search_limb};
 use super::study::{Study, in_order};
 use crate::diagnostic::{Code, Diagnostic, Result, Stage};
+use crate::dynamics::Precision;
 use crate::identify::least_squares::{
     Checkpoint, CheckpointCursor, Errors, Problem, WeightedChannel,
 };
@@ -91,6 +92,7 @@ impl Study<'_> {
         let mut problems = self.problems(Coverage::Sample);
         for (index, problem) in problems.iter_mut().enumerate() {
             problem.cursor = CheckpointCursor::new(checkpoint, index + 1);
+            problem.precision = Precision::Single;
         }
         let found: Vec<Result<_>> = problems
             .par_iter()
@@ -140,7 +142,7 @@ impl Study<'_> {
         let space = if uses_all {
             space
         } else {
-            space.survey(seconds)
+            space.survey(seconds).in_double_precision()
         };
         let mut promoted_blocks = Vec::new();
         let deployed = self.deploy(&space, &choice.best, stand_in, &mut promoted_blocks)?;

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::diagnostic::Result;
+use crate::dynamics::Precision;
 use crate::identify::least_squares::ASSUMED_CORRELATION;
 use crate::identify::model_selection::{
     DECISIVE, Explanation, ModelSpace, Term, given, with_lower_limits,
@@ -83,7 +84,19 @@ impl<'a> ModelSpace<'a> {
 
     /// On so many s of each limb's data at most.
     pub(super) fn survey(&self, seconds: f64) -> Self {
-        self.with(self.problem.thinned(seconds))
+        self.with(
+            self.problem
+                .thinned(seconds)
+                .in_precision(Precision::Single),
+        )
+    }
+
+    /// The same, for the last digits.
+    pub(super) fn in_double_precision(self) -> Self {
+        Self {
+            problem: self.problem.in_precision(Precision::Double),
+            ..self
+        }
     }
 }
 

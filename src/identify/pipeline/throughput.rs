@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::diagnostic::{Progress, Result};
-use crate::dynamics::InstructionSet;
+use crate::dynamics::{InstructionSet, Precision};
 use crate::identify::experiment::Experiment;
 use crate::identify::least_squares::{Problem, Weights};
 use crate::identify::parameters::{Group, Variable, motion_scales};
@@ -38,6 +38,7 @@ pub fn throughput(
     robot: &Articulation,
     experiments: &[Experiment],
     count: usize,
+    precision: Precision,
 ) -> Result<Throughput> {
     use ParameterType::{JointArmature, JointFriction, JointViscousFriction};
     let (blocks, progress) = (
@@ -66,7 +67,10 @@ pub fn throughput(
         Weights::default(),
         Coverage::Whole,
         &progress,
-    );
+    )
+    .in_precision(precision);
+    let is_single = InstructionSet::current().has_single()
+        && (0..blocks.len()).all(|block| problem.precision_of(block) == Precision::Single);
 
     let candidate = |index: usize| {
         let shift = 0.5 * index as f64 / count as f64;
@@ -94,7 +98,7 @@ pub fn throughput(
         joints: joints.len(),
         threads: rayon::current_num_threads(),
         instruction_set: InstructionSet::current().name(),
-        precision: "f64",
+        precision: if is_single { "f32" } else { "f64" },
         seconds_per_batch: seconds,
         nanoseconds_per_candidate_step: 1e9 * seconds / (count * steps.max(1)) as f64,
         position_rmse: errors.iter().map(rmse).collect(),

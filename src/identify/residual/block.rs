@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::channel::{Channel, Signal};
 use super::sensors::Sensors;
 use crate::diagnostic::Result;
-use crate::dynamics::{Block, Coefficients, Efforts, Mechanism, Schedule, Slope};
+use crate::dynamics::{Block, Coefficients, Efforts, Mechanism, Precision, Schedule, Slope};
 use crate::identify::experiment::Experiment;
 use crate::model::{Articulation, BodyChannels, Domain, Engine, Parameter, ParameterType, Subject};
 use crate::signal::column;
@@ -453,6 +453,7 @@ impl Prepared<'_> {
             robots: &self.robots[range.clone()],
             coefficients: &self.coefficients[range],
             are_near: false,
+            precision: Precision::Double,
         }
     }
 }
@@ -464,4 +465,6 @@ pub struct Candidates<'a> {
     pub coefficients: &'a [Coefficients],
     /// Only their differences from the first count, and those only to first order.
     pub are_near: bool,
+    /// The least that will do.
+    pub precision: Precision,
 }

@@ -35,7 +35,10 @@ impl Predictor for Rollout {
         candidates: Candidates,
         receive: &mut dyn FnMut(Block),
     ) -> Vec<bool> {
-        let window = kernel_window(block, window);
+        let window = Window {
+            precision: candidates.precision,
+            ..kernel_window(block, window)
+        };
         let replay = if candidates.are_near && window.has_tangent() {
             Window::replay_near
         } else {
@@ -77,10 +80,9 @@ impl Predictor for Rollout {
 
 fn kernel_window<'a>(block: &'a ResidualBlock, window: &ShootingWindow) -> Window<'a> {
     Window {
-        schedule: &block.schedule,
         samples: window.samples.clone(),
         first_output: window.first_compared,
-        efforts: block.experiment.efforts,
+        ..Window::whole(&block.schedule, block.experiment.efforts)
     }
 }
 

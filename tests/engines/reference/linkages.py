@@ -109,7 +109,7 @@ def gripper(motor: Motor) -> Linkage:
 
 
 def ankle(motor: Motor) -> Linkage:
-    """Two cranks on a shin tilt a foot about two axes, through rods with a ball at the lower end."""
+    """Two cranks on a shin tilt a foot about two axes, through rods that end in balls."""
     own = Linkage(motor)
     foot = own.hang("roll", own.hang("pitch", 0, (0, 0, -0.3), Y), (0, 0, -0.31), X)
     for side, y, height in (("left", 0.04, -0.08), ("right", -0.04, -0.14)):
