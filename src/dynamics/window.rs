@@ -97,6 +97,7 @@ impl<'a> Window<'a> {
     ) -> Vec<bool> {
         instructions.run_in(
             self.precision,
+            candidates.len(),
             Replay {
                 window: self,
                 candidates,

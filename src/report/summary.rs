@@ -67,7 +67,7 @@ impl Report {
         let all = [
             ("Without the disturbances", &self.without_disturbances),
             (
-                "With what the fit found of the recordings, which is not written",
+                "With the offsets, tilt and payload that were fitted and are not written",
                 &self.with_recording_terms,
             ),
             (

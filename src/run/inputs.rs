@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::spec::recipe::{ContactUse, Recipe};
 use super::spec::{RunSpec, Source};
 use crate::diagnostic::{Code, Diagnostic, Progress, Result, Severity, name_list, rounded};
@@ -14,7 +16,7 @@ use crate::identify::{
 use crate::model::{ActuatorRuntime, Articulation, Domain, Engine, ParameterType, Recording};
 use crate::report::{Simulation, SourceRecord};
 use crate::telemetry::{
-    self, Chunking, Clock, LoadOptions, Role, Segment, Telemetry, hold_out_end,
+    self, Chunking, Clock, LoadOptions, Quality, Role, Segment, Telemetry, hold_out_end,
 };
 use crate::usd::{Asset, BASE_HELD};
 use crate::writeback;
@@ -41,6 +43,9 @@ pub struct Inputs {
     pub findings: Vec<Diagnostic>,
 }
 
+/// A source, its quality and the doubts about it.
+type Checked = (Telemetry, Quality, Vec<Diagnostic>);
+
 fn load_asset(spec: &RunSpec) -> Result<Asset> {
     spec.check()?;
     let asset = writeback::load(&spec.stage, &spec.stage_options)?;
@@ -57,8 +62,13 @@ impl Inputs {
     pub fn for_asset(asset: Asset, spec: &RunSpec) -> Result<Self> {
         let mut inputs = Self::without_telemetry(asset, spec)?;
         let (mut segments, mut circumstances) = (Vec::new(), Vec::new());
-        for (index, source) in spec.telemetry.iter().chain(&spec.holdout).enumerate() {
-            let mut telemetry = inputs.read(source, spec)?;
+        let sources: Vec<&Source> = spec.telemetry.iter().chain(&spec.holdout).collect();
+        let read: Vec<_> = sources
+            .par_iter()
+            .map(|own| inputs.read(own, spec))
+            .collect();
+        for (index, (source, read)) in sources.into_iter().zip(read).enumerate() {
+            let mut telemetry = inputs.admit(source, read?);
             let clock = telemetry.provenance.clock;
             let cut = telemetry.cut(&Chunking {
                 chunks: &source.chunks,
@@ -125,7 +135,7 @@ impl Inputs {
     pub fn load_uncut(spec: &RunSpec, purpose: Purpose) -> Result<Self> {
         let mut inputs = Self::without_telemetry(load_asset(spec)?, spec)?;
         for source in &spec.telemetry {
-            for recording in inputs.read(source, spec)?.recordings {
+            for recording in inputs.admit(source, inputs.read(source, spec)?).recordings {
                 let experiment = inputs.experiment(
                     recording,
                     &source.conditions.over(&spec.conditions),
@@ -165,15 +175,20 @@ impl Inputs {
         })
     }
 
-    fn read(&mut self, source: &Source, spec: &RunSpec) -> Result<Telemetry> {
+    fn read(&self, source: &Source, spec: &RunSpec) -> Result<Checked> {
         let options = LoadOptions {
             robot: Some(&self.asset.robot),
             mapping: source.mapping.as_deref().or(spec.mapping.as_deref()),
             episodes: &source.episodes,
             command_alignment_seconds: source.command_alignment_seconds.unwrap_or(0.0),
         };
-        let mut telemetry = telemetry::load(&source.path, &options)?;
+        let telemetry = telemetry::load(&source.path, &options)?;
         let (quality, doubts) = telemetry.check_quality(&self.asset.robot);
+        Ok((telemetry, quality, doubts))
+    }
+
+    /// Takes note of a source that has been read.
+    fn admit(&mut self, source: &Source, (mut telemetry, quality, doubts): Checked) -> Telemetry {
         self.findings.append(&mut telemetry.findings);
         self.findings.extend(doubts);
         self.telemetry_files.append(&mut telemetry.files);
@@ -182,7 +197,7 @@ impl Inputs {
             provenance: telemetry.provenance.clone(),
             quality,
         });
-        Ok(telemetry)
+        telemetry
     }
 
     /// What holds for many recordings is said once.

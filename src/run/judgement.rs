@@ -203,7 +203,7 @@ fn overfitting(comparison: &Comparison, training_rmse: Option<f64>) -> Option<Di
             rounded(trained, 3),
         );
         Diagnostic::warning(Code::Overfitting, message)
-            .remedy("train on more varied motion, or select fewer parameters")
+            .remedy("check that the robot ran with the same gains and load in both; if it did, train on more varied motion, or select fewer parameters")
     })
 }
 

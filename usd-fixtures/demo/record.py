@@ -1,4 +1,4 @@
-"""Makes the demo's recordings with MuJoCo, so that usdtune does not grade itself.
+"""Makes the demo's and the tutorial's recordings with MuJoCo, so that usdtune does not grade itself.
 
 Usage: tests/engines/python usd-fixtures/demo/record.py [DIR]
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reference.motion import from_rest, multisine, sample_times
 from reference.newton_import import import_robot
@@ -33,16 +34,18 @@ RATE = 100
 POSITION_NOISE, VELOCITY_NOISE = 1e-4, 5e-3
 
 
-def built_arm() -> Robot:
+def built_arm(stiffness: ArrayLike | None) -> Robot:
+    """Without a `stiffness` it has the asset's."""
     asset = import_robot(HERE / "arm.usda")
     if asset.joints != JOINTS:
         raise ValueError(f"arm.usda has the joints {asset.joints}, not {JOINTS}")
     model = copy.copy(asset.model)
     for parameter, field in PASSIVE_FIELDS.items():
         getattr(model, field)[:] = TRUTH[parameter]
-    for joint, actuator in asset.joint_actuators.items():
-        model.actuator_gainprm[actuator, 0] = TRUTH["joint_stiffness"][joint]
-        model.actuator_biasprm[actuator, 1] = -TRUTH["joint_stiffness"][joint]
+    if stiffness is not None:
+        for joint, actuator in asset.joint_actuators.items():
+            model.actuator_gainprm[actuator, 0] = np.asarray(stiffness)[joint]
+            model.actuator_biasprm[actuator, 1] = -np.asarray(stiffness)[joint]
     # The softness of friction is derived from the inertia, armature included.
     mujoco.mj_setConst(model, mujoco.MjData(model))
     return replace(asset, model=model)
@@ -67,8 +70,26 @@ def record(arm: Robot, time: Array, motion: Array, seed: int) -> Recording:
     )
 
 
+def write_log(path: Path, recording: Recording) -> None:
+    """As a controller's own logger might: milliseconds, degrees and numbered joints."""
+    titles = [f"J{n}_{signal}" for signal in ("actual_pos", "target_pos") for n in (1, 2, 3, 4)]
+    angles = np.degrees(np.hstack([recording.position, recording.command]))
+    header = "# Simulated with MuJoCo, with sensor noise.\n" + ",".join(["time_ms", *titles])
+    table = np.column_stack([1000 * recording.time, angles])
+    np.savetxt(path, table, ["%.0f"] + ["%.3f"] * 8, ",", header=header, comments="")
+
+
+def tutorial(folder: Path) -> None:
+    """The sweep is made at a third of the usual stiffness."""
+    time, usual = sample_times(12, RATE), built_arm(None)
+    sweep = multisine(time, len(JOINTS), (0.13, 0.37, 0.9, 2.1, 4.3), seed=5)
+    write_log(folder / "sweep.csv", record(built_arm((40, 60, 40, 8)), time, sweep, seed=6))
+    time = sample_times(6, RATE)
+    write_log(folder / "moves.csv", record(usual, time, pick_and_place(time, seed=7), seed=8))
+
+
 def main(folder: Path) -> None:
-    arm = built_arm()
+    arm = built_arm(TRUTH["joint_stiffness"])
     source = "Simulated with MuJoCo by record.py, with sensor noise"
 
     time = sample_times(20, RATE)
@@ -87,4 +108,8 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) > 1 else HERE)
+    if len(sys.argv) > 1:
+        main(Path(sys.argv[1]))
+    else:
+        main(HERE)
+        tutorial(HERE.parents[1] / "examples/tutorial")

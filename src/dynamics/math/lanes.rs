@@ -196,15 +196,21 @@ impl InstructionSet {
         }
     }
 
-    pub fn run_in<J: LaneJob>(self, precision: Precision, job: J) -> J::Output {
+    /// Runs a job that has so many `candidates`. Single precision has lanes of two widths.
+    pub fn run_in<J: LaneJob>(self, precision: Precision, candidates: usize, job: J) -> J::Output {
         match precision {
             #[cfg(target_arch = "x86_64")]
-            Precision::Single if let Some(simd) = self.for_single() => job.run::<f32x8<_>>(simd),
-            _ => self.run(job),
+            Precision::Single
+                if candidates <= 8
+                    && let Some(simd) = self.for_single() =>
+            {
+                job.run::<f32x8<_>>(simd)
+            }
+            _ => self.run_wide_in(precision, job),
         }
     }
 
-    /// The same for many candidates that share much, which two registers of lanes then use at once.
+    /// The same for a job that always has many.
     pub fn run_wide_in<J: LaneJob>(self, precision: Precision, job: J) -> J::Output {
         match precision {
             #[cfg(target_arch = "x86_64")]

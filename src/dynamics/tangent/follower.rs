@@ -81,6 +81,10 @@ impl<'t, R: Real> Follower<'t, R> {
         !self.masses.is_empty()
     }
 
+    pub fn has_offsets(&self) -> bool {
+        self.joints.iter().any(|own| own.origin.is_used())
+    }
+
     pub fn tilts(&self) -> bool {
         !self.up.is_empty()
     }

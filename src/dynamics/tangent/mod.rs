@@ -33,7 +33,9 @@ use crate::model::ParameterType::JointFriction;
 /// For fewer candidates, whole replays cost no more than a leader and its followers.
 pub const FEWEST_FOLLOWERS: usize = 17;
 /// s over which the slopes of the rigid bodies' efforts by position and velocity are held.
-const STRETCH: f64 = 0.01;
+const STRETCH: f64 = 0.024;
+/// The same where an offset or a tilt acts only through those slopes.
+const SHORT_STRETCH: f64 = 0.01;
 
 impl Window<'_> {
     /// Whether [`Self::replay_near`] can take it.
@@ -125,7 +127,9 @@ impl LaneJob for NearReplay<'_> {
             mechanism.stepping.timestep,
             mechanism.stepping.substeps as usize,
         );
-        let length = ((STRETCH / timestep).round() as usize).max(1);
+        let turns = tilts || groups.iter().any(|own| own.engine.has_offsets());
+        let stretch = if turns { SHORT_STRETCH } else { STRETCH };
+        let length = ((stretch / timestep).round() as usize).max(1);
         let end_of = |sample: usize| schedule.instants[sample] as usize + 1;
         let (origin, mut followed) = (leader.step, 0);
         let mut lead = |sample: usize| {

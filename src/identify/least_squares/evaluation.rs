@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::noise::{ASSUMED_CORRELATION, NoiseModel};
 use super::problem::{Errors, Problem};
 use crate::diagnostic::Result;
+use crate::dynamics::Precision;
 use crate::identify::residual::{Candidates, Prepared, ShootingWindow};
 use crate::model::Articulation;
 
 /// The noise has settled when estimating it again leaves this share of its variance.
 const SETTLED: f64 = 0.9;
-/// Candidates per task when only costs are wanted.
+/// Candidates per task when only costs are wanted. Single precision takes twice as many.
 const BATCH: usize = 8;
 
 /// A point and what it scored.
@@ -73,14 +74,18 @@ impl Problem<'_> {
             .par_iter()
             .map(|block| block.prepare(robots))
             .collect();
-        let firsts = (0..robots.len()).step_by(BATCH);
+        let width = match self.precision {
+            Precision::Single => 2 * BATCH,
+            Precision::Double => BATCH,
+        };
+        let firsts = (0..robots.len()).step_by(width);
         let tasks: Vec<_> = firsts
             .flat_map(|first| self.windows.iter().map(move |s| (first, s)))
             .collect();
         let sums: Vec<Vec<Errors>> = (tasks.par_iter())
             .map(|&(first, (block, window))| {
                 self.progress.checkpoint()?;
-                let batch = first..robots.len().min(first + BATCH);
+                let batch = first..robots.len().min(first + width);
                 let candidates = Candidates {
                     precision: self.precision_of(*block),
                     ..prepared[*block].batch(batch)
@@ -113,7 +118,7 @@ impl Problem<'_> {
             .channels_of(index)
             .map(|channel| noise.map_or(f64::INFINITY, |own| own.threshold(channel)))
             .collect();
-        let mut sums = vec![[0.0; BATCH]; channels.len()];
+        let mut sums = vec![[0.0; 2 * BATCH]; channels.len()];
         let finite = block.predict_for_fit(window, candidates, &mut |output| {
             let measured =
                 block.measured[output.samples.start * channels.len()..].chunks(channels.len());
@@ -127,10 +132,12 @@ impl Problem<'_> {
                     .zip(measured.iter().zip(&thresholds));
                 for (sums, (row, (&measured, &threshold))) in sums.iter_mut().zip(rows) {
                     // A known length lets the usual case be vectorised.
-                    match row.first_chunk::<BATCH>() {
-                        Some(full) => add_losses(sums, full, measured, threshold),
-                        None => add_losses(sums, row, measured, threshold),
+                    let (full, rest) = row.as_chunks::<BATCH>();
+                    let (sums, others) = sums.split_at_mut(full.len() * BATCH);
+                    for (sums, full) in sums.as_chunks_mut::<BATCH>().0.iter_mut().zip(full) {
+                        add_losses(sums, full, measured, threshold);
                     }
+                    add_losses(others, rest, measured, threshold);
                 }
             }
         });
@@ -146,7 +153,7 @@ impl Problem<'_> {
 
 /// Adds twice Huber's loss of each lane's residual.
 #[inline(always)]
-fn add_losses(sums: &mut [f64; BATCH], predicted: &[f64], measured: f64, threshold: f64) {
+fn add_losses(sums: &mut [f64], predicted: &[f64], measured: f64, threshold: f64) {
     for (sum, predicted) in sums.iter_mut().zip(predicted) {
         let size = (predicted - measured).abs();
         let inlier = if size < threshold { size } else { threshold };

@@ -204,6 +204,17 @@ impl<'a> Problem<'a> {
         )
     }
 
+    /// The same problem on the first half of each window, which covers every part of the motion still.
+    pub fn halved(&self) -> Self {
+        let half = |(block, window): &(usize, ShootingWindow)| {
+            let end =
+                window.first_compared + (window.samples.end - window.first_compared).div_ceil(2);
+            let samples = window.samples.start..end;
+            (*block, ShootingWindow { samples, ..*window })
+        };
+        self.within(self.windows.iter().map(half).collect())
+    }
+
     /// The same data, with only the variables at these indices. The others stay as in `base`.
     pub fn with_variables(&self, kept: &[usize]) -> Self {
         Self {

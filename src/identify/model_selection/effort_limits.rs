@@ -5,9 +5,10 @@ use rayon::prelude::*;
 use super::explanation::{Explanation, ModelSpace, Values};
 use super::screening::SCAN_HELPS;
 use crate::diagnostic::Result;
+use crate::dynamics::{Efforts, Window};
 use crate::identify::least_squares::{Problem, WeightedChannel};
-use crate::identify::residual::Signal;
-use crate::model::Articulation;
+use crate::identify::residual::{ShootingWindow, Signal};
+use crate::model::{Articulation, Domain};
 use crate::signal::lowest;
 
 /// Limits are tried at these shares of the largest effort that the replay applies.
@@ -87,19 +88,35 @@ fn scan(space: &ModelSpace, values: &Values, limits: &[usize]) -> Result<Values>
     Ok(values)
 }
 
-/// For each joint, the largest effort in any replay that does not diverge, N·m or N.
+/// For each joint, the largest effort in any window's replay that does not diverge, N·m or N.
 fn peak_efforts(problem: &Problem, robot: &Articulation) -> Vec<f64> {
-    let recordings = (problem.blocks).par_chunk_by(|a, b| std::ptr::eq(a.experiment, b.experiment));
-    let peaks = recordings.filter_map(|blocks| {
-        let replay = blocks[0].experiment.replay(robot).ok()?;
-        let peak = |name: &str| {
-            let efforts = replay.joint(name)?.effort.iter().flatten();
-            efforts.map(|effort| effort.abs()).reduce(f64::max)
+    let robots = std::slice::from_ref(robot);
+    let of_window = |(block, window): &(usize, ShootingWindow)| {
+        let (block, mut peaks) = (problem.blocks[*block], vec![0.0; robot.joints.len()]);
+        let replay = Window {
+            samples: window.samples.clone(),
+            first_output: window.first_compared,
+            ..Window::whole(&block.schedule, Efforts::Actuator)
         };
-        let joints = robot.joints.iter();
-        Some(joints.map(|own| peak(&own.name).unwrap_or(0.0)).collect())
+        let finite = replay.replay(&block.prepare(robots).coefficients, &mut |output| {
+            let efforts = output
+                .values
+                .iter()
+                .skip(2 * output.stride)
+                .step_by(3 * output.stride);
+            let joints: Vec<usize> = block.mechanism().joints().collect();
+            for (effort, &joint) in efforts.zip(joints.iter().cycle()) {
+                peaks[joint] = effort.abs().max(peaks[joint]);
+            }
+        });
+        finite[0].then_some(peaks)
+    };
+    let windows = problem.windows.par_iter();
+    let replayed = windows.filter(|own| {
+        let block = problem.blocks[own.0];
+        block.domain == Domain::Motion && !block.conditioning.has_contact
     });
-    peaks.reduce(
+    replayed.filter_map(of_window).reduce(
         || vec![0.0; robot.joints.len()],
         |a, b| a.iter().zip(b).map(|(a, b)| a.max(b)).collect(),
     )

@@ -51,7 +51,11 @@ impl<'a> Study<'a> {
             .map(available)
             .collect();
         let has_every_term = values == best.values;
-        let finished = space.finish(&values, has_every_term.then_some(best), iterations)?;
+        let (finished, untuned) = rayon::join(
+            || space.finish(&values, has_every_term.then_some(best), iterations),
+            || Score::of(self.asset, self.experiments, self.cutoff),
+        );
+        let (finished, untuned) = (finished?, untuned?.rmse(space.problem.primary_signal()));
         let mut history = finished.descent.history.clone();
 
         let (mut values, restored) = restore_needless(space, &finished)?;
@@ -114,8 +118,6 @@ impl<'a> Study<'a> {
             history.extend(result.descent.history.iter().cloned());
             result.descent.converged |= steps == 1 && finished.descent.converged;
         }
-        let untuned = Score::of(self.asset, self.experiments, self.cutoff)?
-            .rmse(space.problem.primary_signal());
         let (space, result) = safeguard(
             space,
             result,

@@ -119,7 +119,7 @@ fn changed_gains(fitted: &Articulation, asset: &Articulation) -> Option<Diagnost
         .collect();
     (!joints.is_empty()).then(|| {
         let message = format!("the gains of {} change, and the other values hold only together with the new ones", name_list(joints));
-        Diagnostic::warning(Code::GainsChanged, message).remedy("make sure that no training configuration sets the old gains again; if those are right, declare them with --gains")
+        Diagnostic::warning(Code::GainsChanged, message).remedy("make sure that your training code does not set the old gains again. If you know the gains that the robot ran with, declare them with --gains")
     })
 }
 

@@ -28,6 +28,11 @@ use crate::model::{Articulation, Parameter, ParameterType};
 
 /// s of data on which explanations are compared: of all limbs together, and at least of each.
 const SURVEY: [f64; 2] = [50.0, 12.0];
+/// s of each limb's data on which a fit is finished at most. The ranges are then set by what the model
+/// lacks and by the nuisance parameters, which more data does not lessen.
+const MOST_FINISHED: f64 = 300.0;
+/// An error of so many times the noise hides the rounding of single precision, even from the finish.
+const ROUGH_FIT: f64 = 5.0;
 
 pub struct Fit {
     /// With what belongs to the recordings, which is not written.
@@ -138,12 +143,19 @@ impl Study<'_> {
         let mut choice = choose_model(&survey, searched.clone())?;
         let stand_in = lag_for_delay(&survey, &mut choice)?;
         advance(0.6);
-        let space = without_disturbances(&space, &choice.best.values).unwrap_or(space);
-        let space = if uses_all {
-            space
-        } else {
-            space.survey(seconds).in_double_precision()
+        let space = match choice.best.values == searched.values {
+            true => space,
+            false => without_disturbances(&space, &choice.best.values).unwrap_or(space),
         };
+        let excess = survey
+            .problem
+            .excess_over_noise(&choice.best.descent.best.errors);
+        let precision = match excess.is_some_and(|own| own > ROUGH_FIT) {
+            true => Precision::Single,
+            false => Precision::Double,
+        };
+        let finished_on = if uses_all { MOST_FINISHED } else { seconds };
+        let space = space.with(space.problem.thinned(finished_on).in_precision(precision));
         let mut promoted_blocks = Vec::new();
         let deployed = self.deploy(&space, &choice.best, stand_in, &mut promoted_blocks)?;
         advance(0.85);

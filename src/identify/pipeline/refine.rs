@@ -90,14 +90,6 @@ impl<'a> ModelSpace<'a> {
                 .in_precision(Precision::Single),
         )
     }
-
-    /// The same, for the last digits.
-    pub(super) fn in_double_precision(self) -> Self {
-        Self {
-            problem: self.problem.in_precision(Precision::Double),
-            ..self
-        }
-    }
 }
 
 /// Fits `values` on a survey of so many `seconds`, and returns the space with the windows to go on in.

@@ -34,6 +34,13 @@ pub fn safeguard<'a>(
         channel.emphasis = f64::from(u8::from(channel.signal == signal && channel.emphasis > 0.0));
     }
     for refit in [&whole, &plain] {
+        let own = whole.problem.partly_authored(&result.values);
+        let own = whole
+            .problem
+            .rmse(&whole.problem.errors(None, &[own])?[0], signal);
+        if own.is_finite() && own <= limit {
+            break;
+        }
         let tried = RETREATS.map(|share| towards_authored(&whole, &result.values, held, share));
         let robots = tried
             .each_ref()
@@ -44,7 +51,7 @@ pub fn safeguard<'a>(
             .map(|own| whole.problem.rmse(own, signal))
             .collect();
         let best = lowest(rmses.iter().copied());
-        if (rmses[0].is_finite() && rmses[0] <= limit) || !rmses[best].is_finite() {
+        if !rmses[best].is_finite() {
             break;
         }
         result = finish_holding(refit, &tried[best], held, None, iterations)?;

@@ -10,6 +10,7 @@ use super::progress::report_step;
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{
     ASSUMED_CORRELATION, Errors, Evaluation, Linearization, NoiseModel, Problem, bounded_step,
+    definite_inverse,
 };
 use crate::identify::parameters::Variable;
 use crate::signal::{extremes, lowest};
@@ -28,9 +29,8 @@ const STEPS: [(f64, bool, f64); 7] = [
 ];
 /// The most that a variable moves in one step.
 const LONGEST_STEP: f64 = 2.0;
-/// A step that takes less than this off the cost has moved all values together by under a standard
-/// deviation, and the next would move them by less.
-const NEGLIGIBLE_FALL: f64 = 0.5;
+/// A start whose error is below this many times the noise leaves a search nothing to find.
+pub const NEAR_NOISE: f64 = 2.0;
 /// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
 const LONGEST_CORRELATION: f64 = 1.0;
 
@@ -47,6 +47,8 @@ pub struct DescentOptions {
     pub correlation_time: f64,
     /// Whether to measure the residuals' correlation, which takes all the data.
     pub measures_correlation: bool,
+    /// It also stops at an error within this many times the noise, from where a later descent goes on.
+    pub enough: f64,
 }
 
 impl DescentOptions {
@@ -58,6 +60,7 @@ impl DescentOptions {
             difference: 1e-2,
             correlation_time: ASSUMED_CORRELATION,
             measures_correlation: false,
+            enough: NEAR_NOISE,
         }
     }
 
@@ -79,6 +82,7 @@ impl DescentOptions {
             difference: 1e-3,
             correlation_time,
             measures_correlation: true,
+            enough: 0.0,
         }
     }
 }
@@ -124,7 +128,7 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         let linearized_at = best.point.clone();
 
         // The outlier threshold has moved with the noise, so the point itself is scored again.
-        let (mut gain, mut fall, mut is_exact) = (0.0, 0.0, false);
+        let (mut gain, mut is_exact) = (0.0, false);
         let room = boxes(&problem.variables, &best.point, false);
         let full = bounded_step(&hessian, &gradient, &room);
         let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
@@ -153,8 +157,7 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
                 .collect();
             let winner = lowest(costs.iter().copied());
             if winner > 0 {
-                fall = costs[0] - costs[winner];
-                gain = fall / costs[0];
+                gain = (costs[0] - costs[winner]) / costs[0];
                 // A step that gains all that the quadratic model had to give leaves nothing for the next.
                 let surprise = (costs[0] - costs[winner] - promised).abs() / costs[winner];
                 is_exact = surprise < options.tolerance
@@ -172,7 +175,9 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         history.push(best.errors.clone());
         let converged = is_exact
             || gain < options.tolerance
-            || (options.measures_correlation && fall < NEGLIGIBLE_FALL);
+            || (problem.excess_over_noise(&best.errors)).is_some_and(|own| own < options.enough)
+            || (options.measures_correlation
+                && is_within_deviations(hessian, &linearized_at, &best.point));
         if converged || history.len() >= options.iterations {
             return Ok(Descent {
                 best,
@@ -184,6 +189,13 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             });
         }
     }
+}
+
+/// Whether a step has moved each value by less than its standard deviation. The next would move it by less.
+fn is_within_deviations(hessian: DMatrix<f64>, from: &[f64], to: &[f64]) -> bool {
+    let variances = definite_inverse(hessian).diagonal();
+    (from.iter().zip(to).zip(&variances))
+        .all(|((from, to), variance)| (to - from).powi(2) < *variance)
 }
 
 /// The correlation time, s, that explains how much the folds disagree. The equations, which were

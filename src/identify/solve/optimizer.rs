@@ -8,7 +8,7 @@ use super::adam::Adam;
 use super::bayesian::Bayesian;
 use super::cma_es::Cma;
 use super::levenberg_marquardt::{DescentOptions, descend};
-use super::multistart::multistart;
+use super::multistart::{is_near_noise, multistart};
 use super::strategy::{Found, run_strategy};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, Problem};
@@ -57,6 +57,9 @@ pub fn search_from(
     match optimizer {
         Optimizer::Auto | Optimizer::LevenbergMarquardt => {
             let start = multistart(problem, starts)?;
+            if is_near_noise(problem, &start) {
+                return Ok((start.clone(), vec![start.errors]));
+            }
             let descent = descend(problem, start, DescentOptions::search(iterations))?;
             Ok((descent.best, descent.history))
         }

@@ -17,7 +17,7 @@ pub fn advice(
     Some(match verdict {
         Verdict::Identifiable => return None,
         Verdict::Unknown => {
-            "make the asset stable first: no slope can be taken from a replay that diverges"
+            "make the asset stable first: no derivative can be taken from a replay that diverges"
         }
         Verdict::Suspect => {
             "the recordings disagree on it: look for what changed between them, such as temperature, load or gains"

@@ -54,7 +54,7 @@ pub fn backlash_caveat(
         let caveat = Caveat::about(
             problem,
             is_meant,
-            "its limb has backlash, which no engine models and which it may stand in for",
+            "its limb has backlash, which no engine models, and this value may be making up for that",
             REMEDY,
         );
         (

@@ -118,7 +118,7 @@ impl Case<'_> {
             ));
         }
         if let Some(excess) = excess.filter(|&own| own > FAR_ABOVE_NOISE && evidence.is_fitted) {
-            estimate.caveats.push(format!("the error that is left is {} times the encoders' noise, so the model lacks something that it may stand in for", rounded(excess, 2)));
+            estimate.caveats.push(format!("the error that is left is {} times the encoders' noise, so the model lacks something, and this value may be making up for that", rounded(excess, 2)));
         }
         if estimate.caveats.is_empty() {
             estimate.caveats.push(plain_reason(evidence).to_owned());
@@ -143,7 +143,7 @@ fn plain_reason(evidence: Evidence) -> &'static str {
         (false, _) => "it has next to no effect on the recorded motion",
         (true, false) => "the data is explained as well without changing it",
         (true, true) => {
-            "its effect on the recorded motion is small beside the error and beside what else is uncertain"
+            "its effect on the recorded motion is small compared with the remaining error and with the effect of other uncertain values"
         }
     }
 }

@@ -30,6 +30,10 @@ const FLAT: f64 = 100.0;
 /// The finite-difference step is this times the square of the relative error, within a range.
 const DIFFERENCE_PER_ERROR: f64 = 25.0;
 const DIFFERENCES: [f64; 2] = [1e-6, 3e-2];
+/// From so many variables on, these equations would take as long as the whole fit. They are then
+/// taken from half of each window, if each recording has at least so many.
+const MANY_VARIABLES: usize = 300;
+const FEWEST_HALVED: usize = 4;
 
 /// Whether a variable that was not fitted may be off all the same. Gains are knowledge, and a
 /// spring, backlash, a bound or an integral term that the asset lacks is taken to be absent.
@@ -89,8 +93,16 @@ impl<'a> JointEquations<'a> {
         // A signal that neither varies nor errs gives NaN, which `max` drops.
         let wanted = (DIFFERENCE_PER_ERROR * relative_error.powi(2)).max(DIFFERENCES[0]);
         let step = wanted.min(DIFFERENCES[1]);
-        let (linearization, information) =
-            problem.linearize_for_information(noise, &point, step, CrossValidation::FOLDS)?;
+        let is_cut = problem.windows.len() >= FEWEST_HALVED * problem.blocks.len();
+        let sample = match point.len() >= MANY_VARIABLES && is_cut {
+            true => problem.halved(),
+            false => problem.clone(),
+        };
+        let (mut linearization, mut information) =
+            sample.linearize_for_information(noise, &point, step, CrossValidation::FOLDS)?;
+        let weight = problem.duration() / sample.duration();
+        linearization.scale_data(weight);
+        information *= weight;
         let deviations = prior_deviations(&problem.variables, values);
         let mut prior = PriorEquations::independent(&problem.variables, &point, &deviations);
         add_common_mass_error(&mut prior, &problem.variables, &deviations);

@@ -258,7 +258,10 @@ impl Margins {
         };
         let mut objections = Vec::new();
         if overall.status != Status::Improved {
-            objections.push(format!("the {primary} error is {}", overall.status));
+            objections.push(match overall.status {
+                Status::Regressed => format!("the {primary} error gets worse"),
+                other => format!("the {primary} error is {other}"),
+            });
         }
         let worse = |change: &Change, negligible: f64| {
             let (untuned, tuned) = (change.untuned?, change.tuned?);

@@ -140,7 +140,7 @@ pub(super) fn likely_cause(
         (Some(Cause::NoGains), _) => format!("nothing drives {names}: if a controller did, declare it with --gains KP,KD"),
         (Some(Cause::CommandsNotFollowed), _) => format!("the recorded motion of {names} does not follow its commands: check their units, signs, order and timing"),
         (Some(Cause::Saturation), _) => format!("the effort limit of {names} saturates: check it, or select actuator_max_effort"),
-        (Some(Cause::OpenLoop), _) => format!("{names} got only efforts, so nothing holds a replay on course: record the targets and gains that those came from, or give them as `effort` with --torque-semantics actuator"),
+        (Some(Cause::OpenLoop), _) => format!("{names} got only efforts, so a replay drifts without feedback: record the targets and gains that those came from, or give them as `effort` with --torque-semantics actuator"),
         (None, Signal::Torque) => "check the efforts' units, signs and gear ratios, and --torque-semantics".to_owned(),
         (None, Signal::EndEffectorPose) => "check the frame of the poses, and that the stage has the surfaces where they were".to_owned(),
         (None, _) => "check the gains, the joints' signs and zeros, and whether the robot touched or carried something".to_owned(),

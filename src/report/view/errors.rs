@@ -79,7 +79,7 @@ impl View<'_> {
             (name, &band.change)
         });
         let title = format!("{}, by band", self.rmse_title(comparison.primary));
-        let advice = "Error that stays in one band is something that the model lacks: an offset or a mass at the low end, compliance or backlash higher up.";
+        let advice = "Error that remains in one band points to something that the model lacks: an offset or a mass at low frequencies, compliance or backlash at higher ones.";
         let by_band = vec![
             Part::Bars(vec![bars(title, bands)]),
             Part::Text(advice.into()),
