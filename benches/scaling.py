@@ -162,13 +162,14 @@ class Benchmark:
         stage = panda.panda_stage(self.data, self.folder / "panda.usda", panda.TRUTH)
         runs = []
         for binary in (self.first, self.ours):
-            out = Path(tempfile.mkdtemp(dir=self.folder), "design.csv")
+            out = Path(tempfile.mkdtemp(dir=self.folder))
             options = ("--stage", stage, "--seconds", 6, "--max-velocity", 2, "--out", out)
             runs.append(run(binary, "excite", *options))
-        widths = [
-            [np.ptp(own["interval_95"]) for own in each.output["parameters"]] for each in runs
-        ]
-        ratio = np.exp(np.mean(np.log(np.divide(widths[1], widths[0]))))
+        theirs, ours = (
+            {own["name"]: own["interval_95"] for own in each.output["parameters"]} for each in runs
+        )
+        both = [name for name in ours if ours[name] and theirs.get(name)]
+        ratio = np.exp(np.mean([np.log(np.ptp(ours[own]) / np.ptp(theirs[own])) for own in both]))
         evidence = f"predicted intervals {ratio:.2f} times as wide"
         yield row("`excite`, 6 s of the Panda", "first release", runs[0], runs[1], evidence)
 

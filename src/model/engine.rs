@@ -56,7 +56,7 @@ impl fmt::Display for Engine {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ActuatorRuntime {
-    /// That of an earlier tuning; else each joint's one owner, and a joint with two is refused
+    /// As an earlier tuning had it, or else each joint's own controller; a joint with two is refused
     #[default]
     Auto,
     /// Drives and servos, inside the integrator; NewtonActuator prims are left out

@@ -135,6 +135,7 @@ def test_refusals_of_settings_link_to_their_controls(guide, root):
     load(page, rewrite(root, "efforts.csv", ".command", ".effort"))
     stage(page, "Check").click()
     button(page, "Run check").click()
+    page.get_by_text(re.compile(r"^\d+ notes?$")).click()
     follow(page, "Recorded efforts", page.get_by_label("Recorded efforts"))
 
     button(page, "Remove efforts.csv").click()

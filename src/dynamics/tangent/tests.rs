@@ -86,8 +86,14 @@ fn assert_agree(robot: &Articulation, feedforward: Feedforward) {
     let [ours, whole] = [true, false].map(|is_near| changes(robot, &nudged, firmware, is_near));
     for ((ours, whole), name) in ours.column_iter().zip(whole.column_iter()).zip(names) {
         let (error, size) = ((ours - whole).norm(), whole.norm());
+        // An offset acts only through slopes that are held, and so misses the jolt of a bounce.
+        let share = if name.starts_with("encoder_offset") {
+            0.1
+        } else {
+            0.03
+        };
         assert!(
-            error < 0.03 * size + 1e-4,
+            error < share * size + 1e-4,
             "{name}: off by {error} of {size}"
         );
     }

@@ -91,11 +91,11 @@ impl<'a> Problem<'a> {
                 let series = block.series(column);
                 let variation = deviation(&series);
                 let negligible = (NEGLIGIBLE * variation).powi(2);
-                let sensor_variance = white_noise_variance(&series).max(negligible);
+                let noise = white_noise_variance(&series);
                 WeightedChannel {
                     bears_single_precision: !channel.measured
                         || channel.signal != Signal::Position
-                        || sensor_variance.sqrt() >= NOISE_FOR_SINGLE * rms(series.iter().copied()),
+                        || noise.sqrt() >= NOISE_FOR_SINGLE * rms(series.iter().copied()),
                     block: index,
                     signal: channel.signal,
                     subject: channel.subject,
@@ -105,7 +105,7 @@ impl<'a> Problem<'a> {
                         0.0
                     },
                     count: 0.0,
-                    sensor_variance,
+                    sensor_variance: noise.max(negligible),
                     variation,
                     floor,
                 }
@@ -202,6 +202,20 @@ impl<'a> Problem<'a> {
                 .flat_map(of_block)
                 .collect(),
         )
+    }
+
+    /// The same problem on the beginning of each recording, so many s of each limb in all.
+    pub fn beginnings(&self, seconds: f64) -> Self {
+        let share = (seconds / self.duration()).min(1.0);
+        let clipped = |(block, window): &(usize, ShootingWindow)| {
+            let end = (share * self.blocks[*block].samples() as f64).ceil() as usize;
+            let samples = window.samples.start..window.samples.end.min(end);
+            (window.first_compared < samples.end)
+                .then_some((*block, ShootingWindow { samples, ..*window }))
+        };
+        let begun = self.within(self.windows.iter().filter_map(clipped).collect());
+        let covers_all = begun.channels.iter().all(|own| own.count > 0.0);
+        if covers_all { begun } else { self.clone() }
     }
 
     /// The same problem on the first half of each window, which covers every part of the motion still.

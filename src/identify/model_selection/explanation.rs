@@ -7,10 +7,7 @@ use super::cross_validation::CrossValidation;
 use super::term::Term;
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{CheckpointCursor, Evaluation, NoiseModel, Problem};
-use crate::identify::solve::{Descent, DescentOptions, descend};
-
-/// An error within this many times the encoders' noise leaves nothing to explain.
-pub const AT_NOISE: f64 = 1.2;
+use crate::identify::solve::{AT_NOISE, Descent, DescentOptions, descend};
 
 /// How far a refit without one fold may move a variable. Further out the linear model says nothing.
 const NEARBY: f64 = 0.3;

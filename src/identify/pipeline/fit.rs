@@ -7,7 +7,7 @@ use super::findings::{
     disturbance_finding, mark_scaled_back, model_findings, model_terms, obstacle_to,
     residual_findings,
 };
-use super::refine::{settle_windows, without_disturbances};
+use super::refine::{MOST_FINISHED, settle_windows, without_disturbances};
 use super::search::{Search, search_limb};
 use super::study::{Study, in_order};
 use crate::diagnostic::{Code, Diagnostic, Result, Stage};
@@ -28,9 +28,6 @@ use crate::model::{Articulation, Parameter, ParameterType};
 
 /// s of data on which explanations are compared: of all limbs together, and at least of each.
 const SURVEY: [f64; 2] = [50.0, 12.0];
-/// s of each limb's data on which a fit is finished at most. The ranges are then set by what the model
-/// lacks and by the nuisance parameters, which more data does not lessen.
-const MOST_FINISHED: f64 = 300.0;
 /// An error of so many times the noise hides the rounding of single precision, even from the finish.
 const ROUGH_FIT: f64 = 5.0;
 

@@ -12,6 +12,9 @@ use crate::identify::residual::{Coverage, Disturbance, Signal, find_disturbances
 use crate::identify::solve::{Descent, DescentOptions, scan_rough, scan_types};
 use crate::identify::uncertainty::CHAOTIC;
 
+/// s of each limb's data on which a fit is finished at most. The ranges are then set by what the model
+/// lacks and by the nuisance parameters, which more data does not lessen.
+pub const MOST_FINISHED: f64 = 300.0;
 /// Windows are given up when one unbroken replay takes the residual variance below this share.
 const RESTARTS_HARM: f64 = 0.7;
 /// A fit that has left disturbances out looks for them again at most so often.
@@ -116,9 +119,11 @@ pub fn settle_windows<'a>(
         && !space.survey(seconds).is_at_noise(&found)
     {
         let whole = space.over(Coverage::Whole);
-        if whole.residual_variance(&found.values)?
-            < RESTARTS_HARM * space.residual_variance(&found.values)?
-        {
+        let variance = |own: &ModelSpace| {
+            own.with(own.problem.beginnings(MOST_FINISHED))
+                .residual_variance(&found.values)
+        };
+        if variance(&whole)? < RESTARTS_HARM * variance(&space)? {
             found = whole.survey(seconds).settle(&found.values, Some(&found))?;
             space = whole;
         }

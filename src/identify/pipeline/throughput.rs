@@ -16,6 +16,8 @@ use crate::model::{Articulation, Parameter, ParameterType};
 /// s. Batches are repeated for about this long, and at least `FEWEST_REPEATS` times.
 const TIMING: f64 = 0.3;
 const FEWEST_REPEATS: usize = 3;
+/// rad or m, some ten times the rounding of a replay in single precision.
+const EXACT: f64 = 1e-5;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Throughput {
@@ -67,8 +69,15 @@ pub fn throughput(
         Weights::default(),
         Coverage::Whole,
         &progress,
-    )
-    .in_precision(precision);
+    );
+    // The errors of an asset that reproduces the data would show nothing but rounding.
+    let own = problem.errors(None, std::slice::from_ref(robot))?;
+    let is_exact = problem.rmse(&own[0], Signal::Position) < EXACT;
+    let problem = problem.in_precision(if is_exact {
+        Precision::Double
+    } else {
+        precision
+    });
     let is_single = InstructionSet::current().has_single()
         && (0..blocks.len()).all(|block| problem.precision_of(block) == Precision::Single);
 

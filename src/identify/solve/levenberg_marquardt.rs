@@ -29,8 +29,8 @@ const STEPS: [(f64, bool, f64); 7] = [
 ];
 /// The most that a variable moves in one step.
 const LONGEST_STEP: f64 = 2.0;
-/// A start whose error is below this many times the noise leaves a search nothing to find.
-pub const NEAR_NOISE: f64 = 2.0;
+/// An error within this many times the encoders' noise leaves nothing to explain.
+pub const AT_NOISE: f64 = 1.2;
 /// s. Residuals that stay correlated for longer are a bias, which no weighting mends.
 const LONGEST_CORRELATION: f64 = 1.0;
 
@@ -60,7 +60,7 @@ impl DescentOptions {
             difference: 1e-2,
             correlation_time: ASSUMED_CORRELATION,
             measures_correlation: false,
-            enough: NEAR_NOISE,
+            enough: AT_NOISE,
         }
     }
 

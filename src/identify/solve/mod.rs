@@ -10,7 +10,7 @@ mod optimizer;
 mod progress;
 mod strategy;
 
-pub use levenberg_marquardt::{Descent, DescentOptions, descend};
+pub use levenberg_marquardt::{AT_NOISE, Descent, DescentOptions, descend};
 pub use linear_start::{Presolve, presolve};
 pub use multistart::{scan_rough, scan_types, starting_points};
 pub use optimizer::{Optimizer, search_from};

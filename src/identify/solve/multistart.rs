@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::levenberg_marquardt::{DescentOptions, NEAR_NOISE, descend};
+use super::levenberg_marquardt::{DescentOptions, descend};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, NoiseModel, Problem};
 use crate::identify::parameters::Variable;
@@ -20,6 +20,8 @@ const HOPELESS: f64 = 30.0;
 /// A point in another valley is followed up if it leaves this share of the residual variance.
 const CLEARLY_BETTER: f64 = 0.95;
 const FIRST_GROUP: usize = 8;
+/// A start whose error is below this many times the noise leaves a scan or a multistart nothing to find.
+const NEAR_NOISE: f64 = 2.0;
 const DESCENTS: usize = 2;
 const TRIAL_ITERATIONS: usize = 2;
 

@@ -7,8 +7,8 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use super::adam::Adam;
 use super::bayesian::Bayesian;
 use super::cma_es::Cma;
-use super::levenberg_marquardt::{DescentOptions, descend};
-use super::multistart::{is_near_noise, multistart};
+use super::levenberg_marquardt::{AT_NOISE, DescentOptions, descend};
+use super::multistart::multistart;
 use super::strategy::{Found, run_strategy};
 use crate::diagnostic::Result;
 use crate::identify::least_squares::{Evaluation, Problem};
@@ -57,7 +57,7 @@ pub fn search_from(
     match optimizer {
         Optimizer::Auto | Optimizer::LevenbergMarquardt => {
             let start = multistart(problem, starts)?;
-            if is_near_noise(problem, &start) {
+            if (problem.excess_over_noise(&start.errors)).is_some_and(|own| own < AT_NOISE) {
                 return Ok((start.clone(), vec![start.errors]));
             }
             let descent = descend(problem, start, DescentOptions::search(iterations))?;

@@ -18,6 +18,8 @@ use crate::model::{Articulation, Domain};
 const EXPLAINS: f64 = 0.08;
 
 const REMEDY: &str = "record motion under a load that does not change its sign, or with the encoders on the motors' side";
+/// Of more, an evenly spread sample is replayed.
+const MOST_RECORDINGS: usize = 8;
 
 /// If gears have play, a caveat on the limbs that they are in, and a warning that names them.
 pub fn backlash_caveat(
@@ -72,7 +74,8 @@ fn gear_play(problem: &Problem, robot: &Articulation) -> Result<Vec<(usize, f64)
         .map(|block| block.experiment)
         .collect();
     experiments.dedup_by(|a, b| std::ptr::eq(*a, *b));
-    for experiment in experiments {
+    let every = experiments.len().div_ceil(MOST_RECORDINGS).max(1);
+    for experiment in experiments.into_iter().step_by(every) {
         let (situated, recording) = (experiment.situate(robot.clone()), &experiment.recording);
         let schedules = experiment.schedules(&situated)?;
         let replayed = replay_schedules(&situated, &schedules, Efforts::LinkSide);

@@ -80,8 +80,9 @@ function roundTicks(low, high) {
   return Array.from({ length: high / step - first + 1 }, (_, n) => (first + n) * step);
 }
 
-/** A search tries several starts, so each line is the lowest error so far. @param {string} title @param {Step[]} steps @param {string[]} searches */
-function costPlot(title, steps, searches) {
+/** A search tries several starts, so each line is the lowest error so far. @param {string} title @param {Step[]} steps */
+function costPlot(title, steps) {
+  const searches = [...new Set(steps.map(({ joints }) => joints.join()))];
   const lines = searches.map((search) => {
     let lowest = Infinity;
     const own = steps.filter((step) => step.joints.join() === search && step.rmse > 0);
@@ -138,19 +139,16 @@ function costPlot(title, steps, searches) {
 
 /** @param {Step[]} steps */
 function costs(steps) {
-  const searches = [...new Set(steps.map(({ joints }) => joints.join()))];
   return h(
     "div.halves",
     {},
     costPlot(
       "Searching, on short windows",
       steps.filter((step) => !step.finishing),
-      searches,
     ),
     costPlot(
-      "Finishing, on all the training data",
+      "Choosing terms and finishing",
       steps.filter((step) => step.finishing),
-      searches,
     ),
   );
 }
