@@ -98,6 +98,8 @@ def test_two_motions_of_the_so101_agree(usdtune, data, tmp_path):
     stiffnesses = [entry["final"] for entry in entries(chirp, "joint_stiffness")]
     assert len(stiffnesses) == 6
     assert max(stiffnesses) <= 2.5 * min(stiffnesses)
+    # A tenth of its rating would imitate the firmware's limit on acceleration, and grip nothing.
+    assert not entries(chirp, "actuator_max_effort")
     first, second = (
         {
             (entry["param_type"], entry["name"]): entry["plausible_range"]

@@ -7,8 +7,8 @@ use crate::model::ParameterType;
 
 /// The share of the cross-validated error that a term must remove to be worth its values.
 pub const WORTHWHILE: f64 = 0.03;
-/// The same for a term that overrules what the user knows, as a gain or the robot's set-up, or that
-/// asks something of the user's programs, as a lag does.
+/// The same for a term that overrules what the user knows, as a gain, a motor's rating or the robot's
+/// set-up, or that asks something of the user's programs, as a lag does.
 pub const DECISIVE: f64 = 0.25;
 
 /// Values that enter a model together, or not at all.
@@ -126,7 +126,8 @@ impl Term {
 
     /// The share of the error that may be left with it, for it to be kept.
     pub fn most_error_left(self) -> f64 {
-        1.0 - if matches!(self, Self::Gains | Self::Lag) || !self.is_written() {
+        let overrules = matches!(self, Self::Gains | Self::EffortLimits | Self::Lag);
+        1.0 - if overrules || !self.is_written() {
             DECISIVE
         } else {
             WORTHWHILE
