@@ -58,7 +58,7 @@ impl Export {
                     Code::Usage,
                     "the values are spliced into a file of your own",
                 )
-                .remedy("name it with --into")
+                .remedy("name the robot's own file with --into; usdtune does not make one from USD")
                 .fail();
             }
         };

@@ -99,6 +99,14 @@ impl CheckReport {
         {
             text += &format!("  because {}\n", error.message);
         }
+        let is_hidden =
+            |own: &&Prospect| matches!(own.verdict, Verdict::NotIdentifiable | Verdict::Unknown);
+        let hidden = self.parameters.iter().filter(is_hidden).count();
+        if hidden > 0 {
+            text += &format!(
+                "  because the data says nothing of {hidden} of them. A fit can still find the others.\n"
+            );
+        }
         text += &format!("Robot {}\n", self.simulation);
         text += &table(self.telemetry.iter().map(|source| {
             let quality = &source.quality;

@@ -57,7 +57,7 @@ pub(super) fn model_table(model: &[ModelTerm]) -> String {
     if rows.is_empty() {
         rows
     } else {
-        format!("\nModel, with the share of the error that each term removes\n{rows}")
+        format!("\nModel, with the share of the remaining error that each term removes\n{rows}")
     }
 }
 
@@ -294,6 +294,17 @@ fn cell<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> String {
             .join(" ")
     };
     let (before, after) = (values(|e| e.initial), values(|e| e.fitted));
+    // Part of a centre of mass says which part, as in `link_com.y:hip`.
+    let axes = estimates
+        .iter()
+        .filter(|own| own.param_type == ParameterType::LinkCom);
+    let axes: Vec<&str> = axes
+        .filter_map(|own| own.name.split(['.', ':']).nth(1))
+        .collect();
+    let label = match axes.len() {
+        1 | 2 => format!("{}: ", axes.join(" ")),
+        _ => String::new(),
+    };
     let moved = estimates
         .iter()
         .filter(|e| e.initial != e.fitted)
@@ -303,11 +314,11 @@ fn cell<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> String {
     let marks = verdict.map_or("", mark);
     match estimates[..] {
         [] => "-".to_owned(),
-        _ if before == after => format!("{before}{marks}"),
+        _ if before == after => format!("{label}{before}{marks}"),
         [one] if one.at_bound && one.fitted != Some(0.0) => {
-            format!("{before} → {after}{marks} (bound)")
+            format!("{label}{before} → {after}{marks} (bound)")
         }
-        _ => format!("{before} → {after}{marks}"),
+        _ => format!("{label}{before} → {after}{marks}"),
     }
 }
 

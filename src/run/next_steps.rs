@@ -12,6 +12,8 @@ use crate::model::{Actuator, ActuatorRuntime, Domain, Joint, JointKind};
 use crate::report::{NextStep, Report, gain_text};
 
 const MOST_STEPS: usize = 3;
+/// A joint hardly moved if its top speed is at most this share of the fastest joint's.
+const HARDLY: f64 = 0.1;
 
 /// Where a run is written. What its next steps write goes into its folder too.
 pub struct RunFiles<'a> {
@@ -181,19 +183,43 @@ fn settle_doubts(report: &Report, inputs: &Inputs, files: &RunFiles) -> Option<N
                 .fold(0.0, f64::max)
                 .max(joint.kind.pick(0.1, 0.01))
         };
-        let (turning, sliding): (Vec<&Joint>, Vec<&Joint>) = driven
-            .iter()
-            .partition(|joint| joint.kind == JointKind::Revolute);
-        let slowest = turning.into_iter().map(top_speed).reduce(f64::min);
-        let by_name = sliding
-            .into_iter()
-            .map(|joint| format!("{}={}", joint.name, rounded(top_speed(joint), 2)));
-        let speeds: Vec<String> = slowest
-            .map(|speed| rounded(speed, 2))
-            .into_iter()
-            .chain(by_name)
+        let speeds: Vec<_> = (driven.iter())
+            .map(|joint| (&joint.name[..], joint.kind, top_speed(joint)))
             .collect();
-        step = step.word("--max-velocity").word(&speeds.join(","));
+        step = step.word("--max-velocity").word(&speed_limits(&speeds));
     }
     Some(step.word("--out").path(&files.folder.join("plan")))
+}
+
+/// `--max-velocity` from each joint's top speed in the recordings: one figure for the joints that
+/// turned, and its own for one that slides or hardly moved.
+fn speed_limits(speeds: &[(&str, JointKind, f64)]) -> String {
+    let turning = speeds.iter().filter(|own| own.1 == JointKind::Revolute);
+    let fastest = turning.map(|own| own.2).fold(0.0, f64::max);
+    let (alike, apart): (Vec<_>, Vec<_>) = (speeds.iter().copied())
+        .partition(|&(_, kind, speed)| kind == JointKind::Revolute && speed > HARDLY * fastest);
+    let common = alike.iter().map(|own| own.2).reduce(f64::min);
+    let by_name = (apart.iter()).map(|(name, _, speed)| format!("{name}={}", rounded(*speed, 2)));
+    let common = common.map(|speed| rounded(speed, 2));
+    common
+        .into_iter()
+        .chain(by_name)
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::JointKind::{Prismatic, Revolute};
+
+    #[test]
+    fn a_joint_that_stood_still_does_not_slow_the_others() {
+        let speeds = [
+            ("rail", Prismatic, 0.3),
+            ("shoulder", Revolute, 1.5),
+            ("wrist", Revolute, 3.0),
+            ("gripper", Revolute, 0.1),
+        ];
+        assert_eq!(super::speed_limits(&speeds), "1.5,rail=0.3,gripper=0.1");
+    }
 }

@@ -61,7 +61,7 @@ impl VelocityFault {
         match self {
             Self::Late(lag) => {
                 let message = format!(
-                    "the recorded velocities are filtered: they lag the positions by {} ms, so the fit does not compare them",
+                    "the recorded velocities are filtered: they lag the positions by {} ms, so no value is fitted to them",
                     rounded(1e3 * lag, 2)
                 );
                 Diagnostic::note(Code::VelocityLags, message)

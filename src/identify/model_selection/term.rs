@@ -100,7 +100,7 @@ impl Term {
             Self::JointTerms => "friction and armature",
             Self::LinkMassAndCom => "link masses and centres",
             Self::LinkInertia => "link inertias",
-            Self::Gains => "other gains",
+            Self::Gains => "changed gains",
             Self::EffortLimits => "lower effort limits",
             Self::Delay => "a delay of the commands",
             Self::Lag => "a lag of the commands",
@@ -160,7 +160,10 @@ impl Obstacle {
                 )
             }
             Self::NeedsPromotion => {
-                "pass --promote, which adds a NewtonActuator to hold it".to_owned()
+                format!(
+                    "pass --promote, which adds a NewtonActuator to hold {}",
+                    term.words()
+                )
             }
             Self::Unstable => {
                 "tune for a shorter --timestep, at which a NewtonActuator can hold it".to_owned()

@@ -28,7 +28,7 @@ pub fn sign(track: &Track) -> Option<Diagnostic> {
     };
     (efforts().next().is_some() && efforts().all(is_unsigned)).then(|| {
         Diagnostic::warning(Code::UnsignedEffort, format!("the effort of `{}` keeps returning to zero and is never negative, as if it had lost its sign", track.joint.name))
-            .remedy("leave the efforts out, unless they have a sign")
+            .remedy("unless they have a sign, leave the efforts out with `ignore_signals: effort` in a mapping")
     })
 }
 
