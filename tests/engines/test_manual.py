@@ -59,7 +59,9 @@ def test_the_tutorial_prints_what_it_shows(usdtune, tmp_path):
 
 
 def test_the_guides_mapping_reads_the_loggers_files(usdtune, data, tmp_path):
-    _, logger = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/lerobot-arm.md").read_text(), re.DOTALL)
+    _, logger = re.findall(
+        r"```yaml\n(.*?)```", (CHECKOUT / "docs/lerobot-arm.md").read_text(), re.DOTALL
+    )
     (tmp_path / "so101.yaml").write_text(logger)
     so101 = data / "recordings/so101"
     inputs = (so101 / "robot/so101.usda", so101 / "as_recorded", tmp_path / "run")

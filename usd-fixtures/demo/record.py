@@ -1,4 +1,4 @@
-"""Makes the demo's and the tutorial's recordings with MuJoCo, so that usdtune does not grade itself.
+"""Records the demo and the tutorial with MuJoCo, so that usdtune does not grade itself.
 
 Usage: tests/engines/python usd-fixtures/demo/record.py [DIR]
 """

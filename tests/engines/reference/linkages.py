@@ -100,7 +100,7 @@ def gripper(motor: Motor) -> Linkage:
         add = own.drive if side == "left" else own.hang
         knuckle = add(f"{side}_knuckle", palm, mirrored * (0.03, 0, 0.05), axis)
         if side == "right":
-            leader = {"rel newton:mimicJoint": "</robot/left_knuckle>"}
+            leader: dict[str, object] = {"rel newton:mimicJoint": "</robot/left_knuckle>"}
             own.joints[-1].set(leader, "NewtonMimicAPI")
         finger = own.hang(f"{side}_finger", knuckle, mirrored * (0.07, 0, 0.1), axis)
         strut = own.hang(f"{side}_strut", palm, mirrored * (0.01, 0, 0.07), axis)
