@@ -400,7 +400,7 @@ pub const RULES: &[Rule] = &[
         code: Code::Unsupported,
         level: Level::Error,
         summary: "usdtune cannot simulate a feature of the robot.",
-        why: "Examples are muscles and filtered actuators, spatial tendons, gear and distance \
+        why: "Examples are muscles and `dcmotor` actuators, spatial tendons, gear and distance \
               joints, and actuator schemas newer than this version. The asset may be sound.",
         fix: "Deactivate the feature in a layer for tuning, or suppress the rule.",
     },

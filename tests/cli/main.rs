@@ -23,6 +23,7 @@ mod randomize;
 mod releases;
 mod revisions;
 mod serve;
+mod servo;
 mod springs;
 mod support;
 mod usage;

@@ -257,6 +257,22 @@ def test_a_mapping_belongs_to_its_recording(guide, root):
     assert [own.get("mapping") for own in spec["telemetry"]] == ["log.mapping.json", None]
 
 
+def test_a_mapping_that_is_saved_again_outdates_the_fit(guide, main, root):
+    page = guide
+    load(page, rewrite(root, "log.csv", "elbow.", "elbow_motor."))
+    button(page, "Save mapping…").click()
+    button(page, "Save").click()
+    expect(stage(page, "Data")).to_contain_text("1 recording")
+    solve(page)
+    stage(page, "Data").click()
+    page.get_by_label("Reverse wrist").check()
+    button(page, "Save mapping…").click()
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    stage(page, "Results").click()
+    expect(main).to_contain_text("No result yet")
+
+
 def test_an_edit_after_an_apply_says_what_can_be_done(guide, main, root):
     page, asset = guide, root / "arm.usda"
     before = asset.read_bytes()

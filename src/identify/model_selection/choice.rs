@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::candidates::Role;
 use super::explanation::{Explanation, ModelSpace};
+use super::lag::authored_latencies;
 use super::stepwise::{CLOSE_CALL, Grown, grow};
 use super::term::{Term, WORTHWHILE};
 use crate::diagnostic::Result;
@@ -28,6 +29,14 @@ pub struct Choice {
     pub rivals: Vec<Explanation>,
     /// For each term, the share of the error that it left or would leave.
     pub error_left: BTreeMap<Term, f64>,
+}
+
+impl Choice {
+    pub(super) fn drop_beaten_rivals(&mut self) {
+        let best = self.best.error;
+        self.rivals
+            .retain(|rival| (1.0 - WORTHWHILE) * rival.error <= best);
+    }
 }
 
 /// The logarithm of each factor by which the chosen values of a type differ from the authored ones.
@@ -69,12 +78,13 @@ pub fn choose_model(space: &ModelSpace, searched: Explanation) -> Result<Choice>
                 ParameterType::JointStiffness,
             )) < ONE_FACTOR
     });
-    rivals.retain(|rival| (1.0 - WORTHWHILE) * rival.error <= grown.explanation.error);
-    Ok(Choice {
+    let mut choice = Choice {
         best: grown.explanation,
         rivals,
         error_left: grown.error_left,
-    })
+    };
+    choice.drop_beaten_rivals();
+    Ok(choice)
 }
 
 /// Gains are knowledge: they move only if no other term explains the data nearly as well.
@@ -84,7 +94,9 @@ fn with_or_without_gains(
 ) -> Result<(Grown, Vec<Explanation>)> {
     let decisive = Term::Gains.most_error_left();
     let moves = changes(space, &searched.values, ParameterType::JointStiffness);
-    let is_refuted = median(moves.iter().map(|own| own.abs())) > GAINS_REFUTED.ln();
+    // Gains that are stiffer by any factor can be making up for a delay or a lag that is too long.
+    let is_refuted = median(moves.iter().map(|own| own.abs())) > GAINS_REFUTED.ln()
+        && authored_latencies(space).is_empty();
     let without = space.removing(Term::Gains, &searched.values);
     let (authored, mut freed) = if without == searched.values {
         (Some(searched), None)

@@ -7,6 +7,7 @@ use nalgebra::DVector;
 use super::cross_validation::CrossValidation;
 use super::effort_limits::with_lower_limits;
 use super::explanation::{Explanation, ModelSpace, Values, given};
+use super::lag::authored_latencies;
 use super::restore::unneeded_by_joint;
 use super::screening::{Screening, scan_backlash, scan_sticking};
 use super::term::{DECISIVE, Term, WORTHWHILE};
@@ -42,6 +43,7 @@ impl From<Explanation> for Grown {
 /// Never adds gains. Gives up at once if all other terms together promise no error below `needed`.
 pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown> {
     let mut grown = Grown::from(start);
+    free_authored_latencies(space, &mut grown)?;
     let mut settled = BTreeSet::from([Term::Gains]);
     let (mut added, mut still_valid) = (Vec::new(), None);
     while !space.is_at_noise(&grown.explanation) {
@@ -123,6 +125,23 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
         drop_if_replaced(space, &mut grown, term)?;
     }
     Ok(grown)
+}
+
+/// One that is too long drives the friction to its bound, where derivatives promise too little.
+fn free_authored_latencies(space: &ModelSpace, grown: &mut Grown) -> Result<()> {
+    for term in authored_latencies(space) {
+        let current = &grown.explanation;
+        if space.is_at_noise(current) || space.terms_in(&current.values).contains(&term) {
+            continue;
+        }
+        if let Some(freed) = space.try_out(&space.adding(term, &current.values), current)?
+            && freed.error_over(current) < 1.0 - DECISIVE
+        {
+            grown.error_left.insert(term, freed.error_over(current));
+            grown.explanation = freed;
+        }
+    }
+    Ok(())
 }
 
 /// Fits `term` beside the `current` explanation, from a `start` if there is one.

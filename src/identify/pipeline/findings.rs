@@ -54,7 +54,13 @@ pub fn model_terms(
     let record = |term: Term| {
         let tried = (!space.candidates(term).is_empty()).then_some(1.0);
         let left = error_left.get(&term).copied().or(tried)?;
-        let included = fitted.iter().any(|&index| space.term(index) == Some(term));
+        // A delay can have been rounded back to the authored one.
+        let is_in = |index: usize| {
+            space.roles[index] == Role::Required
+                || result.values[index] != Some(problem.variables[index].authored_coordinate())
+        };
+        let included =
+            (fitted.iter()).any(|&index| space.term(index) == Some(term) && is_in(index));
         Some(ModelTerm {
             term,
             included,

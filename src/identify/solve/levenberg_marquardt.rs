@@ -173,10 +173,13 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             }
         }
         history.push(best.errors.clone());
+        // Deviations shrink with the noise, and say nothing of a step that its box has cut short.
+        let is_last_step = gain < options.largest_last_gain && full.amax() < LONGEST_STEP;
         let converged = is_exact
             || gain < options.tolerance
             || (problem.excess_over_noise(&best.errors)).is_some_and(|own| own < options.enough)
             || (options.measures_correlation
+                && is_last_step
                 && is_within_deviations(hessian, &linearized_at, &best.point));
         if converged || history.len() >= options.iterations {
             return Ok(Descent {

@@ -102,6 +102,7 @@ function save(source, text) {
       own.mapping = path;
       delete state.drafts[own.path];
     }
+    state.savedMappings++;
     filesChanged();
   };
   const more = (/** @type {string} */ path) => {

@@ -87,6 +87,8 @@ export const state = {
   specFile: "",
   /** The text of mappings that are edited and not yet saved, by recording. @type {Record<string, string>} */
   drafts: {},
+  /** Counts the saves of mappings. One that replaces its file is an edit that the spec does not show. */
+  savedMappings: 0,
   /** Counts the changes to files that a check may have read. */
   revision: 0,
   /** By recording, its chunks as long as the training ones are only what validation left over. @type {Record<string, string>} */
@@ -105,7 +107,7 @@ export const state = {
 Object.assign(state, JSON.parse(sessionStorage.getItem(KEPT) ?? "{}"));
 
 /** Changes with every edit. */
-export const choicesMade = () => JSON.stringify([state.spec, state.drafts]);
+export const choicesMade = () => JSON.stringify([state.spec, state.drafts, state.savedMappings]);
 
 /** @template T @param {T} value @returns {Dated<T>} */
 export const dated = (value, of = choicesMade()) => ({ value, of });

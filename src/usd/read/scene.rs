@@ -163,7 +163,11 @@ impl<'a> Reader<'a> {
         let scene = (self.scene()).unwrap_or(&self.stage.prims[self.prims.bodies[0]]);
         let default = (self.engine == Engine::Mujoco).then_some("euler");
         let integrator = scene.text(mjc::INTEGRATOR).or(default);
-        if let Some(other) = integrator.filter(|&name| name != mjc::SIMULATED_INTEGRATOR) {
+        // It changes what a stiffness does. A layer for MuJoCo's loader replaces it.
+        if integrator == Some("discrete") && self.engine == Engine::Newton {
+            let remedy = "set `mjc:option:integrator` to implicitfast";
+            self.unsupported(scene, "the `discrete` integrator", remedy);
+        } else if let Some(other) = integrator.filter(|&name| name != mjc::SIMULATED_INTEGRATOR) {
             let message = format!("`mjc:option:integrator` is {other}, not implicitfast");
             let remedy = match self.engine {
                 Engine::Mujoco => "set it to implicitfast, as every layer written for mujoco does",
