@@ -82,4 +82,6 @@ def test_one_of_a_thousand_instances_is_read_and_edited_alone(usdtune, data, tmp
     stage = Usd.Stage.Open(str(scene))
     joint = alone["joints"][0]["path"] + ".newton:armature"
     assert stage.GetAttributeAtPath(joint).Get() == 0.5
-    assert not stage.GetAttributeAtPath(joint.replace("617", "616"))
+    # The attribute itself exists wherever Newton's schemas are registered.
+    neighbour = stage.GetPrimAtPath(alone["joints"][0]["path"].replace("617", "616"))
+    assert not neighbour.GetAttribute("newton:armature").HasAuthoredValue()

@@ -150,8 +150,9 @@ def test_predicted_intervals_are_those_obtained(
     if plan == "joints":
         # An interval grows with its value, so the asset needs rough ones.
         rough = {}
-        for joint in import_robot(stage).joint_paths:
-            rough |= {f"{joint}.newton:armature": 0.1, f"{joint}.newton:damping": PER_DEGREE}
+        by_motor = [0.1] * 4 + [0.05] * 3
+        for joint, armature in zip(import_robot(stage).joint_paths, by_motor, strict=False):
+            rough |= {f"{joint}.newton:armature": armature, f"{joint}.newton:damping": PER_DEGREE}
         stage, truth = overlay(tmp_path / "rough.usda", stage, rough), true_stage
         folder = tmp_path / "plan"
         design(usdtune, stage, folder, "--seconds", SECONDS, "--max-velocity", SPEED)

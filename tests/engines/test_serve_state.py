@@ -352,7 +352,7 @@ def test_the_terms_the_ranges_and_an_export_are_on_the_page(guide, main, usdtune
     page = guide
     load(page)
     check(page)
-    expect(page.get_by_role("row").filter(has_text="Other gains")).to_contain_text("Written")
+    expect(page.get_by_role("row").filter(has_text="Changed gains")).to_contain_text("Written")
     expect(page.get_by_role("row").filter(has_text="identifiable").first).to_contain_text(" to ")
     solve(page)
     expect(main).to_contain_text("Fitted: friction and armature")

@@ -50,6 +50,25 @@ impl Linearization {
         }
     }
 
+    /// The same equations about a point nearby, with residuals that are linear in the physical values.
+    /// In logarithms, a value that has doubled has twice the derivative.
+    pub fn moved(&self, variables: &[Variable], from: &[f64], to: &[f64]) -> Self {
+        let each = |of: &dyn Fn(usize) -> f64| DVector::from_fn(from.len(), |v, _| of(v));
+        let step = each(&|v| variables[v].straight_step(from[v], to[v]));
+        let scale = each(&|v| match variables[v].is_logarithmic() {
+            true => (to[v] - from[v]).exp(),
+            false => 1.0,
+        });
+        let scales = &scale * scale.transpose();
+        let moved = |fold: &Fold| Fold {
+            hessian: fold.hessian.component_mul(&scales),
+            gradient: (&fold.gradient + &fold.hessian * &step).component_mul(&scale),
+            squares: fold.squares_after(&step).max(0.0),
+            ..*fold
+        };
+        Self::new(variables, to, self.folds.iter().map(moved).collect())
+    }
+
     /// The data's part, for the folds that `chosen` picks.
     pub fn sum(&self, chosen: impl Fn(&Fold) -> bool) -> Fold {
         let size = self.prior.gradient.len();

@@ -186,11 +186,10 @@ impl Study<'_> {
             choice.best = survey.standing_for(space, result)?;
         }
         let problem = space.problem.with_variables(&given(&result.values));
-        let intervals = Intervals::measured(
-            &problem,
-            &result.descent.best.point,
-            &result.descent.linearization,
-        );
+        let (descent, point) = (&result.descent, &result.descent.best.point);
+        let at_optimum =
+            (descent.linearization).moved(&problem.variables, &descent.linearized_at, point);
+        let intervals = Intervals::measured(&problem, point, &at_optimum);
         let promising = choice
             .error_left
             .iter()

@@ -27,6 +27,8 @@ const STEPS: [(f64, bool, f64); 7] = [
     (1.0, false, 1.0),
     (10.0, true, 1.0),
 ];
+/// Among the trials, which start with the point itself, the one that gives its lane to an undamped step.
+const LONG_STRAIGHT: usize = 3;
 /// The most that a variable moves in one step.
 const LONGEST_STEP: f64 = 2.0;
 /// An error within this many times the encoders' noise leaves nothing to explain.
@@ -132,6 +134,10 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
         let room = boxes(&problem.variables, &best.point, false);
         let full = bounded_step(&hessian, &gradient, &room);
         let promised = -full.dot(&(&gradient + 0.5 * &hessian * &full));
+        // At the noise the quadratic model holds. Any damping would leave the combinations that the
+        // data hardly tells where they started, for too small a cost to notice.
+        let excess = problem.excess_over_noise(&best.errors);
+        let is_at_noise = excess.is_some_and(|own| own <= AT_NOISE);
         for _ in 0..3 {
             let step = |(factor, straight, length): (f64, bool, f64)| {
                 let mut damped = hessian.clone();
@@ -149,6 +155,9 @@ pub fn descend(problem: &Problem, start: Evaluation, options: DescentOptions) ->
             };
             let mut trials = vec![(damping, best.point.clone())];
             trials.par_extend(STEPS.into_par_iter().map(step));
+            if is_at_noise {
+                trials[LONG_STRAIGHT].1 = step((0.0, true, 1.0)).1;
+            }
             let (dampings, points): (Vec<f64>, _) = trials.into_iter().unzip();
             let mut scored = Evaluation::all(problem, Some(&noise), points)?;
             let costs: Vec<f64> = scored
