@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use super::candidates::Role;
 use super::explanation::{Explanation, ModelSpace};
-use super::lag::authored_latencies;
 use super::stepwise::{CLOSE_CALL, Grown, grow};
 use super::term::{Term, WORTHWHILE};
 use crate::diagnostic::Result;
@@ -96,7 +95,7 @@ fn with_or_without_gains(
     let moves = changes(space, &searched.values, ParameterType::JointStiffness);
     // Gains that are stiffer by any factor can be making up for a delay or a lag that is too long.
     let is_refuted = median(moves.iter().map(|own| own.abs())) > GAINS_REFUTED.ln()
-        && authored_latencies(space).is_empty();
+        && space.authored_latencies().is_empty();
     let without = space.removing(Term::Gains, &searched.values);
     let (authored, mut freed) = if without == searched.values {
         (Some(searched), None)

@@ -69,6 +69,14 @@ impl<'a> ModelSpace<'a> {
         (0..self.roles.len()).filter(is_its).collect()
     }
 
+    /// Of the delay and the lag, those that the asset has already.
+    pub fn authored_latencies(&self) -> Vec<Term> {
+        let is_authored = |index: usize| self.problem.variables[index].authored() > 0.0;
+        let mut terms = vec![Term::Delay, Term::Lag];
+        terms.retain(|&term| self.candidates(term).into_iter().any(is_authored));
+        terms
+    }
+
     /// The terms that `values` has beyond what is always fitted.
     pub fn terms_in(&self, values: &[Option<f64>]) -> BTreeSet<Term> {
         let chosen = given(values)

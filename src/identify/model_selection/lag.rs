@@ -7,14 +7,6 @@ use super::term::{Term, WORTHWHILE};
 use crate::diagnostic::Result;
 use crate::signal::mean;
 
-/// Of the delay and the lag, those that the asset has already.
-pub fn authored_latencies(space: &ModelSpace) -> Vec<Term> {
-    let is_authored = |index: usize| space.problem.variables[index].authored() > 0.0;
-    let mut terms = vec![Term::Delay, Term::Lag];
-    terms.retain(|&term| space.candidates(term).into_iter().any(is_authored));
-    terms
-}
-
 /// To first order the two are the same, so the delay, which asks less of a term, is chosen first.
 /// Makes the lag the best explanation if it predicts as well. If it is only the best that can be
 /// written, returns its values.

@@ -7,7 +7,6 @@ use nalgebra::DVector;
 use super::cross_validation::CrossValidation;
 use super::effort_limits::with_lower_limits;
 use super::explanation::{Explanation, ModelSpace, Values, given};
-use super::lag::authored_latencies;
 use super::restore::unneeded_by_joint;
 use super::screening::{Screening, scan_backlash, scan_sticking};
 use super::term::{DECISIVE, Term, WORTHWHILE};
@@ -129,7 +128,7 @@ pub fn grow(space: &ModelSpace, start: Explanation, needed: f64) -> Result<Grown
 
 /// One that is too long drives the friction to its bound, where derivatives promise too little.
 fn free_authored_latencies(space: &ModelSpace, grown: &mut Grown) -> Result<()> {
-    for term in authored_latencies(space) {
+    for term in space.authored_latencies() {
         let current = &grown.explanation;
         if space.is_at_noise(current) || space.terms_in(&current.values).contains(&term) {
             continue;
