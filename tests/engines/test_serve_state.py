@@ -284,13 +284,18 @@ def test_an_edit_after_an_apply_says_what_can_be_done(guide, main, root):
     button(page, "Apply").click()
     expect(button(page, "Roll back…")).to_be_enabled()
 
+    def save(contents):
+        """In one step, since the page may be reading the asset just now."""
+        (root / "draft").write_bytes(contents)
+        (root / "draft").replace(asset)
+
     applied = asset.read_bytes()
-    asset.write_bytes(applied + b"# A comment.\n")
+    save(applied + b"# A comment.\n")
     page.reload()
     expect(main).to_contain_text("arm.usda was edited after the apply")
     ways = page.get_by_role("list", name="What can be done")
     expect(ways).to_contain_text("the tuned values are still in the asset")
-    asset.write_bytes(applied)
+    save(applied)
     button(ways, "Read the files again").click()
     button(page, "Roll back…").click()
     button(page, "Roll back").click()
